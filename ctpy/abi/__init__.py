@@ -1,0 +1,1 @@
+"""The binary contract between compiled bodies, their wrapper, the verifier and callers."""

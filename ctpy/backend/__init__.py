@@ -1,0 +1,1 @@
+"""From IR to LLVM text, machine code, a shared object and its header."""

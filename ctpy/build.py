@@ -1,0 +1,45 @@
+"""What a compile takes and gives: plain data, shared by the pipeline, the cache and callers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ctpy.abi.entry import Entry
+
+# How to rebuild a Python result from the result slots:
+#   ("none",)
+#   ("int", slot, signed)  ("bool", slot)  ("bytes", slot)  ("protected", slot)
+#   ("array", slot, shape, leaf)   nested lists; shape omits the outermost length; leaf is
+#                                  ("int", size, signed), ("bool",) or ("bytes", size)
+#   ("struct", slot, "module:qualname")
+#   ("tuple", *layouts)  ("list", *layouts)
+#   ("choice", slot, *layouts)     the one-byte slot says which
+Layout: TypeAlias = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Note:
+    """A line of the report: a release, a transformation, a secret or a captured value."""
+
+    kind: str
+    file: str
+    line: int
+    detail: str
+    start: int = 0  # the span in the line, as in `Position`
+    end: int = -1
+
+
+@dataclass(frozen=True)
+class Build:
+    """A verified library with one entry point, and what is needed to call and explain it."""
+
+    library: bytes
+    entry: Entry
+    layout: Layout
+    target: str
+    releases: tuple[Note, ...]
+    transforms: tuple[Note, ...]
+    secrets: tuple[Note, ...]  # spans of source whose value is secret
+    captures: tuple[Note, ...]
+    instructions: int  # how many the verifier checked

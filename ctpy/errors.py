@@ -1,0 +1,92 @@
+"""The exceptions, and how a compile error is laid out."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    """A span of source. Columns count UTF-8 bytes, as `ast` does; `end` is -1 past the line."""
+
+    file: str
+    line: int
+    start: int = 0
+    end: int = -1
+    caller: Position | None = None  # the call through which it was reached
+
+    @property
+    def place(self) -> str:
+        return f"{os.path.basename(self.file)}:{self.line}"
+
+    def split(self) -> tuple[str, str, str]:
+        """The line's text before, in and after the span."""
+        raw = linecache.getline(self.file, self.line).rstrip().encode()
+        end = len(raw) if self.end < 0 else self.end
+        before, span, after = (
+            part.decode(errors="replace").replace("\t", " ")
+            for part in (raw[: self.start], raw[self.start : end], raw[end:])
+        )
+        return before.lstrip(), span if before.strip() else span.lstrip(), after
+
+
+class CompileError(Exception):
+    """ctpy cannot keep its promises for this function."""
+
+    def __init__(
+        self,
+        problem: str,
+        position: Position | None = None,
+        fix: str = "",
+        notes: Sequence[tuple[Position, str]] = (),
+    ) -> None:
+        super().__init__(problem)
+        self.problem, self.position, self.fix, self.notes = problem, position, fix, list(notes)
+
+    def __str__(self) -> str:
+        lines = [self.problem]
+        notes = list(self.notes)
+        call = self.position.caller if self.position else None
+        while call and len(notes) < len(self.notes) + 6:
+            notes.append((call, "called from here"))
+            call = call.caller
+        places = [p.place for p, _ in notes] + ([self.position.place] if self.position else [])
+        margin = max(map(len, places), default=0) + 4
+        if self.position:
+            before, span, after = self.position.split()
+            lines.append(f"  {self.position.place:{margin}}{before}{span}{after}".rstrip())
+            if span:
+                lines.append(" " * (2 + margin + _columns(before)) + "^" * _columns(span))
+        sources = ["".join(p.split()) for p, _ in notes]
+        width = min(max(map(len, sources), default=0), 60)
+        for (position, note), source in zip(notes, sources, strict=True):
+            lines.append(f"  {position.place:{margin}}{source:{width}}    {note}")
+        return "\n".join([*lines, self.fix] if self.fix else lines)
+
+
+class LeakError(CompileError):
+    """A secret reaches something that is public."""
+
+
+class SafetyError(CompileError):
+    """A secret may decide whether an operation raises."""
+
+
+class UnsupportedError(CompileError):
+    """The code is outside the language, or past one of its limits."""
+
+
+class VerificationError(CompileError):
+    """The machine code failed the verifier."""
+
+
+class SecretError(ValueError):
+    """A deferred error, or a loop or recursion that passed its bound."""
+
+
+def _columns(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return len(text) + wide - sum(bool(unicodedata.combining(c)) for c in text)

@@ -1,0 +1,1 @@
+"""Structured SSA over exact integers and vectors."""

@@ -1,0 +1,149 @@
+"""What an annotation means: one description for `py_func`, the compiler, calls and headers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Label: TypeAlias = Literal["secret", "public"]
+
+
+def bits_for(lo: int, hi: int) -> int:
+    """Bits that hold lo..hi inclusive: two's complement if lo is negative, else unsigned."""
+    if lo < 0:
+        return max((~lo).bit_length(), max(hi, 0).bit_length()) + 1
+    return hi.bit_length()
+
+
+def bytes_for(lo: int, hi: int) -> int:
+    """The size in memory of lo..hi inclusive: 1, 2, 4 or 8 bytes, or whole 64-bit limbs."""
+    bits = bits_for(lo, hi)
+    return next((size for size in (1, 2, 4) if bits <= 8 * size), -(-bits // 64) * 8)
+
+
+@dataclass(frozen=True)
+class IntType:
+    """`bool`, `int`, a `Range` or a fixed type: the values lo..hi, both included."""
+
+    lo: int
+    hi: int
+    python: type = int  # the class of a value inside a function: int, bool, or u8 ... i128
+
+    @property
+    def size(self) -> int:
+        return bytes_for(self.lo, self.hi)
+
+    @property
+    def align(self) -> int:
+        return min(self.size, 8)
+
+
+@dataclass(frozen=True)
+class BytesType:
+    """`Bytes[n]`, `Protected[n]`, or `bytes` and `bytearray` (no length)."""
+
+    length: int | None
+    protected: bool = False
+    align = 1
+
+    @property
+    def size(self) -> int | None:
+        return self.length
+
+
+@dataclass(frozen=True)
+class VecType:
+    lane: IntType  # a fixed type of at most 64 bits
+    length: int
+
+    @property
+    def size(self) -> int:
+        return self.lane.size * self.length
+
+    @property
+    def align(self) -> int:
+        return self.lane.align
+
+
+@dataclass(frozen=True)
+class ArrayType:
+    """Items are packed, and all have one size."""
+
+    item: IntType | BytesType | VecType | ArrayType
+    length: int | None
+
+    @property
+    def size(self) -> int | None:
+        item = self.item.size
+        return None if self.length is None or item is None else self.length * item
+
+    @property
+    def align(self) -> int:
+        return self.item.align
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    type: IntType | BytesType | ArrayType | StructType  # of fixed size
+    label: Label | None  # None is secret, unless the whole struct is declared public
+    offset: int
+
+
+@dataclass(frozen=True)
+class StructType:
+    """A `@ct.struct` class, laid out as C would."""
+
+    python: type
+    fields: tuple[Field, ...]
+    size: int
+    align: int
+
+
+@dataclass(frozen=True)
+class TupleType:
+    """A result: `tuple[A, B]`."""
+
+    items: tuple[Declared, ...]
+
+
+@dataclass(frozen=True)
+class ListType:
+    """A result: `list[T]` or `tuple[T, ...]`, whose length the compiler knows."""
+
+    item: Declared
+    python: type = list
+
+
+@dataclass(frozen=True)
+class OptionalType:
+    """A result: `T | None`; with no item, `None` itself."""
+
+    item: Declared | None
+
+
+@dataclass(frozen=True)
+class ConstType:
+    """`Const[T]`: a parameter that is known when compiling."""
+
+    python: object
+
+
+Type: TypeAlias = (
+    IntType | BytesType | VecType | ArrayType | StructType | TupleType | ListType | OptionalType
+    | ConstType
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Declared:
+    """An annotation. Either part may be missing: a bare `Secret`, or no annotation at all."""
+
+    type: Type | None = None
+    label: Label | None = None
+
+
+@dataclass(frozen=True)
+class Signature:
+    parameters: dict[str, Declared]
+    result: Declared

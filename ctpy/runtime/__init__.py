@@ -1,0 +1,1 @@
+"""Loads libraries and calls them: arguments, the cache and protected memory."""
