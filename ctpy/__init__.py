@@ -1,0 +1,104 @@
+"""Compile Python to x86-64 that is verified to run in constant time."""
+
+from __future__ import annotations
+
+import importlib as _importlib
+import sys as _sys
+import types as _types
+import typing as _typing
+
+from ctpy.errors import (
+    CompileError,
+    LeakError,
+    SafetyError,
+    SecretError,
+    UnsupportedError,
+    VerificationError,
+)
+from ctpy.language.fixed import i8, i16, i32, i64, i128, u8, u16, u32, u64, u128
+from ctpy.language.operations import (
+    add_carry,
+    bitcast,
+    declassify,
+    has,
+    load,
+    mul_low32,
+    mul_wide,
+    random_bytes,
+    rotl,
+    rotr,
+    select,
+    shuffle,
+    store,
+    sub_borrow,
+    unroll,
+    vector_bytes,
+    zeros,
+)
+from ctpy.language.structs import struct
+from ctpy.options import Adaptive
+
+if _typing.TYPE_CHECKING:
+    from ctpy.export import export
+    from ctpy.extern import extern, verify
+    from ctpy.testing import strategies
+    from ctpy.testing.agreement import check
+    from ctpy.testing.timing import timing_test
+
+    # A type checker sees through labels, and leaves sizes and ranges to ctpy.
+    _T = _typing.TypeVar("_T")
+    Secret: _typing.TypeAlias = _typing.Annotated[_T, "secret"]
+    Public: _typing.TypeAlias = _typing.Annotated[_T, "public"]
+    Const: _typing.TypeAlias = _typing.Annotated[_T, "const"]
+    Array: _typing.Any
+    Bytes: _typing.Any
+    Range: _typing.Any
+    Vec: _typing.Any
+else:
+    from ctpy.language.annotations import Array, Bytes, Const, Public, Range, Secret
+    from ctpy.language.vec import Vec
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Adaptive", "Array", "Bytes", "CompileError", "Const", "LeakError", "Protected", "Public",
+    "Range", "SafetyError", "Secret", "SecretError", "UnsupportedError", "Vec",
+    "VerificationError", "add_carry", "bitcast", "check", "declassify", "export", "extern", "has",
+    "i8", "i16", "i32", "i64", "i128", "jit", "load", "mul_low32", "mul_wide", "random_bytes",
+    "rotl", "rotr", "select", "shuffle", "store", "strategies", "struct", "sub_borrow",
+    "timing_test", "u8", "u16", "u32", "u64", "u128", "unroll", "vector_bytes", "verify", "zeros",
+]  # fmt: skip
+
+# Imported on first use: the module, and the name in it.
+_LAZY = {
+    "check": ("ctpy.testing.agreement", "check"),
+    "export": ("ctpy.export", "export"),
+    "extern": ("ctpy.extern", "extern"),
+    "jit": ("ctpy.function", "jit"),
+    "Protected": ("ctpy.runtime.protected", "Protected"),
+    "primitives": ("ctpy.primitives", None),
+    "strategies": ("ctpy.testing.strategies", None),
+    "timing_test": ("ctpy.testing.timing", "timing_test"),
+    "verify": ("ctpy.extern", "verify"),
+}
+
+
+class _Package(_types.ModuleType):
+    def __getattr__(self, name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'ctpy' has no attribute {name!r}")
+        path, attribute = _LAZY[name]
+        module = _importlib.import_module(path)
+        vars(self)[name] = getattr(module, attribute) if attribute else module
+        return vars(self)[name]
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Importing the submodule `export`, `extern` or `verify` must not hide that function.
+        if not (name in __all__ and isinstance(value, _types.ModuleType)):
+            super().__setattr__(name, value)
+
+    def __dir__(self) -> list[str]:
+        return [*__all__, "__version__", "primitives"]
+
+
+_sys.modules[__name__].__class__ = _Package

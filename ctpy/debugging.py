@@ -1,0 +1,74 @@
+"""How errors reach a user, and the two environment variables that help to chase one."""
+
+from __future__ import annotations
+
+import functools
+import os
+import traceback
+import warnings
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+from ctpy.errors import CompileError, Position, SecretError
+from ctpy.options import Options
+
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+def _enabled(variable: str) -> bool:
+    return os.environ.get(variable, "") not in ("", "0")
+
+
+def shorten(error: CompileError) -> None:
+    """Drop ctpy's frames, unless CTPY_TRACEBACK is set. A bare `raise` then adds none back."""
+    if not _enabled("CTPY_TRACEBACK"):
+        error.__traceback__ = error.__cause__ = error.__context__ = None
+
+
+def short_errors(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    @functools.wraps(function)
+    def shortened(*args: _P.args, **kwargs: _P.kwargs) -> _R:
+        try:
+            return function(*args, **kwargs)
+        except CompileError as error:
+            shorten(error)
+            raise
+
+    return shortened
+
+
+def interpret_everything() -> bool:
+    return _enabled("CTPY_INTERPRET")
+
+
+def interpret(
+    py_func: Callable[..., _R], options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> _R:
+    """A call under CTPY_INTERPRET."""
+    warnings.warn(
+        "CTPY_INTERPRET is set: ctpy functions run as plain Python, which leaks their secrets",
+        RuntimeWarning,
+        stacklevel=3,
+    )
+    try:
+        return py_func(*args, **kwargs)
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        inside = [frame for frame in frames if _is_users(frame.filename)]
+        if options.secret_errors != "defer" or not inside or isinstance(error, SecretError):
+            raise
+        # Only the compiler knows whether a secret decided this error, so it is of both kinds.
+        bases = (
+            (SecretError,) if issubclass(SecretError, type(error)) else (SecretError, type(error))
+        )
+        both = type("SecretError", bases, {"__module__": "ctpy", "__init__": Exception.__init__})
+        position = Position(inside[-1].filename, inside[-1].lineno or 0)
+        line = "".join(position.split())
+        raise both(f"{type(error).__name__} at {position.place}: {line}") from error
+
+
+def _is_users(file: str) -> bool:
+    ours = file.startswith(_PACKAGE) and not file.startswith(_PACKAGE + "primitives")
+    return not ours and os.path.basename(file) != "inspect.py"

@@ -1,0 +1,355 @@
+"""`ct.jit`, and the object that it makes of a function."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypedDict, Unpack, overload
+
+from ctpy import debugging
+from ctpy.errors import CompileError, Position, UnsupportedError
+from ctpy.language.annotations import remember_scope, signature_of
+from ctpy.language.context import interpreting
+from ctpy.language.types import ConstType, Signature
+from ctpy.options import Adaptive, Options
+from ctpy.runtime.interpreter import constant, interpreter
+from ctpy.runtime.origin import with_asserts
+from ctpy.specialization import Specialization
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    from ctpy.report import Report
+
+    _R = TypeVar("_R", default=Any)
+else:
+    from typing import TypeVar
+
+    _R = TypeVar("_R")
+
+_Call = Callable[..., Any]
+_STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+class _Keywords(TypedDict, total=False):
+    target: Literal["host", "baseline", "avx2", "avx512"] | str
+    spectre: bool | Literal["all"]
+    isolation: Literal["stack", "concurrent", "none"] | str
+    secret_errors: Literal["refuse", "defer"]
+    max_iterations: int | Adaptive | None
+    max_depth: int | None
+    stride: int
+    frozen: bool
+
+
+@overload
+def jit(function: Callable[..., _R], /, **options: Unpack[_Keywords]) -> Function[_R]: ...
+@overload
+def jit(**options: Unpack[_Keywords]) -> Callable[[Callable[..., _R]], Function[_R]]: ...
+def jit(function: Any = None, /, **options: Any) -> Any:
+    """Compile a function to verified constant-time machine code, at its first call.
+
+    The options are `target`, `spectre`, `isolation`, `secret_errors`, `max_iterations`,
+    `max_depth`, `stride` and `frozen`.
+    """
+    chosen = Options().changed(**options)
+
+    def decorate(function: Any) -> Function:
+        if isinstance(function, Function):
+            return function.with_options(**options)
+        if not isinstance(function, FunctionType):
+            raise TypeError(f"ct.jit takes a Python function, not {type(function).__name__}")
+        remember_scope(function)
+        return Function(function, chosen, {})
+
+    return decorate if function is None else decorate(function)
+
+
+class Function(Generic[_R]):
+    """A function that runs as machine code. `py_func` is the same function under CPython."""
+
+    _ctpy_function = True
+    __wrapped__: FunctionType
+    __name__: str
+    __qualname__: str
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> _R: ...
+    else:
+        # Calling goes straight to the instance's `_call`, with no Python frame between.
+        __call__ = property(operator.attrgetter("_call"))
+
+    def __init__(
+        self, function: FunctionType, options: Options, constants: dict[str, object]
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._options, self._constants = options, constants
+        self._origin: object = function
+        self._specializations: dict[Hashable, Specialization] = {}
+        self._call: _Call = self._first_call
+        if constants:
+            whole = self._python_signature()
+            left = [each for name, each in whole.parameters.items() if name not in constants]
+            self.__signature__ = whole.replace(parameters=left)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        return self if instance is None else MethodType(self, instance)  # type: ignore[return-value]
+
+    def __repr__(self) -> str:
+        return f"<ctpy function {self.__qualname__}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        found: object = sys.modules.get(self.__module__)
+        for name in self.__qualname__.split("."):
+            found = getattr(found, name, None)
+        if found is self:
+            return self.__qualname__
+        return _variant, (self._origin, self._options, self._constants)
+
+    def with_options(self, **options: Unpack[_Keywords]) -> Function[_R]:
+        """The same function, with some options changed."""
+        return _variant(self, self._options.changed(**options), self._constants)
+
+    def bind(self, /, **constants: object) -> Function[_R]:
+        """The same function, with these `Const` parameters fixed and gone from its signature."""
+        checked = {}
+        for name, value in constants.items():
+            if name not in self._const_types or name in self._constants:
+                raise TypeError(f"{self.__name__}() has no Const parameter `{name}` to bind")
+            checked[name] = constant(value, self._const_types[name], f"`{name}`")
+        return _variant(self, self._options, self._constants | checked)
+
+    @functools.cached_property
+    def py_func(self) -> Callable[..., _R]:
+        """The function as CPython runs it, with arguments and results converted. It leaks."""
+        function = self.__wrapped__
+
+        @functools.wraps(function)
+        def py_func(*args: Any, **kwargs: Any) -> Any:
+            args, kwargs = self._complete(args, kwargs)
+            return run(*args, **kwargs)
+
+        run = interpreter(_keeping_asserts(function), self._signature, self._options.target)
+        vars(py_func)["__signature__"] = inspect.signature(self)
+        return py_func
+
+    @debugging.short_errors
+    def compile(self) -> Self:
+        """Compile and verify now, and not at the first call."""
+        _ = self._default().build
+        return self
+
+    @debugging.short_errors
+    def report(self) -> Report:
+        """What was transformed, released and verified."""
+        from ctpy.report import report_on
+
+        chosen = self._default()
+        return report_on(self.__wrapped__, chosen.build, chosen.bound if chosen.adaptive else None)
+
+    @debugging.short_errors
+    def inspect_ir(self) -> str:
+        """The program after every pass: no secret decides a branch or an address in it."""
+        from ctpy import listing, pipeline
+
+        return listing.Text(self._default().compiled(pipeline.ir_text))
+
+    @debugging.short_errors
+    def inspect_llvm(self) -> str:
+        """What LLVM is given."""
+        from ctpy import listing, pipeline
+
+        return listing.Text(self._default().compiled(pipeline.llvm_text))
+
+    @debugging.short_errors
+    def inspect_asm(self) -> str:
+        """The verified instructions, each run of them under its line of source."""
+        from ctpy import listing, pipeline
+
+        chosen = self._default()
+        return listing.assembly(chosen.build.library, chosen.compiled(pipeline.line_table))
+
+    @debugging.short_errors
+    def _variants(self, targets: Sequence[str]) -> Any:
+        """What an exported library holds of this function: a body and a build for each variant."""
+        from ctpy import pipeline
+
+        bypass = "fenced" if self._options.spectre == "all" else "allowed"
+        return self._default().compiled(
+            lambda r: pipeline.variants(r, targets), store_bypass=bypass
+        )
+
+    @functools.cached_property
+    def _signature(self) -> Signature:
+        return signature_of(self.__wrapped__)
+
+    @functools.cached_property
+    def _const_types(self) -> dict[str, ConstType]:
+        types = {name: said.type for name, said in self._signature.parameters.items()}
+        return {name: kind for name, kind in types.items() if isinstance(kind, ConstType)}
+
+    def _python_signature(self) -> inspect.Signature:
+        return inspect.signature(self.__wrapped__, follow_wrapped=False)
+
+    def _complete(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The arguments for `__wrapped__`: these, and the constants that `bind` fixed."""
+        if not self._constants:
+            return args, kwargs
+        given = self.__signature__.bind(*args, **kwargs)
+        given.apply_defaults()
+        whole = self._python_signature().bind_partial()
+        whole.arguments = given.arguments | self._constants  # type: ignore[assignment]
+        return whole.args, whole.kwargs
+
+    def _open_parameters(self) -> list[inspect.Parameter]:
+        """The parameters that a caller gives."""
+        parameters = self._python_signature().parameters.values()
+        for parameter in parameters:
+            if parameter.kind in _STARRED:
+                code = self.__wrapped__.__code__
+                raise UnsupportedError(
+                    f"`*{parameter.name}` is for calls between ctpy functions, not from Python",
+                    Position(code.co_filename, code.co_firstlineno),
+                    "Name each parameter, or take an Array.",
+                )
+        return [each for each in parameters if each.name not in self._constants]
+
+    def _default(self) -> Specialization:
+        """The build that needs no arguments to choose it."""
+        given = {}
+        for parameter in self._open_parameters():
+            if (name := parameter.name) in self._const_types:
+                if parameter.default is parameter.empty:
+                    raise TypeError(f"`{name}` is a Const: use {self.__name__}.bind({name}=...)")
+                given[name] = parameter.default
+        return self._specialize(given)
+
+    def _specialize(self, given: dict[str, object]) -> Specialization:
+        """The build for these values of the open `Const` parameters, as things stand now."""
+        types = self._const_types
+        given = {name: constant(value, types[name], f"`{name}`") for name, value in given.items()}
+        key = _identity(tuple(given.values()))
+        found = self._specializations.get(key)
+        if found is None or not (self._options.frozen or found.captures.unchanged()):
+            constants = self._constants | given
+            found = Specialization(self.__wrapped__, self._signature, self._options, constants)
+            self._specializations[key] = found
+        return found
+
+    def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            if interpreting.get():
+                return self.py_func(*args, **kwargs)
+            if debugging.interpret_everything():
+                return debugging.interpret(self.py_func, self._options, args, kwargs)
+            return self._prepare()(*args, **kwargs)
+        except CompileError as error:
+            debugging.shorten(error)
+            raise
+
+    def _prepare(self) -> _Call:
+        """Compile, and make later calls as direct as they can be."""
+        parameters, function = self._open_parameters(), self.__wrapped__
+        if self._const_types.keys() - self._constants.keys():
+            native, watched = self._by_constants(parameters), None
+        else:
+            chosen = self._specialize({})
+            native, watched = chosen.call, chosen.captures
+        direct = _forwarder(self.__qualname__, parameters, native, self.py_func)
+        if self._options.frozen and watched:
+            self._call = direct
+            return direct
+        unchanged, again = (
+            watched.unchanged if watched else _same_defaults(function),
+            self._first_call,
+        )
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return (direct if unchanged() else again)(*args, **kwargs)
+            except CompileError as error:
+                debugging.shorten(error)
+                raise
+
+        self._call = call
+        return direct
+
+    def _by_constants(self, parameters: list[inspect.Parameter]) -> _Call:
+        fixed = {
+            each.name: at for at, each in enumerate(parameters) if each.name in self._const_types
+        }
+        passed = [at for at, each in enumerate(parameters) if each.name not in fixed]
+
+        def dispatch(*values: Any) -> Any:
+            chosen = self._specialize({name: values[at] for name, at in fixed.items()})
+            return chosen.call(*[values[at] for at in passed])
+
+        return dispatch
+
+
+def _same_defaults(function: FunctionType) -> Callable[[], bool]:
+    def defaults() -> list[object]:
+        return [function.__defaults__, *(function.__kwdefaults__ or {}).values()]
+
+    before = defaults()
+    return lambda: all(map(operator.is_, defaults(), before))
+
+
+def _variant(origin: Any, options: Options, constants: dict[str, object]) -> Function:
+    function = origin.__wrapped__ if isinstance(origin, Function) else origin
+    variant: Function = Function(function, options, constants)
+    variant._origin = origin
+    return variant
+
+
+def _identity(value: object) -> Hashable:
+    """Equal only for constants that compile alike: 1 is not True, nor 0.0 -0.0."""
+    if type(value) is tuple:
+        return tuple(map(_identity, value))
+    return type(value), value if isinstance(value, int | str | bytes) else id(value)
+
+
+def _keeping_asserts(function: FunctionType) -> FunctionType:
+    try:
+        code = with_asserts(function)
+    except UnsupportedError:  # it cannot be compiled either, so there is nothing to agree with
+        return function
+    if code is function.__code__:
+        return function
+    restored = FunctionType(
+        code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    )
+    restored.__kwdefaults__ = function.__kwdefaults__
+    return restored
+
+
+def _forwarder(
+    name: str, parameters: list[inspect.Parameter], native: _Call, python: _Call
+) -> _Call:
+    """A function with these parameters that passes them to `native` in order.
+
+    CPython then handles keywords, defaults and mistakes, faster than any code of ours could.
+    """
+    bare = [each.replace(default=each.empty, annotation=each.empty) for each in parameters]
+    named = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    values = [each.name for each in parameters]
+    as_given = [f"{each}={each}" if each in named else each for each in values]
+    scope = {"_ctpy_interpreting": interpreting.get, "_ctpy_python": python, "_ctpy_native": native}
+    source = (
+        f"lambda {str(inspect.Signature(bare))[1:-1]}: _ctpy_python({', '.join(as_given)}) "
+        f"if _ctpy_interpreting() else _ctpy_native({', '.join(values)})"
+    )
+    forward: FunctionType = eval(compile(source, "<ctpy>", "eval"), scope)
+    forward.__code__ = forward.__code__.replace(co_name=name)
+    forward.__qualname__ = name
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+    forward.__defaults__ = tuple(value for key, value in defaults.items() if key not in named)
+    forward.__kwdefaults__ = {key: value for key, value in defaults.items() if key in named}
+    return forward

@@ -1,0 +1,140 @@
+"""Builds kept on disk, one file each, named by a digest of everything that went into them.
+
+A file is a checksum, a line of JSON and the library. It appears whole or not at all, and is used
+only if this user alone can have written it and its checksum covers its name. Whatever goes wrong
+here costs a compile and nothing else.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import importlib.util
+import json
+import os
+import re
+import stat
+import sys
+from typing import Any
+
+from ctpy.abi.note import entry_from_json, entry_to_json
+from ctpy.build import Build, Note
+
+_DEFAULT_MEGABYTES = 256
+_OURS = re.compile(r"[0-9a-f]{64}\.ctpy(\.[0-9a-f]{16})?")
+_NOTES = ("releases", "transforms", "secrets", "captures")
+_TOOLS = ("llvmlite", "z3", "iced_x86")
+
+
+def folder() -> str:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.environ.get("CTPY_CACHE_DIR") or os.path.join(home, "ctpy")
+
+
+def size_limit() -> int:
+    """In bytes. Past it, the builds that were used longest ago are removed."""
+    text = os.environ.get("CTPY_CACHE_MB") or str(_DEFAULT_MEGABYTES)
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
+        raise ValueError(f"CTPY_CACHE_MB must be a number of megabytes, not {text!r}")
+    return int(float(text) * 1e6)
+
+
+def key_for(*inputs: object) -> str:
+    """The key of a build from `inputs`, whose reprs must be the same in any process."""
+    return hashlib.sha256(ascii((_toolchain(), inputs)).encode()).hexdigest()
+
+
+def fetch(key: str) -> Build | None:
+    try:
+        with open(os.open(_path(key), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            status = os.fstat(file.fileno())
+            private = status.st_uid == os.geteuid() and not status.st_mode & 0o022
+            data = file.read() if private and stat.S_ISREG(status.st_mode) else b""
+    except OSError:
+        return None
+    if data[:32] != _checksum(key, data[32:]):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(_path(key))
+    header, _, library = data[32:].partition(b"\n")
+    fields = json.loads(header)
+    fields |= {name: tuple(Note(*note) for note in fields[name]) for name in _NOTES}
+    fields |= {"entry": entry_from_json(fields["entry"]), "layout": _tuples(fields["layout"])}
+    return Build(library=library, **fields)
+
+
+def keep(key: str, build: Build) -> None:
+    fields = {name: value for name, value in vars(build).items() if name != "library"}
+    fields |= {name: list(map(dataclasses.astuple, fields[name])) for name in _NOTES}
+    fields["entry"] = entry_to_json(build.entry)
+    payload = json.dumps(fields).encode() + b"\n" + build.library
+    draft, limit = f"{_path(key)}.{os.urandom(8).hex()}", size_limit()
+    try:
+        os.makedirs(folder(), 0o700, exist_ok=True)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(_checksum(key, payload) + payload)
+        os.replace(draft, _path(key))
+    except OSError:
+        return
+    finally:
+        _remove(draft)
+    total = 0
+    for path, status in sorted(entries().items(), key=lambda pair: -pair[1].st_mtime_ns):
+        total += status.st_size
+        if total > limit:
+            _remove(path)
+
+
+def entries() -> dict[str, os.stat_result]:
+    """The cache's files, by path. Anything else in its folder is left alone."""
+    found = {}
+    with contextlib.suppress(OSError), os.scandir(folder()) as listing:
+        for entry in listing:
+            if _OURS.fullmatch(entry.name):
+                with contextlib.suppress(OSError):
+                    found[entry.path] = entry.stat(follow_symlinks=False)
+    return found
+
+
+def clear() -> int:
+    """Remove every build, and say how many there were."""
+    paths = entries()
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+    return len(paths)
+
+
+def _path(key: str) -> str:
+    return os.path.join(folder(), f"{key}.ctpy")
+
+
+def _remove(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(path)
+
+
+def _checksum(key: str, payload: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + payload).digest()
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+@functools.cache
+def _toolchain() -> str:
+    """A digest of Python's version, ctpy's source and the installed tools, none of them imported."""
+    digest = hashlib.sha256(sys.version.encode())
+    package = os.path.dirname(os.path.dirname(__file__))
+    for parent, _, names in sorted(os.walk(package)):
+        for name in sorted(name for name in names if name.endswith(".py")):
+            with open(os.path.join(parent, name), "rb") as file:
+                digest.update(hashlib.sha256(os.fsencode(name) + file.read()).digest())
+    for tool in _TOOLS:
+        if (spec := importlib.util.find_spec(tool)) and spec.origin:
+            status = os.stat(spec.origin)
+            digest.update(f"{tool} {status.st_size} {status.st_mtime_ns}".encode())
+    return digest.hexdigest()

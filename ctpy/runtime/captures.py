@@ -1,0 +1,382 @@
+"""Everything that a compile can read, found without compiling.
+
+The walk starts at a function and follows its code, defaults, closure, the globals that its code
+names, the contents of containers, and those attributes of modules, classes and objects whose names
+occur in any code reached. It stops at the standard library and at ctpy itself, apart from the
+primitives. It gives a digest that is the same in any process, and a quick test that nothing has
+changed since. Both are sound only if the compiler reads nothing that `is_constant` refuses, and
+gets no name from a string (`getattr`, `globals`, `import`).
+"""
+
+from __future__ import annotations
+
+import array
+import collections
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import marshal
+import opcode
+import operator
+import struct
+import sys
+import types
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ctpy.errors import CompileError
+from ctpy.language.arrays import ArrayView
+from ctpy.language.structs import FieldBytes
+from ctpy.language.vec import Vec
+from ctpy.options import Adaptive
+from ctpy.runtime.origin import nested_codes, with_asserts
+
+_MISSING = object()
+_ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
+_CONTAINERS = (tuple, frozenset, list, set, collections.deque, dict, types.MappingProxyType)
+_BUFFERS = (bytearray, memoryview, array.array, FieldBytes)
+_LOAD_GLOBAL, _LOAD_NAME = opcode.opmap["LOAD_GLOBAL"], opcode.opmap["LOAD_NAME"]
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+
+# Objects that are nothing but these attributes.
+_PARTS: dict[type, tuple[str, ...]] = {
+    range: ("start", "stop", "step"),
+    slice: ("start", "stop", "step"),
+    struct.Struct: ("format",),
+    property: ("fget", "fset"),
+    staticmethod: ("__func__",),
+    classmethod: ("__func__",),
+    functools.partial: ("func", "args", "keywords"),
+    type(functools.cache(len)): ("__wrapped__",),
+    types.MethodType: ("__func__", "__self__"),
+    types.BuiltinFunctionType: ("__module__", "__qualname__", "__self__"),
+    types.MethodWrapperType: ("__qualname__", "__self__"),
+    types.MethodDescriptorType: ("__qualname__", "__objclass__"),
+    types.ClassMethodDescriptorType: ("__qualname__", "__objclass__"),
+    types.WrapperDescriptorType: ("__qualname__", "__objclass__"),
+    types.GenericAlias: ("__origin__", "__args__"),
+    types.UnionType: ("__args__",),
+    Adaptive: (),
+}
+
+
+def is_constant(value: object) -> bool:
+    """Whether a change to `value` itself would be noticed. Says nothing of what it holds."""
+    return _visitor(value) is not None
+
+
+class Captures:
+    """A snapshot of all that `roots` reach."""
+
+    def __init__(self, *roots: object) -> None:
+        self.classes: list[type] = []
+        self._hash = hashlib.sha256()
+        self._pending: collections.deque[object] = collections.deque(roots)
+        self._seen: dict[int, tuple[int, object]] = {}
+        self._names: set[str] = set()
+        self._holders: list[tuple[Callable[[str], None], set[str]]] = []
+        self._guards: dict[tuple[object, ...], tuple[object, ...]] = {}
+        self._primitives: list[object] = []
+        self._watching = True
+        self._drain()
+        # The primitives are frozen, so they are in the digest but cost a call nothing.
+        self._watching = False
+        self._pending += self._primitives
+        self._drain()
+        self.digest = self._hash.hexdigest()
+
+    @functools.cached_property
+    def unchanged(self) -> Callable[[], bool]:
+        """A function that tells whether the snapshot still holds: one flat expression, for speed."""
+        scope: dict[str, Any] = {"MISSING": _MISSING, "differ": operator.is_not, "held": _held}
+        tests = ["True"]
+        for (template, *_), operands in self._guards.items():
+            names = [f"v{len(scope) + index}" for index in range(len(operands))]
+            scope.update(zip(names, operands, strict=True))
+            tests.append(str(template).format(*names))
+        test: Callable[[], bool] = eval(f"lambda: {' and '.join(tests)}", scope)
+        return test
+
+    def _drain(self) -> None:
+        while self._pending:
+            while self._pending:
+                self._visit(self._pending.popleft())
+            for look_up, done in self._holders:
+                for name in sorted(self._names - done):
+                    done.add(name)
+                    look_up(name)
+
+    def _visit(self, value: Any) -> None:
+        kind = type(value)
+        if kind in _ATOMS:
+            self._emit(value)
+            return
+        visitor = _visitor(value)
+        if visitor is None:
+            self._emit("opaque", kind.__qualname__)
+            return
+        if self._watching and _is_ctpy_function(value) and _is_primitive(value.__module__):
+            self._emit("primitive")
+            self._primitives.append(value)
+            return
+        if kind is not tuple:  # whether equal tuples are one object differs between processes
+            if id(value) in self._seen:
+                self._emit("again", self._seen[id(value)][0])
+                return
+            self._seen[id(value)] = (len(self._seen), value)
+        self._emit(visitor.__name__, kind.__qualname__)
+        visitor(self, value)
+
+    def _emit(self, *atoms: Any) -> None:
+        self._hash.update(marshal.dumps(atoms, 2))  # this version has no back-references
+
+    def _follow(self, values: Iterable[object]) -> None:
+        items = tuple(values)
+        if set(map(type, items)) <= {int}:
+            self._emit("integers", items)
+        else:
+            self._emit(len(items))
+            self._pending += items
+
+    def _guard(self, template: str, *operands: object) -> None:
+        if self._watching:
+            self._guards[template, *map(id, operands)] = operands
+
+    def _entry(self, namespace: Mapping[str, object], name: str) -> bool:
+        """Follow and watch a name, if it is there."""
+        value = namespace.get(name, _MISSING)
+        if value is _MISSING:
+            return False
+        self._guard("{}.get({}, MISSING) is {}", namespace, name, value)
+        self._emit(name)
+        self._pending.append(value)
+        return True
+
+    def _attributes(self, namespace: Mapping[str, object], shadows: bool) -> None:
+        """Follow the names that code uses. If `shadows`, a new one could hide a class's."""
+
+        def look_up(name: str) -> None:
+            self._emit(index)
+            self._entry(namespace, name)
+
+        index = len(self._holders)
+        self._holders.append((look_up, set()))
+        if shadows:
+            self._guard("{}.keys() == {}", namespace, set(namespace))
+
+    def _function(self, function: types.FunctionType) -> None:
+        code, home = function.__code__, function.__globals__.get("__name__")
+        self._emit(str(home), function.__qualname__)
+        for cell in function.__closure__ or ():
+            value = _held(cell)
+            self._guard("held({}) is {}", cell, value)
+            self._pending.append(value)
+        if _is_library(home, function.__globals__):
+            return
+        for name in ("__code__", "__defaults__", "__kwdefaults__"):
+            self._guard(f"{{}}.{name} is {{}}", function, getattr(function, name))
+        self._pending += (function.__defaults__, function.__kwdefaults__)
+        if function.__dict__:
+            self._attributes(function.__dict__, shadows=False)
+        with contextlib.suppress(CompileError):  # the compiler says so, if it gets that far
+            code = with_asserts(function)
+        names: set[str] = set()
+        for each in nested_codes(code):
+            self._code(each)
+            names.update(name for name in each.co_names if not name.startswith("@"))
+        self._names |= names
+        for name in sorted(names & _global_names(code)):
+            if not self._entry(function.__globals__, name):
+                self._guard("{} not in {}", name, function.__globals__)
+                self._entry(function.__builtins__, name)
+
+    def _code(self, code: types.CodeType) -> None:
+        self._emit(code.co_filename, code.co_qualname, code.co_firstlineno, code.co_linetable)
+        self._emit(code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags)
+        self._emit(code.co_names, code.co_varnames, code.co_freevars, code.co_cellvars)
+        self._emit(code.co_code, code.co_exceptiontable)
+        self._emit(*(... if isinstance(c, types.CodeType) else (c,) for c in code.co_consts))
+
+    def _ctpy_function(self, function: Any) -> None:
+        self._pending += (function.__wrapped__, function._options)
+        self._follow(part for pair in function._constants.items() for part in pair)
+        with contextlib.suppress(CompileError):
+            signature = function._signature
+            self._follow([*signature.parameters.items(), signature.result])
+
+    def _extern(self, extern: Any) -> None:
+        self._emit(extern._fingerprint())
+        self._follow(vars(extern).values())
+
+    def _module(self, module: types.ModuleType) -> None:
+        namespace = vars(module)
+        self._emit(module.__name__)
+        if module.__name__ == "ctpy":
+            self._attributes({"primitives": namespace.get("primitives")}, shadows=False)
+        elif not _is_ctpy(module.__name__):
+            self._attributes(namespace, shadows=False)
+            self._entry(namespace, "__getattr__")
+
+    def _class(self, cls: type) -> None:
+        self._emit(str(cls.__module__), cls.__qualname__)
+        self.classes.append(cls)
+        if _is_library(cls.__module__):
+            return
+        self._follow([type(cls), *cls.__mro__[1:]])
+        self._attributes(vars(cls), shadows=True)
+        for name, member in vars(cls).items():
+            implicit = name.startswith("__") and isinstance(member, types.FunctionType)
+            if implicit or name.startswith(("_ctpy_", "_member_map_", "_fields")):
+                self._entry(vars(cls), name)
+
+    def _parts(self, value: object) -> None:
+        parts = [getattr(value, name) for name in _PARTS[type(value)]]
+        self._follow(part.__name__ if type(part) is types.ModuleType else part for part in parts)
+
+    def _record(self, value: Any) -> None:
+        self._follow(getattr(value, field.name) for field in dataclasses.fields(value))
+
+    def _vec(self, value: Vec) -> None:
+        self._follow(value.lanes)
+
+    def _view(self, value: ArrayView) -> None:
+        self._pending += (value.type, value._indices, value._store)
+
+    def _buffer(self, value: Any) -> None:
+        with memoryview(value) as view:
+            raw = view.tobytes()
+            self._emit(view.format, view.shape, view.readonly, raw)
+            template = (
+                "(view := memoryview({})).tobytes() == {} and (view.format, view.shape) == {}"
+            )
+            self._guard(template, value, raw, (view.format, view.shape))
+
+    def _object(self, value: Any) -> None:
+        """A container, an instance of a user's class, or both."""
+        cls = type(value)
+        self._pending.append(cls)
+        if base := next((atom for atom in _ATOMS if isinstance(value, atom)), None):
+            self._emit(base.__getnewargs__(value))  # type: ignore[attr-defined]
+        elif isinstance(value, dict | types.MappingProxyType):
+            self._contents(value, "{0}", tuple(value))
+            self._contents(value, "{0}.values()", tuple(value.values()))
+        elif isinstance(value, tuple | frozenset):
+            self._follow(value)
+        elif isinstance(value, _CONTAINERS):
+            self._contents(value, "{0}", tuple(value))
+        if isinstance(value, collections.defaultdict):
+            self._pending.append(value.default_factory)
+        if cls.__module__ == "typing":
+            self._emit(repr(value))
+        if cls in _CONTAINERS or cls.__module__ == "typing" or _is_ctpy(cls.__module__):
+            return
+        self._guard("type({}) is {}", value, cls)
+        if hasattr(cls, "__dictoffset__") and cls.__dictoffset__:
+            self._guard("{}.__dict__ is {}", value, vars(value))
+            self._attributes(vars(value), shadows=True)
+            for name in ("_ctpy_memory", "_value_", "_name_"):  # structs and enums
+                self._entry(vars(value), name)
+        for ancestor in cls.__mro__:
+            for name, slot in vars(ancestor).items():
+                if isinstance(slot, types.MemberDescriptorType) and name != "__dict__":
+                    held = getattr(value, name, _MISSING)
+                    self._guard("getattr({}, {}, MISSING) is {}", value, name, held)
+                    self._pending.append(held)
+
+    def _contents(self, container: object, part: str, items: tuple[object, ...]) -> None:
+        # By identity, since 1, True and u8(1) are equal but compile differently.
+        template = f"len({{0}}) == {len(items)} and not any(map(differ, {part}, {{1}}))"
+        self._guard(template, container, items)
+        self._follow(items)
+
+
+def _visitor(value: object) -> Callable[[Captures, Any], None] | None:
+    cls = type(value)
+    if cls is types.FunctionType:
+        return Captures._function
+    if cls in _PARTS:
+        return Captures._parts
+    if cls in _ATOMS or cls in _CONTAINERS:
+        return Captures._object
+    for kinds, visitor in _BY_BASE:
+        if issubclass(cls, kinds):
+            return visitor
+    if _is_ctpy_function(value):
+        return Captures._ctpy_function
+    if _is_ctpy(cls.__module__):
+        if hasattr(cls, "_fingerprint"):
+            return Captures._extern
+        if dataclasses.is_dataclass(cls):
+            return Captures._record
+        return Captures._object if issubclass(cls, int) else None
+    if cls.__module__ == "numpy":
+        numeric = getattr(getattr(value, "dtype", None), "kind", "O") in "biuf"
+        return Captures._buffer if numeric else None
+    return Captures._object if all(map(_is_transparent, cls.__mro__)) else None
+
+
+_BY_BASE: list[tuple[Any, Callable[[Captures, Any], None]]] = [
+    (type, Captures._class),
+    (types.ModuleType, Captures._module),
+    (_BUFFERS, Captures._buffer),
+    (Vec, Captures._vec),
+    (ArrayView, Captures._view),
+]
+
+
+def _is_transparent(cls: type) -> bool:
+    """Whether the state that this base class gives an object is where `_object` looks."""
+    plain = (object, types.SimpleNamespace, collections.OrderedDict, collections.defaultdict)
+    if cls in (*_ATOMS, *_CONTAINERS, *plain) or cls.__module__ in ("enum", "abc", "typing"):
+        return True
+    in_python = cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
+    return in_python and not _is_library(cls.__module__)
+
+
+def _is_ctpy_function(value: object) -> bool:
+    return getattr(type(value), "_ctpy_function", False) is True
+
+
+def _is_primitive(module: object) -> bool:
+    return f"{module}.".startswith("ctpy.primitives.")
+
+
+def _is_ctpy(module: object) -> bool:
+    return f"{module}.".startswith("ctpy.") and not _is_primitive(module)
+
+
+def _is_library(module: object, namespace: Mapping[str, Any] | None = None) -> bool:
+    """Whether a module is part of Python or of ctpy, and not a user's file of the same name."""
+    if _is_ctpy(module):
+        return True
+    if str(module).partition(".")[0] not in sys.stdlib_module_names:
+        return False
+    if namespace is None:
+        namespace = getattr(sys.modules.get(str(module)), "__dict__", {})
+    file = namespace.get("__file__")
+    return file is None or str(file).startswith(_STANDARD_LIBRARY)
+
+
+_STANDARD_LIBRARY = str(types.__file__).removesuffix("types.py")
+
+
+def _global_names(code: types.CodeType) -> set[str]:
+    """The names that `code` looks up as globals, and not only as attributes."""
+    names, high = set(), 0
+    for each in nested_codes(code):
+        raw = each.co_code
+        for operation, low in zip(raw[::2], raw[1::2], strict=True):
+            if operation == _LOAD_GLOBAL:
+                names.add(each.co_names[(high | low) >> 1])
+            elif operation == _LOAD_NAME:
+                names.add(each.co_names[high | low])
+            high = (high | low) << 8 if operation == opcode.EXTENDED_ARG else 0
+    return names
+
+
+def _held(cell: types.CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _MISSING

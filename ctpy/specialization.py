@@ -1,0 +1,203 @@
+"""One build of a function: for its options, its `Const` values and its captures as they are now.
+
+This is where the cache is asked first, and where the compiler is imported if it has no answer.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, Literal
+
+from ctpy import progress
+from ctpy.abi.targets import OPTIONAL, Target
+from ctpy.build import Build, Layout
+from ctpy.errors import UnsupportedError
+from ctpy.language.fixed import u64
+from ctpy.language.types import ConstType, Declared, Signature, TupleType
+from ctpy.options import Adaptive, Options
+from ctpy.runtime import cache, cpu
+from ctpy.runtime.captures import Captures
+from ctpy.runtime.protected import Protected
+
+if TYPE_CHECKING:
+    from ctpy.pipeline import Request
+
+# LLVM and Z3 each have state for the whole process, so one compile runs at a time.
+_compiling = threading.RLock()
+
+
+def _forget_other_threads() -> None:
+    global _compiling
+    _compiling = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
+
+
+class Specialization:
+    def __init__(
+        self,
+        function: FunctionType,
+        signature: Signature,
+        options: Options,
+        constants: dict[str, object],
+    ) -> None:
+        cpu.check_platform()
+        self.function, self.signature = function, signature
+        self.options, self.constants = options, constants
+        self.name = function.__name__.strip("<>")
+        self.target = cpu.host_target()
+        if options.target != "host":
+            self.target = Target(options.target, OPTIONAL[options.target] & cpu.host_features())
+        self.bound = 0  # under ct.Adaptive, the rounds that every secret loop runs
+        self._build: Build | None = None
+        self.captures = self._snapshot()
+
+    def _snapshot(self) -> Captures:
+        parameters = tuple(self.signature.parameters.items())
+        constants = tuple(self.constants.items())
+        return Captures(self.signature.result, parameters, self.options, constants, self.function)
+
+    @property
+    def store_bypass(self) -> Literal["allowed", "ssbd", "fenced"]:
+        if self.options.spectre != "all":
+            return "allowed"
+        return "ssbd" if cpu.has_ssbd() else "fenced"
+
+    def compiled(self, stage: Callable[[Request], Any], **changes: Any) -> Any:
+        """Run a stage of the pipeline."""
+        from ctpy.pipeline import Request
+
+        fields = {
+            "function": self.function,
+            "signature": self.signature,
+            "options": self.options,
+            "constants": self.constants,
+            "target": self.target,
+            "store_bypass": self.store_bypass,
+            "name": self.name,
+        }
+        with _compiling, progress.showing(f"compiling {self.name}"):
+            return stage(Request(**fields | changes))
+
+    def _key(self) -> str:
+        features = sorted(self.target.features)
+        return cache.key_for(self.captures.digest, features, self.store_bypass, self.name)
+
+    @property
+    def build(self) -> Build:
+        if self._build is None:
+            self._build = cache.fetch(self._key()) or self._compile()
+        return self._build
+
+    def _compile(self) -> Build:
+        with _compiling:
+            if found := self._build or cache.fetch(self._key()):
+                return found
+            from ctpy import pipeline
+
+            for _ in range(3):
+                build: Build = self.compiled(pipeline.build)
+                before, self.captures = self.captures, self._snapshot()
+                if before.digest == self.captures.digest:
+                    cache.keep(self._key(), build)
+                    self._build = build
+                    return build
+        raise UnsupportedError(
+            f"something that {self.name}() captures keeps changing while it is compiled",
+            fix="Pass it as an argument.",
+        )
+
+    @property
+    def adaptive(self) -> bool:
+        return any(slot.name == "$bound" for slot in self.build.entry.slots)
+
+    @functools.cached_property
+    def call(self) -> Callable[..., Any]:
+        """Runs the machine code, given the arguments that are not `Const`, in order."""
+        from ctpy.runtime.call import load
+
+        build, signature = self.build, self.signature
+        if lacking := sorted(set(build.entry.features) - cpu.host_features()):
+            raise UnsupportedError(
+                f"{self.name}() is compiled for {build.target}, and this CPU lacks {lacking[0]}",
+                fix='Call f.with_options(target="host") instead.',
+            )
+        if not self.adaptive:
+            return load(build, signature, self._classes()).call
+        rounds = Declared(u64.type, "public")
+        result = Declared(TupleType((signature.result, rounds)))
+        hidden = Signature(signature.parameters | {"$bound": rounds}, result)
+        return self._adapt(load(build, hidden, self._classes()).call)
+
+    def _classes(self) -> dict[str, type]:
+        """The structs and exceptions that a build can name. The annotated result comes first."""
+        found: dict[str, list[type]] = {}
+        for cls in self.captures.classes:
+            found.setdefault(f"{cls.__module__}:{cls.__qualname__}", []).append(cls)
+        annotated = set(Captures(self.signature.result).classes)
+        named = {
+            *_struct_names(self.build.layout),
+            *(f.exception for f in self.build.entry.failures),
+        }
+        for name in named & found.keys():
+            found[name] = [cls for cls in found[name] if cls in annotated] or found[name]
+            if len(found[name]) > 1:
+                raise UnsupportedError(
+                    f"{self.name}() uses two classes that are both called {name}",
+                    fix="Give each a `__qualname__` of its own.",
+                )
+        return {name: classes[0] for name, classes in found.items()}
+
+    def _adapt(self, native: Callable[..., Any]) -> Callable[..., Any]:
+        lifting = threading.Lock()
+
+        def call(*arguments: Any) -> Any:
+            result, rounds = native(*arguments, self.bound)
+            with lifting:
+                self.bound = max(self.bound, rounds)
+            return result
+
+        if isinstance(self.options.max_iterations, Adaptive):
+            for sample in self.options.max_iterations.samples:
+                self.bound = max(self.bound, native(*self._sample(sample), 0)[1])
+        return call
+
+    def _sample(self, sample: Sequence[Any]) -> list[Any]:
+        """Copies of a sample's arguments, without those that are `Const`."""
+        parameters = self.signature.parameters
+        passed = [name for name, said in parameters.items() if not isinstance(said.type, ConstType)]
+        if len(sample) == len(parameters):
+            given = dict(zip(parameters, sample, strict=True))
+        else:
+            given = _defaults(self.function) | dict(zip(passed, sample, strict=False))
+        if len(sample) > len(parameters) or not given.keys() >= set(passed):
+            raise TypeError(f"a sample of ct.Adaptive must be the arguments ({', '.join(passed)})")
+        written = {slot.name for slot in self.build.entry.slots if slot.written}
+        return [_copy(given[name]) if name in written else given[name] for name in passed]
+
+
+def _defaults(function: FunctionType) -> dict[str, Any]:
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    positional = dict(zip(reversed(names), reversed(function.__defaults__ or ()), strict=False))
+    return positional | (function.__kwdefaults__ or {})
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, Protected):
+        raise TypeError("a sample of ct.Adaptive cannot be a Protected that the function writes")
+    return bytearray(value) if isinstance(value, bytes | memoryview) else copy.deepcopy(value)
+
+
+def _struct_names(layout: Layout) -> Iterator[str]:
+    if layout[:1] == ("struct",):
+        yield layout[2]
+    for part in layout:
+        if isinstance(part, tuple):
+            yield from _struct_names(part)
