@@ -1,0 +1,185 @@
+"""Check a caller's arguments, and turn them into words and buffers.
+
+Every message names the parameter, and none shows a value.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ctpy.abi.entry import Slot
+from ctpy.language.annotations import spell
+from ctpy.language.arrays import ArrayView, byte_view, check_length, checked, encode, pack
+from ctpy.language.types import ArrayType, BytesType, Declared, IntType, StructType, VecType
+from ctpy.runtime.loader import address_of, ffi
+from ctpy.runtime.pages import Pages
+from ctpy.runtime.protected import Protected
+
+_LISTS = (list, tuple, ArrayView)
+
+
+class Arguments:
+    """What one call is given. It keeps every buffer alive and in place until `release`."""
+
+    def __init__(self) -> None:
+        self.words: list[int] = []  # for C
+        self.measures: list[int] = []  # each slot's value or size, for `sizes.evaluate`
+        self.pages: list[Pages] = []
+        self._held: list[Any] = []
+        self._spans: list[tuple[int, int, Slot]] = []
+        self._lists: list[tuple[Any, Slot]] = []
+        self._write_backs: list[Callable[[], None]] = []
+
+    def add(self, value: Any, slot: Slot, said: Declared) -> None:
+        what, described = f"`{slot.name}`", said.type
+        if isinstance(described, IntType):
+            self._integer(value, slot, described, what)
+        elif isinstance(described, StructType):
+            if type(value) is not described.python:
+                raise TypeError(f"{what} must be a {spell(described)}, not {type(value).__name__}")
+            self._buffer(value._ctpy_memory, slot, said.label == "public", what)
+        elif isinstance(described, ArrayType) and isinstance(value, _LISTS):
+            self._list(value, slot, described, what)
+        else:
+            if isinstance(described, ArrayType) and not isinstance(value, Protected):
+                _check_format(value, described, what)
+            self._buffer(value, slot, said.label == "public" or not slot.secret, what)
+
+    def add_result(self, memory: Pages | memoryview | bytes | bytearray) -> None:
+        if isinstance(memory, Pages):
+            self.pages.append(memory)
+            self.words.append(memory.address)
+        else:
+            self.words.append(self._hold(memory))
+
+    def check_lists(self) -> None:
+        """Lists are passed as copies, so the wrapper cannot see that they share storage."""
+        if self._lists and any(slot.written for *_, slot in self._spans):
+            for value, slot in self._lists:
+                self._spans += [(*span, slot) for span in _storage(value)]
+            if error := self.overlap():
+                raise error
+
+    def overlap(self) -> ValueError | None:
+        spans = sorted((s for s in self._spans if s[1]), key=lambda span: span[0])
+        for index, (start, size, first) in enumerate(spans):
+            for other, _, second in itertools.islice(spans, index + 1, None):
+                if other >= start + size:
+                    break
+                if first.written or second.written:
+                    written, read = (first, second) if first.written else (second, first)
+                    overlapped = "itself" if read is written else f"`{read.name}`"
+                    return ValueError(f"`{written.name}` is written, and overlaps {overlapped}")
+        return None
+
+    def write_back(self) -> None:
+        for write in self._write_backs:
+            write()
+
+    def release(self) -> None:
+        while self._held:
+            ffi.release(self._held.pop())
+        self.pages.clear()
+
+    def _integer(self, value: Any, slot: Slot, described: IntType, what: str) -> None:
+        if described.python is bool and type(value) is not bool:
+            raise TypeError(f"{what} must be a bool, not {type(value).__name__}")
+        if slot.scalar:
+            exact = int(checked(value, described, what))
+            self.words.append(exact % (1 << 64))
+            self.measures.append(exact)
+        else:
+            self.words.append(self._hold(encode(value, described, what, strict=True)))
+            self.measures.append(described.size)
+
+    def _list(self, value: Any, slot: Slot, described: ArrayType, what: str) -> None:
+        packed = pack(value, described, what)
+        self._lists.append((value, slot))
+        if slot.written:
+            _check_refillable(value, described, what)
+            items = ArrayView(described, memoryview(packed))
+            self._write_backs.append(lambda: _refill(value, items.tolist()))
+        self._buffer(packed, slot, False, what)
+
+    def _buffer(self, value: Any, slot: Slot, public: bool, what: str) -> None:
+        if isinstance(value, Protected):
+            if public:
+                raise TypeError(f"{what} is public, so it cannot be a Protected")
+            self.pages.append(value._pin(what))
+            address, size = self.pages[-1].address, self.pages[-1].size
+        else:
+            with byte_view(value, what) as view:
+                if slot.written and view.readonly:
+                    raise TypeError(f"{what} is written, so it must be a writable buffer")
+            if "O" in memoryview(value).format:
+                raise TypeError(f"{what} must hold bytes, not Python objects")
+            address, size = self._hold(value), len(self._held[-1])
+        if size % slot.item and slot.size is None:
+            raise ValueError(f"{what} must hold a whole number of items")
+        if slot.size is not None and size != slot.size:
+            unit = 1 if size % slot.item or slot.item == slot.size else slot.item
+            check_length(size // unit, slot.size // unit, what)
+        self.words += [address] if slot.size is not None else [address, size // slot.item]
+        self.measures.append(size)
+        self._spans.append((address, size, slot))
+
+    def _hold(self, buffer: Any) -> int:
+        self._held.append(ffi.from_buffer(buffer))
+        return address_of(self._held[-1])
+
+
+def _leaf(described: ArrayType) -> IntType | BytesType:
+    item = described.item
+    if isinstance(item, ArrayType):
+        return _leaf(item)
+    return item.lane if isinstance(item, VecType) else item
+
+
+def _check_format(value: Any, described: ArrayType, what: str) -> None:
+    byte_view(value, what)
+    view, leaf = memoryview(value), _leaf(described)
+    if isinstance(leaf, BytesType):
+        return
+    codes = "?B" if leaf.python is bool else "bhilqn" if leaf.lo < 0 else "BHILQN"
+    if leaf.size > 8:
+        codes = "lqLQ"
+    if view.format.lstrip("@=<") not in set(codes) or view.itemsize != min(leaf.size, 8):
+        raise TypeError(f"{what} must be a buffer of {spell(leaf)}, not of format {view.format!r}")
+
+
+def _storage(value: Any) -> Iterator[tuple[int, int]]:
+    """The address and size of each mutable thing within a list, and of the list."""
+    if isinstance(value, list | tuple):
+        if isinstance(value, list):
+            yield id(value), 1
+        for item in value:
+            if not isinstance(item, int | bytes):
+                yield from _storage(item)
+    elif isinstance(value, ArrayView):
+        yield from _storage(value._store)
+    else:
+        try:
+            with ffi.from_buffer(value) as pointer:
+                yield address_of(pointer), len(pointer)
+        except (TypeError, ValueError, BufferError):
+            yield id(value), 1
+
+
+def _check_refillable(value: Any, described: ArrayType, what: str) -> None:
+    if not hasattr(value, "__setitem__") or getattr(value, "readonly", False):
+        raise TypeError(f"{what} is written, so it cannot be or hold a {type(value).__name__}")
+    if isinstance(described.item, ArrayType):
+        for row in value:
+            _check_refillable(row, described.item, what)
+
+
+def _refill(given: Any, items: list[Any]) -> None:
+    for index, item in enumerate(items):
+        if isinstance(item, list):
+            _refill(given[index], item)
+        elif isinstance(item, bytes) and isinstance(given[index], bytearray):
+            given[index][:] = item
+        else:
+            given[index] = item

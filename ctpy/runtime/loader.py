@@ -1,0 +1,45 @@
+"""Load a library from bytes, through cffi's backend.
+
+The `cffi` package proper would import a C parser, which takes longer than the rest of a warm start.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+from typing import Any
+
+import _cffi_backend
+
+ffi: Any = _cffi_backend.FFI()
+
+_serials = itertools.count(1)
+
+
+class Library:
+    """It is unloaded when this object goes, so keep it for as long as any of its functions."""
+
+    def __init__(self, path: str) -> None:
+        self._handle: Any = _cffi_backend.load_library(path, os.RTLD_NOW)  # type: ignore[attr-defined]
+
+    @classmethod
+    def from_bytes(cls, image: bytes | bytearray) -> Library:
+        with open(os.memfd_create("ctpy"), "wb") as file:
+            file.write(image)
+            file.flush()
+            # The loader gives back an old library for a path that it has seen, and descriptors
+            # are reused: so spell a serial number in separators that mean nothing.
+            serial = f"{next(_serials):b}".replace("0", "/").replace("1", "./")
+            return cls(f"/proc/{os.readlink('/proc/self')}/fd/{serial}{file.fileno()}")
+
+    def function(self, symbol: str, result: str, words: int) -> Any:
+        """A function whose arguments are all unsigned 64-bit words. It releases the GIL."""
+        parameters = ",".join(["uint64_t"] * words) or "void"
+        return self._handle.load_function(ffi.typeof(f"{result}(*)({parameters})"), symbol)
+
+    def address(self, symbol: str) -> int:
+        return address_of(self.function(symbol, "void", 0))
+
+
+def address_of(pointer: Any) -> int:
+    return int(ffi.cast("uintptr_t", pointer))
