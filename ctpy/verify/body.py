@@ -1,0 +1,221 @@
+"""The rules for a body that ctpy compiled: how it starts, ends, releases and calls out.
+
+`ctpy.abi.entry` describes the frame and the markers. The wrapper is checked elsewhere.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from iced_x86 import EncodingKind, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register
+
+from ctpy.abi.entry import PUBLIC_LOAD, RELEASE, SIZE, USED, VALUE, Entry, slot_offset
+from ctpy.verify import dataflow, values
+from ctpy.verify.explain import text
+from ctpy.verify.machine import Machine, Point, alarm
+from ctpy.verify.memory import Memory
+from ctpy.verify.operands import REGISTERS, register
+from ctpy.verify.state import (
+    ALL_SECRET,
+    FLAGS,
+    MASKS,
+    R11,
+    RAX,
+    RBP,
+    RCX,
+    RDI,
+    RDX,
+    RSI,
+    RSP,
+    VECTORS,
+    Effect,
+    State,
+)
+from ctpy.verify.values import FRAME, Value
+from ctpy.verify.verdict import Finding, Marker, Verdict
+
+_GETRANDOM = 318
+_READS = (OpAccess.READ, OpAccess.COND_READ)
+
+
+def verify_body(
+    code: bytes,
+    address: int,
+    entry: Entry,
+    constants: range,
+    exit_address: int,
+    gates: Sequence[int] = (),
+) -> Verdict:
+    """Check the body that starts at the first byte of `code`, which lies at `address`."""
+    machine = _Body(code, address, _Frame(entry, constants), exit_address, gates)
+    verdict = dataflow.check(machine, address, machine.frame.initial_state())
+    first = machine.decode(address)
+    while first.mnemonic == Mnemonic.NOP:
+        first = machine.decode(first.next_ip)
+    if entry.spectre and first.mnemonic != Mnemonic.LFENCE:
+        finding = Finding("missing-fence", first.ip, text(first))
+        return replace(verdict, findings=(finding, *verdict.findings))
+    return verdict
+
+
+class _Frame(Memory):
+    """The body may write its spills, its locals and the slots' USED words, and no more."""
+
+    def __init__(self, entry: Entry, constants: range) -> None:
+        self.locals = range(slot_offset(len(entry.slots)), entry.frame)
+        used = [slot_offset(k, USED) for k in range(len(entry.slots))]
+        writable = [range(-entry.spills, 0), self.locals, *(range(n, n + 8) for n in used)]
+        super().__init__(entry, writable, [constants])
+        self.secret_locals = range(*entry.secret_locals)
+        # The public arrays lie before the secret ones, around the details and gates' arguments.
+        arguments = max((gate.words for gate in entry.gates), default=0)
+        start, self.public_locals = self.locals.start, []
+        end = self.secret_locals.start if self.secret_locals else entry.frame
+        for offset, words in sorted([entry.details, (entry.gate_arguments, arguments)]):
+            if words and start <= offset < end:
+                self.public_locals.append(range(start, offset))
+                start = offset + 8 * words
+        self.public_locals.append(range(start, end))
+        for k, slot in enumerate(entry.slots):
+            if not slot.scalar:
+                self.fixed[FRAME, slot_offset(k, VALUE)] = Value(values.buffer(k))
+                free = Value(length=values.buffer(k))
+                size = free if slot.size is None else values.constant(slot.size)
+                self.fixed[FRAME, slot_offset(k, SIZE)] = size
+
+    def initial_state(self) -> State:
+        state = State()
+        register(RBP).put(state, 0, values.constant(0, FRAME))
+        state.write(self.entry.details[0], 8 * self.entry.details[1], 0)
+        for k, slot in enumerate(self.entry.slots):
+            state.write(slot_offset(k, SIZE), 8, 0)
+            state.write(slot_offset(k, USED), 8, 0)
+            if not (slot.scalar and slot.secret):
+                state.write(slot_offset(k, VALUE), 8, 0)
+        if not self.entry.spectre:  # no access strays into the padding between arrays
+            for span in self.public_locals:
+                state.write(span.start, len(span), 0)
+        return state
+
+    def objects(self, state: State, place: Value) -> Sequence[range]:
+        spans = []
+        if place.low < self.secret_locals.start or not self.secret_locals:
+            spans += self.public_locals
+        if self.secret_locals and place.top >= self.secret_locals.start:
+            spans.append(self.secret_locals)
+        return spans
+
+
+class _Body(Machine):
+    def __init__(
+        self, code: bytes, address: int, frame: _Frame, exit_address: int, gates: Sequence[int]
+    ) -> None:
+        super().__init__(code, address, frame)
+        self.frame, self.entry, self.exit_address = frame, frame.entry, exit_address
+        self.gates = dict(zip(gates, self.entry.gates, strict=True))
+        self._info = InstructionInfoFactory()
+
+    def successors(self, instruction: Instruction, calls: tuple[int, ...]) -> list[Point]:
+        if self._leaves(instruction):
+            return []
+        if instruction.mnemonic == Mnemonic.SYSCALL or self._calls_gate(instruction):
+            return [(calls, instruction.next_ip)]
+        return super().successors(instruction, calls)
+
+    def control(
+        self,
+        name: str,
+        instruction: Instruction,
+        previous: Instruction | None,
+        calls: tuple[int, ...],
+    ) -> Effect:
+        if self._leaves(instruction):
+            fenced = previous is not None and previous.mnemonic == Mnemonic.LFENCE
+            return self._leave if fenced or not self.entry.spectre else alarm("missing-fence")
+        if self._calls_gate(instruction):
+            secret = self.gates[instruction.near_branch_target].secret_result
+            return lambda state: self._return_from_gate(state, secret)
+        if name == "syscall":
+            return self._getrandom
+        return super().control(name, instruction, previous, calls)
+
+    def compute(self, name: str, instruction: Instruction, previous: Instruction | None) -> Effect:
+        if marker := _marker(instruction):
+            if previous is None or not (previous.mnemonic == Mnemonic.LFENCE or _marker(previous)):
+                return alarm("missing-fence")
+            self.markers.add(marker)
+            index = REGISTERS[instruction.memory_base][0]
+            return lambda state: state.taint.__setitem__(index, 0)
+        if self._uses_reserved_register(instruction):
+            return alarm("reserved-register")
+        return super().compute(name, instruction, previous)
+
+    def _uses_reserved_register(self, instruction: Instruction) -> bool:
+        """The wrapper needs rsp and rbp, and clears only the registers that the target has."""
+        avx, avx512 = "avx" in self.entry.features, "avx512f" in self.entry.features
+        if instruction.encoding == EncodingKind.EVEX and not avx512:
+            return True
+        for used in self._info.info(instruction).used_registers():
+            index = REGISTERS.get(used.register, (RAX,))[0]
+            if index == RSP or (index == RBP and used.access not in _READS):
+                return True
+            if index >= VECTORS:
+                if index >= MASKS and not avx512:
+                    return True
+                if not avx and instruction.encoding != EncodingKind.LEGACY:
+                    return True
+        return False
+
+    def _leaves(self, instruction: Instruction) -> bool:
+        jumps = instruction.is_jmp_short_or_near
+        return jumps and instruction.near_branch_target == self.exit_address
+
+    def _calls_gate(self, instruction: Instruction) -> bool:
+        return instruction.is_call_near and instruction.near_branch_target in self.gates
+
+    def _leave(self, state: State) -> None:
+        """The wrapper and the caller act on the status, the lengths used and the details."""
+        offset, words = self.entry.details
+        taint = register(RAX, 4).get(state) | state.read(offset, 8 * words)
+        for k, slot in enumerate(self.entry.slots):
+            if slot.role == "result" and slot.size is None:
+                taint |= state.read(slot_offset(k, USED), 8)
+        if taint:
+            state.alarms.append("secret-result")
+
+    def _return_from_gate(self, state: State, secret_result: bool) -> None:
+        state.taint, state.values = list(ALL_SECRET), [None] * 16
+        register(RBP).put(state, 0, values.constant(0, FRAME))
+        register(RAX).put(state, 0xFF if secret_result else 0)
+        state.smear(self.frame.secret_locals.start, len(self.frame.secret_locals), secret=True)
+        state.stored = True
+        if self.entry.spectre:
+            state.spoiled = -1
+
+    def _getrandom(self, state: State) -> None:
+        """The one system call: it fills part of the frame with secrets."""
+        number, target, size, flags = (state.values[index] for index in (RAX, RDI, RSI, RDX))
+        if number != values.constant(_GETRANDOM) or flags != values.constant(0):
+            state.alarms.append("unknown-instruction")
+        elif state.taint[RDI] or state.taint[RSI]:
+            state.alarms.append("secret-address")
+        elif not (target and target.base == FRAME and size and size.within(self.entry.frame)):
+            state.alarms.append("unplaced-store")
+        else:
+            self.frame.store(state, target, size.high, -1, partial=True)
+        register(RAX).put(state, 0)
+        register(RCX).put(state, 0)
+        register(R11).put(state, 0xFF if state.taint[FLAGS] else 0)
+
+
+def _marker(instruction: Instruction) -> Marker | None:
+    if instruction.mnemonic != Mnemonic.NOP or instruction.memory_index != Register.NONE:
+        return None
+    if not Register.RAX <= instruction.memory_base <= Register.R15:
+        return None
+    if instruction.memory_displacement == RELEASE:
+        return Marker(instruction.ip, "release")
+    if instruction.memory_displacement == PUBLIC_LOAD:
+        return Marker(instruction.ip, "public-load")
+    return None
