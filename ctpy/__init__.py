@@ -15,6 +15,7 @@ from ctpy.errors import (
     UnsupportedError,
     VerificationError,
 )
+from ctpy.function import jit
 from ctpy.language.fixed import i8, i16, i32, i64, i128, u8, u16, u32, u64, u128
 from ctpy.language.operations import (
     add_carry,
@@ -52,11 +53,13 @@ if _typing.TYPE_CHECKING:
     Const: _typing.TypeAlias = _typing.Annotated[_T, "const"]
     Array: _typing.Any
     Bytes: _typing.Any
+    Protected: _typing.Any
     Range: _typing.Any
     Vec: _typing.Any
 else:
     from ctpy.language.annotations import Array, Bytes, Const, Public, Range, Secret
     from ctpy.language.vec import Vec
+    from ctpy.runtime.protected import Protected
 
 __version__ = "0.1.0"
 
@@ -74,8 +77,6 @@ _LAZY = {
     "check": ("ctpy.testing.agreement", "check"),
     "export": ("ctpy.export", "export"),
     "extern": ("ctpy.extern", "extern"),
-    "jit": ("ctpy.function", "jit"),
-    "Protected": ("ctpy.runtime.protected", "Protected"),
     "primitives": ("ctpy.primitives", None),
     "strategies": ("ctpy.testing.strategies", None),
     "timing_test": ("ctpy.testing.timing", "timing_test"),

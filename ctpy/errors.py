@@ -66,6 +66,10 @@ class CompileError(Exception):
             lines.append(f"  {position.place:{margin}}{source:{width}}    {note}")
         return "\n".join([*lines, self.fix] if self.fix else lines)
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of a traceback: the message already points at the line."""
+        return [f"\x1b[1;31m{type(self).__name__}\x1b[0m: {self}"]
+
 
 class LeakError(CompileError):
     """A secret reaches something that is public."""

@@ -73,7 +73,7 @@ class Function(Generic[_R]):
     """A function that runs as machine code. `py_func` is the same function under CPython."""
 
     _ctpy_function = True
-    __wrapped__: FunctionType
+    __wrapped__: Any  # the user's function
     __name__: str
     __qualname__: str
 
@@ -205,7 +205,7 @@ class Function(Generic[_R]):
         given = self.__signature__.bind(*args, **kwargs)
         given.apply_defaults()
         whole = self._python_signature().bind_partial()
-        whole.arguments = given.arguments | self._constants  # type: ignore[assignment]
+        whole.arguments = given.arguments | self._constants
         return whole.args, whole.kwargs
 
     def _open_parameters(self) -> list[inspect.Parameter]:
@@ -309,7 +309,7 @@ def _variant(origin: Any, options: Options, constants: dict[str, object]) -> Fun
     return variant
 
 
-def _identity(value: object) -> Hashable:
+def _identity(value: object) -> tuple[object, ...]:
     """Equal only for constants that compile alike: 1 is not True, nor 0.0 -0.0."""
     if type(value) is tuple:
         return tuple(map(_identity, value))

@@ -164,7 +164,7 @@ def _limb(a: object, b: object, carry: int) -> int:
 
 def mul_wide(a: Any, b: Any, /) -> tuple[Any, Any]:
     """The low and the high half of the full product, each of the operands' type."""
-    if not isinstance(a, Fixed | Vec) or type(b) is not type(a):
+    if type(b) is not type(a) or not issubclass(type(a), Fixed | Vec):
         raise TypeError("ct.mul_wide needs two values of one fixed type or one Vec type")
     if isinstance(a, Vec):
         low, high = zip(*map(mul_wide, a, b), strict=True)

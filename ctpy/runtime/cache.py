@@ -126,7 +126,7 @@ def _tuples(value: Any) -> Any:
 
 @functools.cache
 def _toolchain() -> str:
-    """A digest of Python's version, ctpy's source and the installed tools, none of them imported."""
+    """A digest of Python's version, ctpy's source and the tools, without importing them."""
     digest = hashlib.sha256(sys.version.encode())
     package = os.path.dirname(os.path.dirname(__file__))
     for parent, _, names in sorted(os.walk(package)):

@@ -14,6 +14,7 @@ import array
 import collections
 import contextlib
 import dataclasses
+import dis
 import functools
 import hashlib
 import marshal
@@ -71,6 +72,7 @@ class Captures:
 
     def __init__(self, *roots: object) -> None:
         self.classes: list[type] = []
+        self.functions: list[Any] = []  # those made by ct.jit
         self._hash = hashlib.sha256()
         self._pending: collections.deque[object] = collections.deque(roots)
         self._seen: dict[int, tuple[int, object]] = {}
@@ -88,7 +90,7 @@ class Captures:
 
     @functools.cached_property
     def unchanged(self) -> Callable[[], bool]:
-        """A function that tells whether the snapshot still holds: one flat expression, for speed."""
+        """Tells whether the snapshot still holds. It is one flat expression, for speed."""
         scope: dict[str, Any] = {"MISSING": _MISSING, "differ": operator.is_not, "held": _held}
         tests = ["True"]
         for (template, *_), operands in self._guards.items():
@@ -184,7 +186,7 @@ class Captures:
         names: set[str] = set()
         for each in nested_codes(code):
             self._code(each)
-            names.update(name for name in each.co_names if not name.startswith("@"))
+            names.update(_names_read(each))
         self._names |= names
         for name in sorted(names & _global_names(code)):
             if not self._entry(function.__globals__, name):
@@ -199,6 +201,7 @@ class Captures:
         self._emit(*(... if isinstance(c, types.CodeType) else (c,) for c in code.co_consts))
 
     def _ctpy_function(self, function: Any) -> None:
+        self.functions.append(function)
         self._pending += (function.__wrapped__, function._options)
         self._follow(part for pair in function._constants.items() for part in pair)
         with contextlib.suppress(CompileError):
@@ -257,7 +260,7 @@ class Captures:
         cls = type(value)
         self._pending.append(cls)
         if base := next((atom for atom in _ATOMS if isinstance(value, atom)), None):
-            self._emit(base.__getnewargs__(value))  # type: ignore[attr-defined]
+            self._emit(base.__getnewargs__(value))  # type: ignore[union-attr]
         elif isinstance(value, dict | types.MappingProxyType):
             self._contents(value, "{0}", tuple(value))
             self._contents(value, "{0}.values()", tuple(value.values()))
@@ -359,6 +362,15 @@ def _is_library(module: object, namespace: Mapping[str, Any] | None = None) -> b
 
 
 _STANDARD_LIBRARY = str(types.__file__).removesuffix("types.py")
+
+
+def _names_read(code: types.CodeType) -> Iterable[str]:
+    """A constructor names every attribute, so there the slower, exact answer is worth its cost."""
+    names: Iterable[str] = code.co_names
+    if code.co_name == "__init__":
+        named = (each for each in dis.get_instructions(code) if each.opcode in opcode.hasname)
+        names = (each.argval for each in named if each.opname != "STORE_ATTR")
+    return (name for name in names if not name.startswith("@"))  # those are pytest's
 
 
 def _global_names(code: types.CodeType) -> set[str]:

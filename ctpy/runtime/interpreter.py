@@ -27,6 +27,7 @@ from ctpy.language.arrays import (
     vector,
 )
 from ctpy.language.fixed import Fixed
+from ctpy.language.passing import check_format, check_refillable, leaf_of, refill
 from ctpy.language.structs import FieldBytes, from_memory
 from ctpy.language.types import (
     ArrayType,
@@ -190,7 +191,7 @@ def _outside(value: Any, described: Type | None) -> Any:
     if isinstance(value, Fixed):
         return int(value)
     if isinstance(value, bytearray | memoryview | FieldBytes):
-        return bytes(value)  # type: ignore[arg-type]
+        return bytes(value)
     if isinstance(value, ArrayView):
         return value.tolist()
     if isinstance(described, TupleType):
@@ -235,7 +236,7 @@ class _Copies:
         elif isinstance(described, ArrayType):
             value = self._array(value, described, what)
         elif isinstance(described, StructType) and type(value) is described.python:
-            value = from_memory(described.python, self._buffer(value._ctpy_memory, what))
+            value = from_memory(described.python, self._buffer(vars(value)["_ctpy_memory"], what))
         return _argument(value, said, what)
 
     def _keep(self, source: object, copy: _Copy) -> bytearray:
@@ -259,13 +260,14 @@ class _Copies:
         if isinstance(value, list | tuple | ArrayView):
 
             def write(data: bytes | bytearray) -> None:
-                _refill(value, ArrayView(described, memoryview(data)).tolist(), what)
+                check_refillable(value, described, what)
+                refill(value, ArrayView(described, memoryview(data)).tolist())
 
             data = self._keep(value, _Copy(what, lambda: pack(value, described, what), write))
             return ArrayView(described, memoryview(data))
         data = self._buffer(value, what)
         if not isinstance(value, Protected):
-            _check_format(memoryview(value), described, what)
+            check_format(value, described, what)
         if len(data) % (described.item.size or 1):
             raise ValueError(f"{what} must hold a whole number of items")
         _check_items(data, described, what)
@@ -287,36 +289,8 @@ class _Copies:
             copy.write(copy.data)
 
 
-def _refill(given: Any, items: list[Any], what: str) -> None:
-    if isinstance(given, tuple):
-        raise TypeError(f"{what} is written, so it cannot be a tuple")
-    for index, item in enumerate(items):
-        if isinstance(item, list):
-            _refill(given[index], item, what)
-        else:
-            given[index] = item
-
-
-def _leaf(described: ArrayType) -> IntType | BytesType:
-    item = described.item
-    if isinstance(item, ArrayType):
-        return _leaf(item)
-    return item.lane if isinstance(item, VecType) else item
-
-
-def _check_format(view: memoryview, described: ArrayType, what: str) -> None:
-    leaf, code = _leaf(described), view.format.lstrip("@=<")
-    if isinstance(leaf, BytesType):
-        return
-    codes = "?B" if leaf.python is bool else "bhilqn" if leaf.lo < 0 else "BHILQN"
-    if leaf.size > 8:
-        codes = "lqLQ"
-    if code not in set(codes) or view.itemsize != min(leaf.size, 8):
-        raise TypeError(f"{what} must be a buffer of {spell(leaf)}, not of format {view.format!r}")
-
-
 def _check_items(data: bytearray, described: ArrayType, what: str) -> None:
-    leaf = _leaf(described)
+    leaf = leaf_of(described)
     if isinstance(leaf, IntType) and not issubclass(leaf.python, Fixed):
         for item in ArrayView(ArrayType(IntType(leaf.lo, leaf.hi), None), memoryview(data)):
             checked(item, leaf, f"an item of {what}")

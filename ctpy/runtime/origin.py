@@ -6,7 +6,6 @@ edited after it was imported is never mistaken for the loaded function.
 """
 
 from __future__ import annotations
-
 import __future__
 
 import ast

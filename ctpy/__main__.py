@@ -1,0 +1,5 @@
+"""`python -m ctpy`."""
+
+from ctpy.cli import main
+
+raise SystemExit(main())

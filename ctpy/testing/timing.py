@@ -1,0 +1,145 @@
+"""`ct.timing_test`: dudect's method (Reparaz, Balasch and Verbauwhede, 2017).
+
+Calls on two classes of input are timed in random order, and Welch's t-test asks whether their
+means differ, on all the times and again with the slowest cut off at several percentiles. It can
+show a leak. Finding none is evidence, and not proof.
+"""
+
+from __future__ import annotations
+
+import gc
+import math
+import random
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ctpy.testing import extra
+
+THRESHOLD = 10.0  # dudect's, for "probably not constant time"
+_BATCH = 200
+_CUTS = (0.5, 0.75, 0.9, 0.97, 0.99, 1.0)
+
+
+@dataclass(frozen=True, repr=False)
+class Timing:
+    name: str
+    t: float  # the largest |t| over the cuts
+    times: tuple[list[int], list[int]]  # nanoseconds, for class 0 and class 1
+
+    @property
+    def leaks(self) -> bool:
+        return self.t > THRESHOLD
+
+    @property
+    def verdict(self) -> str:
+        return "leaks" if self.leaks else "no leak found"
+
+    def __repr__(self) -> str:
+        medians = " and ".join(f"{statistics.median(each):,.0f}" for each in self.times)
+        return (
+            f"{self.name}: {self.verdict} (|t| = {self.t:.1f}, threshold {THRESHOLD:g}; "
+            f"medians {medians} ns over {sum(map(len, self.times)):,} calls)"
+        )
+
+    def plot(self, axes: Any = None) -> Any:
+        """Draw the two distributions with matplotlib, and return the axes."""
+        if axes is None:
+            pyplot = extra("matplotlib.pyplot", "Plotting a timing test")
+            axes = pyplot.subplots(figsize=(7, 2.8), layout="constrained")[1]
+        low = min(map(min, self.times))
+        high = max(_percentile(sorted(each), 0.98) for each in self.times)
+        # Whole ticks of the clock to a bin, or the histogram would be a comb.
+        tick = _tick([*self.times[0], *self.times[1]])
+        width = tick * max(1, round((high - low) / tick / 80))
+        edges = [low - tick / 2 + width * step for step in range(int((high - low) / width) + 3)]
+        for kind, colour in enumerate(("#2b7fc4", "#e07b00")):
+            label = f"make_args({kind})"
+            axes.hist(self.times[kind], edges, alpha=0.6, color=colour, label=label)
+        title = f"{self.name}: {self.verdict}, |t| = {self.t:.1f}"
+        axes.set_title(title, parse_math=False)
+        axes.set(xlabel="nanoseconds a call", ylabel="calls")
+        axes.legend(frameon=False)
+        axes.spines[["top", "right"]].set_visible(False)
+        return axes
+
+
+def timing_test(
+    function: Callable[..., Any],
+    make_args: Callable[[int], Sequence[Any]],
+    *,
+    samples: int = 20_000,
+    seconds: float = 10.0,
+) -> Timing:
+    """Test whether `function`, compiled or plain, takes longer on one class of input.
+
+    `make_args(0)` and `make_args(1)` each give a tuple of arguments: classically a fixed secret
+    and a random one. It stops after `samples` calls, or sooner once `seconds` have passed.
+    """
+    if samples < _BATCH:
+        raise ValueError(f"ct.timing_test needs at least {_BATCH} samples")
+    _measure(function, make_args, [0, 1] * 5)  # compiles, and warms the caches
+    times: tuple[list[int], list[int]] = ([], [])
+    deadline = time.monotonic() + seconds
+    for _ in range(samples // _BATCH):
+        kinds = random.Random().sample([0, 1] * (_BATCH // 2), _BATCH)
+        for kind, elapsed in zip(kinds, _measure(function, make_args, kinds), strict=True):
+            times[kind].append(elapsed)
+        if time.monotonic() > deadline:
+            break
+    return Timing(getattr(function, "__name__", "the function"), largest_t(*times), times)
+
+
+def largest_t(first: Sequence[int], second: Sequence[int]) -> float:
+    pooled = sorted([*first, *second])
+    limits = [_percentile(pooled, cut) for cut in _CUTS]
+    # Slow calls are clipped and not dropped: dropping would empty a class that is always slower.
+    return max(
+        _welch([min(x, top) for x in first], [min(x, top) for x in second]) for top in limits
+    )
+
+
+def _welch(first: list[int], second: list[int]) -> float:
+    gap = abs(statistics.fmean(first) - statistics.fmean(second))
+    spread = math.sqrt(sum(statistics.variance(each) / len(each) for each in (first, second)))
+    return gap / spread if spread else math.inf if gap else 0.0
+
+
+def _percentile(ordered: list[int], fraction: float) -> int:
+    return ordered[round(fraction * (len(ordered) - 1))]
+
+
+def _tick(times: list[int]) -> float:
+    """The clock's step: the usual gap between the distinct times near the median."""
+    distinct = sorted(set(times))[:200]
+    gaps = [b - a for a, b in zip(distinct, distinct[1:], strict=False) if b - a > 1]
+    return statistics.median(gaps) if len(gaps) > len(distinct) / 5 else 1.0
+
+
+def _measure(
+    function: Callable[..., Any], make_args: Callable[[int], Sequence[Any]], kinds: list[int]
+) -> list[int]:
+    made = [make_args(kind) for kind in kinds]
+    if not all(isinstance(arguments, tuple | list) for arguments in made):
+        raise TypeError("make_args must return a tuple of arguments")
+    # A fixed input that is one object would always be in the cache, and so look like a leak.
+    batch = [tuple(map(_fresh, arguments)) for arguments in made]
+    clock, times, collecting = time.perf_counter_ns, [], gc.isenabled()
+    gc.disable()
+    try:
+        for arguments in batch:
+            start = clock()
+            function(*arguments)
+            times.append(clock() - start)
+    finally:
+        if collecting:
+            gc.enable()
+    return times
+
+
+def _fresh(value: Any) -> Any:
+    if type(value) is bytes:
+        return memoryview(value).tobytes()
+    return value.copy() if type(value) in (bytearray, list) else value
