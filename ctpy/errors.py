@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import sys
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +21,7 @@ class Position(NamedTuple):
 
     @property
     def place(self) -> str:
-        return f"{os.path.basename(self.file)}:{self.line}"
+        return f"{file_name(self.file)}:{self.line}"
 
     def split(self) -> tuple[str, str, str]:
         """The line's text before, in and after the span."""
@@ -89,6 +90,13 @@ class VerificationError(CompileError):
 
 class SecretError(ValueError):
     """A deferred error, or a loop or recursion that passed its bound."""
+
+
+def file_name(file: str) -> str:
+    """A source file as its user knows it: a notebook's cell is `In[3]`."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    cell = shell.compile.format_code_name(file) if shell else None
+    return str(cell[1]) if cell else os.path.basename(file)
 
 
 def _columns(text: str) -> int:

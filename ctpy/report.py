@@ -18,6 +18,7 @@ from types import FunctionType
 from typing import Any
 
 from ctpy.build import Build, Note
+from ctpy.errors import file_name
 from ctpy.runtime import protected
 from ctpy.runtime.origin import nested_codes
 
@@ -155,7 +156,7 @@ class Report:
         shown = [p for index, p in enumerate(others) if index < _MOST_LINES or p in released]
         for places, title in ((own, ""), (shown, ", in functions that it calls")):
             for file, group in itertools.groupby(places, lambda place: place[0]):
-                yield 0, [(_file_name(file) + title, "faint")], []
+                yield 0, [(file_name(file) + title, "faint")], []
                 for place in group:
                     source = _highlighted(self._source[place], spans.get(place, []))
                     yield place[1], source, list(dict.fromkeys(notes.get(place, [])))
@@ -223,7 +224,3 @@ def _printable(text: str) -> str:
     """Source may hold control characters, which a terminal would obey."""
     text = text.replace("\t", "    ")
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def _file_name(file: str) -> str:
-    return "this notebook" if "ipykernel_" in file else os.path.basename(file)
