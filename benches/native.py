@@ -1,0 +1,154 @@
+"""Native calls to time: into a library that ctpy exports, and into its peers."""
+
+import ctypes
+import functools
+import hashlib
+import mmap
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import ctpy as ct
+from ctpy.abi.entry import Slot
+from ctpy.abi.library import read_library
+from ctpy.runtime.cpu import host_target
+
+HERE = Path(__file__).parent
+BUILDS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ctpy-benches")
+PEERS = {"OpenSSL": "openssl", "libsodium": "libsodium", "libgcrypt": "libgcrypt",
+         "aws-lc": "aws_lc", "ring": "ring", "libjade": "libjade"}  # fmt: skip
+
+
+class Call:
+    """A C function with its arguments. Calling this with a count gives the seconds taken."""
+
+    def __init__(self, function: Any) -> None:
+        self.function = function
+        self.words: list[int] = []
+        self.buffers: list[mmap.mmap] = []
+        self.results: list[tuple[mmap.mmap, int | None]] = []
+        self.length, self.capacity = ctypes.c_uint64(), 0
+
+    def buffer(self, data: bytes, size: int = 0) -> mmap.mmap:
+        """Add a pointer to a copy of `data`, aligned alike for every implementation."""
+        memory = mmap.mmap(-1, max(len(data), size, 1), flags=mmap.MAP_PRIVATE)
+        memory.write(data)
+        self.buffers.append(memory)
+        self.words.append(ctypes.addressof(ctypes.c_char.from_buffer(memory)))
+        return memory
+
+    def once(self) -> tuple[int, bytes]:
+        """The status, and the results end to end."""
+        self.length.value = self.capacity
+        status = self.function(*map(ctypes.c_uint64, self.words))
+        return status, b"".join(out[: size or self.length.value] for out, size in self.results)
+
+    def __call__(self, calls: int) -> float:
+        words = (ctypes.c_uint64 * 12)(*self.words)
+        rest = ctypes.byref(self.length), ctypes.c_uint64(self.capacity), ctypes.c_long(calls)
+        seconds: float = _driver()(self.function, words, *rest)
+        return seconds
+
+
+def exported(functions: Mapping[str, Any]) -> dict[str, Callable[..., Call]]:
+    """Export ctpy functions for this CPU. Each takes integers and bytes, and gives a `Call`."""
+    names = {f"f{n}": function for n, function in enumerate(functions.values())}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "libbench.so")
+        ct.export(names, path, targets=(host_target().name,))
+        library = ctypes.CDLL(str(path))
+        slots = {place.symbol: place.entry.slots for place in read_library(path.read_bytes())}
+    return {
+        label: functools.partial(_bind, library[f"bench_{name}"], slots[f"bench_{name}"])
+        for label, name in zip(functions, names)
+    }
+
+
+def _bind(function: Any, slots: Sequence[Slot], *arguments: Any) -> Call:
+    call = Call(function)
+    for slot, argument in zip(slots, arguments):
+        if slot.scalar:
+            call.words.append(argument % 2**64)
+            continue
+        call.buffer(argument)
+        if slot.size is None:
+            call.words.append(len(argument) // slot.item)
+    for slot in slots:
+        if slot.role == "result":
+            size = slot.size or 2 * sum(map(len, call.buffers)) + 4096
+            call.results.append((call.buffer(b"", size), slot.size))
+            if slot.size is None:
+                call.capacity = size
+                call.words.append(ctypes.addressof(call.length))
+    if status := call.once()[0]:
+        raise RuntimeError(f"{function.__name__} returned {status}")
+    return call
+
+
+def peer(function: Any, data: bytes, key: bytes, expected: bytes) -> Call:
+    """A call with the signature in peers/debian.c, once it is seen to give our answer."""
+    call = Call(function)
+    call.results.append((call.buffer(data, len(expected)), len(expected)))
+    call.buffer(data)
+    call.words.append(len(data))
+    call.buffer(key)
+    if call.once()[1] != expected:
+        raise RuntimeError(f"{function.__name__} and ctpy disagree")
+    return call
+
+
+def peers(job: str, data: bytes, key: bytes, expected: bytes) -> dict[str, Call]:
+    """Every peer that is installed and has this job."""
+    return {
+        label: peer(getattr(library, f"{prefix}_{job}"), data, key, expected)
+        for label, prefix in PEERS.items()
+        for library in _peer_libraries()
+        if hasattr(library, f"{prefix}_{job}")
+    }
+
+
+@functools.cache
+def compiled(source: str, *flags: str) -> ctypes.CDLL:
+    """A C file of this folder, built by gcc and set up."""
+    digest = hashlib.sha256((HERE / source).read_bytes() + repr(flags).encode()).hexdigest()
+    path = BUILDS / f"{Path(source).stem}-{digest[:16]}.so"
+    if not path.exists():
+        BUILDS.mkdir(parents=True, exist_ok=True)
+        command = ["gcc", "-shared", "-fPIC", "-O2", HERE / source, *flags, "-o", path]
+        subprocess.run(command, check=True)
+    library = ctypes.CDLL(str(path))
+    if hasattr(library, "set_up"):
+        library.set_up()
+    return library
+
+
+@functools.cache
+def _driver() -> Any:
+    function = compiled("driver.c").time_calls
+    function.restype = ctypes.c_double
+    return function
+
+
+@functools.cache
+def _peer_libraries() -> list[ctypes.CDLL]:
+    libraries = []
+    try:
+        libraries.append(compiled("peers/debian.c", "-lcrypto", "-lsodium", "-lgcrypt"))
+    except subprocess.CalledProcessError:
+        print("Three peers need libssl-dev, libsodium-dev and libgcrypt20-dev.", file=sys.stderr)
+    if shutil.which("cargo"):
+        crate = BUILDS / "crate"
+        shutil.copytree(HERE / "peers", crate, dirs_exist_ok=True)
+        built = BUILDS / "peers/release/libpeers.so"
+        if not built.exists():
+            print("Building aws-lc, ring and libjade, once: three minutes.", file=sys.stderr)
+        command = ["cargo", "build", "--release", "--quiet", "--target-dir", str(BUILDS / "peers")]
+        if subprocess.run(command, cwd=crate).returncode == 0:
+            libraries.append(ctypes.CDLL(str(built)))
+            libraries[-1].set_up()
+    return libraries

@@ -1,0 +1,18 @@
+"""Every construct of the language, compiled and compared with CPython."""
+
+import pytest
+
+from tests.compiler.cases import control, data, numbers
+from tests.support.compare import assert_agrees
+
+CASES = {
+    name: value
+    for module in (control, data, numbers)
+    for name, value in vars(module).items()
+    if hasattr(value, "py_func") and value.__annotations__
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_agrees_with_cpython(name):
+    assert_agrees(CASES[name], calls=60)
