@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import TypeAlias
 
-from iced_x86 import Decoder, FlowControl, Instruction, Mnemonic
+from iced_x86 import Decoder, EncodingKind, FlowControl, Instruction, Mnemonic
 
 from ctpy.verify import scalar, vector
 from ctpy.verify.memory import Memory
@@ -118,6 +118,8 @@ class Machine:
             or instruction.has_rep_prefix
             or instruction.has_repne_prefix
         ):
+            raise UnknownInstructionError
+        if instruction.encoding == EncodingKind.XOP:
             raise UnknownInstructionError
         if name in ("nop", "endbr64"):
             return nothing

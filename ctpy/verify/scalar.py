@@ -32,7 +32,7 @@ Evaluate: TypeAlias = Callable[[State], Value | None]
 _CONDITIONS = "o no b ae e ne be a s ns p np l ge le g".split()
 _CMOV = {f"cmov{condition}" for condition in _CONDITIONS}
 _SET = {f"set{condition}" for condition in _CONDITIONS}
-_SHIFTS = {"shl", "shr", "sar", "rol", "ror", "rcl", "rcr", "shld", "shrd"}
+_SHIFTS = {"shl", "shr", "sar", "rol", "ror", "shld", "shrd"}
 _WIDEN = {"cbw": 1, "cwde": 2, "cdqe": 4}
 _SIGN = {"cwd": 2, "cdq": 4, "cqo": 8}
 _VARIABLE_TIME = {"div", "idiv", "bsf", "bsr", "pdep", "pext"}
@@ -184,9 +184,9 @@ def _scan(instruction: Instruction, result: Operand, source: Operand) -> Effect:
     scan, whole = _effect(instruction, [source], [result], _ANY, timed=True), register(result.index)
 
     def effect(state: State) -> None:
-        old = whole.get(state)
+        taint = _ANY[source.get(state)] | whole.get(state)
         scan(state)
-        whole.put(state, old | whole.get(state))
+        whole.put(state, taint)
 
     return effect
 
@@ -259,7 +259,7 @@ def _arithmetic(name: str, operands: list[Operand], stride: int) -> Evaluate | N
     def mask(state: State) -> Value | None:
         x, y = a.value(state), b.value(state)
         if x and y and x.base == FRAME and x.exact and y.exact and not y.base:
-            if bits == 64 and -LINE <= y.low < 0:  # aligning the stack
+            if bits == 64 and x.step == LINE and -LINE <= y.low < 0:  # aligning the stack
                 return values.constant(x.low - (x.residue & ~y.low), FRAME)
         if x is None and y is None:
             return None
