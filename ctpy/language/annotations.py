@@ -252,7 +252,7 @@ def scope_of(annotations: Mapping[str, object], frames: Iterator[FrameType]) -> 
     names = set(re.findall(r"[^\W\d]\w*", text))
     scope: dict[str, Any] = {}
     for frame in frames if names else ():
-        scope = {name: frame.f_locals[name] for name in names & frame.f_locals.keys()} | scope
+        scope = {name: frame.f_locals[name] for name in names if name in frame.f_locals} | scope
     return scope
 
 

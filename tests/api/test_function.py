@@ -251,3 +251,16 @@ def test_submodules_do_not_hide_the_functions_of_their_name(python):
     script += "from ctpy.verify import Finding\n"
     script += "print(all(map(callable, (ct.verify, ct.export, ct.extern))))"
     assert python("-c", script).stdout == "True\n"
+
+
+def test_it_lives_beside_numba(tmp_path, python):
+    source = """
+        import numba, numpy, ctpy as ct
+        def total(words: ct.Array[ct.u32, 4]) -> int:
+            return words[0] // 2 + words[3]
+        words = numpy.arange(4, dtype="u4")
+        print(*(compiler(total)(words) for compiler in (numba.njit, ct.jit, numba.njit)))
+    """
+    (tmp_path / "both.py").write_text(inspect.cleandoc(source))
+    run = python("both.py")
+    assert run.stdout == "3 3 3\n", run.stderr
