@@ -26,8 +26,6 @@ _SEGMENT = struct.Struct("<IIQQQQQQ")
 _SEGMENTS = 7
 
 NOTE_ADDRESS = HEADER.size + _SEGMENTS * _SEGMENT.size
-# The bytes of the file's header that say where its sections are. `strip` changes only these.
-SECTION_FIELDS = (slice(40, 48), slice(58, 64))
 
 _LOCAL_FUNCTION, _FUNCTION, _IMPORT, _WEAK_IMPORT, _UNIQUE_OBJECT = 0x02, 0x12, 0x10, 0x20, 0xA1
 _SECTIONS = (
@@ -85,7 +83,7 @@ class Image:
         self._tables_end = self._relocations + RELOCATION.size * len(self._pointers)
         self.asm = Assembler(_aligned(self._tables_end, PAGE))
         self._ends: dict[int, int] = {}
-        self.constants_address = self.pointers_address = 0
+        self.constants_address = self._table = 0
         if stateful:
             self.routine("init", "ctpy.init", process.emit_init)
 
@@ -118,16 +116,14 @@ class Image:
             *([(12, self.asm.labels["init"])] if self._stateful else []),
             (0, 0),
         ]
-        self.pointers_address = self._dynamic + 16 * len(self._tags)
-        self._refuse = self.pointers_address + 8 * len(self._pointers)
+        self._table = self._dynamic + 16 * len(self._tags)
+        self._refuse = self._table + 8 * len(self._pointers)
         self._state = _aligned(self._refuse + 8, 64)
-        self.loaded_size = self._state + process.STATE_BYTES
+        self._end = self._state + process.STATE_BYTES
 
     def finish(self) -> bytearray:
         """The file, with zeroes for the constants."""
-        slots = {
-            label: self.pointers_address + 8 * n for n, (label, *_) in enumerate(self._pointers)
-        }
+        slots = {label: self._table + 8 * n for n, (label, *_) in enumerate(self._pointers)}
         code = self.asm.finish(slots | {"refuse": self._refuse})
         text, data = _SECTIONS.index(".text"), _SECTIONS.index(".data")
         places = {name: (at, self._ends[at] - at) for name, at in self._routines}
@@ -151,7 +147,7 @@ class Image:
         )
         section_names = _Strings(b"\0")
         titles = [section_names.add(name) for name in _SECTIONS[1:]]
-        end, index = self.loaded_size, _SECTIONS.index
+        end, index = self._end, _SECTIONS.index
         # Address, contents, type, flags, link, info, alignment and the size of an entry.
         sections = [
             (NOTE_ADDRESS, self._note, 7, 2, 0, 0, 4, 0),
@@ -162,7 +158,7 @@ class Image:
             (self.asm.origin, code, 1, 6, 0, 0, 64, 0),
             (self.constants_address, bytes(self._constants_size), 1, 2, 0, 0, 64, 0),
             (self._dynamic, dynamic, 6, 3, index(".dynstr"), 0, 8, 16),
-            (self.pointers_address, bytes(end - self.pointers_address), 1, 3, 0, 0, 8, 0),
+            (self._table, bytes(end - self._table), 1, 3, 0, 0, 8, 0),
             (end, debug, 2, 0, index(".strtab"), len(self._routines) + 1, 8, SYMBOL.size),
             (end + len(debug), bytes(debug_names), 3, 0, 0, 0, 1, 0),
             (end + len(debug) + len(debug_names), bytes(section_names), 3, 0, 0, 0, 1, 0),
@@ -180,7 +176,7 @@ class Image:
             (1, 4, 0, self._tables_end, PAGE),
             (1, 5, self.asm.origin, code, PAGE),
             (1, 4, self.constants_address, self._constants_size, PAGE),
-            (1, 6, self._dynamic, self.loaded_size - self._dynamic, PAGE),
+            (1, 6, self._dynamic, self._end - self._dynamic, PAGE),
             (2, 6, self._dynamic, dynamic, 8),
             (4, 4, NOTE_ADDRESS, len(self._note), 4),
             (0x6474E551, 6, 0, 0, 16),  # the stack is not executable

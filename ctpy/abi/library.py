@@ -1,8 +1,7 @@
 """A ctpy library, as a function of its note, its bodies and their constants.
 
 `write_library` makes everything else: headers, dispatch, wrappers and gates. `read_library` makes
-it again from the note and compares every byte that is loaded, so whoever checks the bodies has
-checked the file.
+it again from the note and compares every byte, so whoever checks the bodies has checked the file.
 """
 
 from __future__ import annotations
@@ -17,7 +16,7 @@ from typing import Any
 from ctpy.abi import memory, process
 from ctpy.abi.assembler import Assembler
 from ctpy.abi.entry import Entry
-from ctpy.abi.image import NOTE_ADDRESS, SECTION_FIELDS, Image
+from ctpy.abi.image import NOTE_ADDRESS, Image
 from ctpy.abi.note import entry_from_json, entry_to_json, is_text, within
 from ctpy.abi.status import Status
 from ctpy.abi.symbols import DETAILED_ENTRY, JIT_ENTRY, gate_pointer
@@ -58,42 +57,29 @@ class Placed:
     gates: tuple[int, ...]  # those that it may call
 
 
-def write_library(
-    variants: Sequence[Variant], name: str | None = None
-) -> tuple[bytearray, tuple[Placed, ...]]:
-    """The file, with zeroes where bodies and constants go. An export has a `name`; the JIT none."""
-    file, places, _ = _generate(variants, name)
-    return file, places
-
-
 def read_library(data: bytes) -> tuple[Placed, ...]:
     """The bodies in a library, once all that surrounds them has been found as ctpy writes it."""
     try:
         variants, name = _read_note(data)
-        expected, places, loaded = _generate(variants, name)
+        expected, places = write_library(variants, name)
     except MalformedLibrary:
         raise
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise MalformedLibrary(f"the library's note is malformed: {error}") from None
-    if len(data) < loaded or _sections_end(data) > len(data):
-        raise MalformedLibrary("the library is truncated")
-    free = list(SECTION_FIELDS)
+    if len(data) != len(expected):
+        raise MalformedLibrary("the library has been truncated, stripped or added to")
     for place in places:
-        free.append(slice(place.address, place.address + place.size))
-        free.append(slice(place.constants_address, place.constants_address + place.constants_size))
-    for span in free:
-        expected[span] = data[span]
-    if expected[:loaded] != data[:loaded]:
-        offset = next(n for n in range(loaded) if expected[n] != data[n])
+        for start, size in (
+            (place.address, place.size),
+            (place.constants_address, place.constants_size),
+        ):
+            expected[start : start + size] = data[start : start + size]
+    if expected != data:
+        offset = next(n for n, byte in enumerate(data) if expected[n] != byte)
         raise MalformedLibrary(
             f"the byte at {offset:#x}, outside the bodies, is not what the library's note implies"
         )
     return places
-
-
-def _sections_end(data: bytes) -> int:
-    start, size, count = struct.unpack_from("<Q10xHH", data, SECTION_FIELDS[0].start)
-    return int(start + size * count)
 
 
 def _note(variants: Sequence[Variant], name: str | None) -> bytes:
@@ -128,16 +114,18 @@ def _read_note(data: bytes) -> tuple[list[Variant], str | None]:
 
 def _variant(record: dict[str, Any]) -> Variant:
     entry = entry_from_json(record["entry"])
-    variant = Variant(**record | {"entry": entry, "codes": tuple(record["codes"])})
+    fields: dict[str, Any] = record | {"entry": entry, "codes": tuple(record["codes"])}
+    variant = Variant(**fields)
     numbers = (variant.size, variant.constants_size, *variant.codes)
     if not is_text(variant.symbol) or not all(within(n, 0, 1 << 30) for n in numbers):
         raise ValueError("a function's name, size or error code is not valid")
     return variant
 
 
-def _generate(
-    variants: Sequence[Variant], name: str | None
-) -> tuple[bytearray, tuple[Placed, ...], int]:
+def write_library(
+    variants: Sequence[Variant], name: str | None = None
+) -> tuple[bytearray, tuple[Placed, ...]]:
+    """The file, with zeroes where bodies and constants go. An export has a `name`; the JIT none."""
     functions: dict[str, list[int]] = {}
     for n, variant in enumerate(variants):
         functions.setdefault(variant.symbol, []).append(n)
@@ -194,7 +182,7 @@ def _generate(
         )
         for n, variant in enumerate(variants)
     )
-    return image.finish(), places, image.loaded_size
+    return image.finish(), places
 
 
 def _level(entry: Entry) -> str:

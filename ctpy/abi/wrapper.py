@@ -1,10 +1,10 @@
 """The machine code between a caller and a body, as a function of the `Entry` alone.
 
 A wrapper has the C signature `int NAME(parameters..., results...)`. It checks pointers, lengths,
-capacities and overlap before it writes anything, takes a frame, and jumps to the body. When the body
-jumps back, it clears every register that a secret could be in. It has no `call`, no indirect jump
-and one `ret`; only a gate calls out. No secret decides a branch or an address in it, and none is
-stored outside the frame.
+capacities and overlap before it writes anything, takes a frame, and jumps to the body. When the
+body jumps back, it clears every register that a secret could be in. It has no `call`, no indirect
+jump and one `ret`; only a gate calls out. No secret decides a branch or an address in it, and none
+is stored outside the frame.
 
 r10 holds zero, or an address at which to leave `Entry.details` after a failure. Its lowest bit asks
 an unisolated wrapper to open the protection key.

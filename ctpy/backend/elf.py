@@ -28,7 +28,7 @@ def link(body: Body, entry: Entry) -> bytes:
 
 
 def link_all(members: Sequence[Member], name: str | None) -> bytes:
-    """`libNAME.so`. Of the members that share a symbol, the first that the CPU can run is called."""
+    """`libNAME.so`. Of the members that share a symbol, the first that the CPU can run serves."""
     for _, body, entry, _ in members:
         if len(entry.slots) > MOST_SLOTS:
             raise UnsupportedError(

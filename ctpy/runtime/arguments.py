@@ -12,7 +12,8 @@ from typing import Any
 from ctpy.abi.entry import Slot
 from ctpy.language.annotations import spell
 from ctpy.language.arrays import ArrayView, byte_view, check_length, checked, encode, pack
-from ctpy.language.types import ArrayType, BytesType, Declared, IntType, StructType, VecType
+from ctpy.language.passing import check_format, check_refillable, refill
+from ctpy.language.types import ArrayType, Declared, IntType, StructType
 from ctpy.runtime.loader import address_of, ffi
 from ctpy.runtime.pages import Pages
 from ctpy.runtime.protected import Protected
@@ -39,12 +40,12 @@ class Arguments:
         elif isinstance(described, StructType):
             if type(value) is not described.python:
                 raise TypeError(f"{what} must be a {spell(described)}, not {type(value).__name__}")
-            self._buffer(value._ctpy_memory, slot, said.label == "public", what)
+            self._buffer(vars(value)["_ctpy_memory"], slot, said.label == "public", what)
         elif isinstance(described, ArrayType) and isinstance(value, _LISTS):
             self._list(value, slot, described, what)
         else:
             if isinstance(described, ArrayType) and not isinstance(value, Protected):
-                _check_format(value, described, what)
+                check_format(value, described, what)
             self._buffer(value, slot, said.label == "public" or not slot.secret, what)
 
     def add_result(self, memory: Pages | memoryview | bytes | bytearray) -> None:
@@ -59,10 +60,9 @@ class Arguments:
         if self._lists and any(slot.written for *_, slot in self._spans):
             for value, slot in self._lists:
                 self._spans += [(*span, slot) for span in _storage(value)]
-            if error := self.overlap():
-                raise error
+            self.check_overlap()
 
-    def overlap(self) -> ValueError | None:
+    def check_overlap(self) -> None:
         spans = sorted((s for s in self._spans if s[1]), key=lambda span: span[0])
         for index, (start, size, first) in enumerate(spans):
             for other, _, second in itertools.islice(spans, index + 1, None):
@@ -71,8 +71,7 @@ class Arguments:
                 if first.written or second.written:
                     written, read = (first, second) if first.written else (second, first)
                     overlapped = "itself" if read is written else f"`{read.name}`"
-                    return ValueError(f"`{written.name}` is written, and overlaps {overlapped}")
-        return None
+                    raise ValueError(f"`{written.name}` is written, and overlaps {overlapped}")
 
     def write_back(self) -> None:
         for write in self._write_backs:
@@ -98,9 +97,9 @@ class Arguments:
         packed = pack(value, described, what)
         self._lists.append((value, slot))
         if slot.written:
-            _check_refillable(value, described, what)
+            check_refillable(value, described, what)
             items = ArrayView(described, memoryview(packed))
-            self._write_backs.append(lambda: _refill(value, items.tolist()))
+            self._write_backs.append(lambda: refill(value, items.tolist()))
         self._buffer(packed, slot, False, what)
 
     def _buffer(self, value: Any, slot: Slot, public: bool, what: str) -> None:
@@ -130,25 +129,6 @@ class Arguments:
         return address_of(self._held[-1])
 
 
-def _leaf(described: ArrayType) -> IntType | BytesType:
-    item = described.item
-    if isinstance(item, ArrayType):
-        return _leaf(item)
-    return item.lane if isinstance(item, VecType) else item
-
-
-def _check_format(value: Any, described: ArrayType, what: str) -> None:
-    byte_view(value, what)
-    view, leaf = memoryview(value), _leaf(described)
-    if isinstance(leaf, BytesType):
-        return
-    codes = "?B" if leaf.python is bool else "bhilqn" if leaf.lo < 0 else "BHILQN"
-    if leaf.size > 8:
-        codes = "lqLQ"
-    if view.format.lstrip("@=<") not in set(codes) or view.itemsize != min(leaf.size, 8):
-        raise TypeError(f"{what} must be a buffer of {spell(leaf)}, not of format {view.format!r}")
-
-
 def _storage(value: Any) -> Iterator[tuple[int, int]]:
     """The address and size of each mutable thing within a list, and of the list."""
     if isinstance(value, list | tuple):
@@ -165,21 +145,3 @@ def _storage(value: Any) -> Iterator[tuple[int, int]]:
                 yield address_of(pointer), len(pointer)
         except (TypeError, ValueError, BufferError):
             yield id(value), 1
-
-
-def _check_refillable(value: Any, described: ArrayType, what: str) -> None:
-    if not hasattr(value, "__setitem__") or getattr(value, "readonly", False):
-        raise TypeError(f"{what} is written, so it cannot be or hold a {type(value).__name__}")
-    if isinstance(described.item, ArrayType):
-        for row in value:
-            _check_refillable(row, described.item, what)
-
-
-def _refill(given: Any, items: list[Any]) -> None:
-    for index, item in enumerate(items):
-        if isinstance(item, list):
-            _refill(given[index], item)
-        elif isinstance(item, bytes) and isinstance(given[index], bytearray):
-            given[index][:] = item
-        else:
-            given[index] = item

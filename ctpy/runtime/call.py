@@ -21,6 +21,7 @@ from ctpy.language.types import ConstType, Signature
 from ctpy.runtime import pages, results
 from ctpy.runtime.arguments import Arguments
 from ctpy.runtime.loader import Library, address_of, ffi
+from ctpy.runtime.stub import fast_call
 
 _ERRORS: dict[int, type[Exception]] = {
     Status.LENGTH: MemoryError,
@@ -38,8 +39,7 @@ def load(build: Build, signature: Signature, classes: Mapping[str, type]) -> Nat
     """`classes` has the structs and exceptions that the build names, by "module:qualname"."""
     pages.routines()
     isolation = pages.isolation(build.entry.isolation)
-    general = General(build, signature, classes)
-    return Native(general, isolation)
+    return Native(fast_call(General(build, signature, classes)), isolation)
 
 
 class General:
@@ -104,8 +104,8 @@ class General:
             for index in range(opened):
                 arguments.pages[index].close()
 
-        if status == Status.OVERLAP and (error := arguments.overlap()):
-            raise error
+        if status == Status.OVERLAP:
+            arguments.check_overlap()
         if status == 0 or (
             status >= FIRST_FAILURE and not self.entry.failures[status - FIRST_FAILURE].argument
         ):
@@ -116,6 +116,9 @@ class General:
         for cell, (k, slot) in enumerate(self.results, words):
             if k not in self._protected:
                 outputs[k] = outputs[k].take(cells[cell] * (slot.item if slot.size is None else 1))
+        return self.rebuild(outputs)
+
+    def rebuild(self, outputs: Mapping[int, bytes]) -> Any:
         return results.rebuild(self.layout, outputs, self._classes)
 
     def fail(self, status: int, *details: int) -> NoReturn:

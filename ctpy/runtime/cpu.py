@@ -24,7 +24,8 @@ def check_platform() -> None:
     machine = os.uname().machine if hasattr(os, "uname") else "this CPU"
     if (sys.platform, machine) != ("linux", "x86_64") or sys.maxsize < 1 << 32:
         raise UnsupportedError(
-            f"ctpy compiles only for 64-bit Python on x86-64 Linux, not {sys.platform} on {machine}",
+            f"ctpy compiles only for x86-64 Linux and a 64-bit Python, not"
+            f" {sys.platform} on {machine}",
             fix="`f.py_func` runs anywhere, but it is not constant-time.",
         )
 

@@ -20,7 +20,7 @@ class Library:
     """It is unloaded when this object goes, so keep it for as long as any of its functions."""
 
     def __init__(self, path: str) -> None:
-        self._handle: Any = _cffi_backend.load_library(path, os.RTLD_NOW)  # type: ignore[attr-defined]
+        self._handle: Any = _cffi_backend.load_library(path, os.RTLD_NOW)
 
     @classmethod
     def from_bytes(cls, image: bytes | bytearray) -> Library:

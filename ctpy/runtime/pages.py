@@ -47,7 +47,7 @@ class _Routines:
         return self._library.function(f"ctpy_protected_{verb}", result, words)
 
     def _after_fork(self) -> None:
-        """Lock every secret again, and close those that only the parent's other threads had open."""
+        """Lock every secret again, and close those that only other threads had open."""
         self.opening = threading.RLock()
         for address, reference in list(self.live.items()):
             openers = reference()

@@ -13,7 +13,7 @@ from ctpy.language.types import Declared, Signature
 from ctpy.runtime.call import load
 
 MODULE = """
-define preserve_nonecc void @body() #0 {{
+define preserve_nonecc void @body() #0 {suffix} {{
   %frame = call ptr @llvm.frameaddress.p0(i32 0)
   {text}
   call void asm sideeffect "lfence; jmp ctpy_exit", "{{eax}},~{{memory}}"(i32 %status)
@@ -26,7 +26,7 @@ attributes #0 = {{ noredzone nounwind "frame-pointer"="all" "no-realign-stack" }
 """
 
 
-def compile_object(text, rest="", flags=""):
+def compile_object(text, rest="", flags="", suffix=""):
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
@@ -34,7 +34,7 @@ def compile_object(text, rest="", flags=""):
         reloc="pic", codemodel="small"
     )
     return machine.emit_object(
-        llvm.parse_assembly(MODULE.format(text=text, rest=rest, flags=flags))
+        llvm.parse_assembly(MODULE.format(text=text, rest=rest, flags=flags, suffix=suffix))
     )
 
 
@@ -54,7 +54,7 @@ def entry_for(body, slots, target="baseline", **changes):
 
 
 def native(code, parameters, slots, layout=("none",), classes=None, **changes):
-    body = assemble(code)
+    body = assemble(code) if isinstance(code, str) else code
     entry = entry_for(body, slots, **changes)
     build = Build(link(body, entry), entry, layout, "baseline", (), (), (), (), 0)
     declared = {slot.name: Declared(kind) for slot, kind in zip(slots, parameters, strict=False)}

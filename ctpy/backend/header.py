@@ -1,0 +1,286 @@
+"""The C header of an exported library. It is C99 and C++, whatever the names and docstrings."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ctpy.abi.entry import Entry, Size, Slot
+from ctpy.abi.status import MEANINGS
+from ctpy.abi.wrapper import is_free
+from ctpy.build import Layout
+from ctpy.language.annotations import spell
+from ctpy.language.types import (
+    ArrayType,
+    BytesType,
+    ConstType,
+    Declared,
+    IntType,
+    Label,
+    ListType,
+    OptionalType,
+    Signature,
+    StructType,
+    TupleType,
+    Type,
+    VecType,
+)
+
+# Lower-case words that C, C++ or a common system header has taken.
+_RESERVED = frozenset(
+    """alignas alignof and_eq asm auto bitand bitor bool case catch char class co_await co_return
+    co_yield compl complex concept const const_cast consteval constexpr constinit decltype default
+    delete do double dynamic_cast enum errno explicit export extern false float friend goto
+    imaginary inline int linux long mutable namespace new noexcept noreturn not_eq nullptr operator
+    or_eq private protected public register reinterpret_cast requires restrict short signed sizeof
+    static static_assert static_cast stderr stdin stdout struct switch template this thread_local
+    throw true typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void
+    volatile xor xor_eq""".split()
+)
+_CHOICE = Declared(IntType(0, 255))
+
+
+class Prototype(NamedTuple):
+    symbol: str
+    doc: str
+    signature: Signature
+    entry: Entry
+    layout: Layout
+    errors: Mapping[str, Sequence[str]]  # the macros of its own failures, and their messages
+
+
+class UntypedResult(Exception):
+    """A result's annotation does not give every part of it a C type."""
+
+
+def result_types(
+    said: Declared, layout: Layout, label: Label | None = None
+) -> Iterator[tuple[int, Declared]]:
+    """Each result slot, and its type."""
+    described = said.type
+    whole = Declared(described, said.label or label)
+    match layout, described:
+        case ("none",), _:
+            pass
+        case ("choice", slot, *parts), OptionalType():
+            yield slot, _CHOICE
+            for part in parts:
+                yield from result_types(whole, part)
+        case _, OptionalType(Declared() as item):
+            yield from result_types(item, layout, whole.label)
+        case ("tuple" | "list", *parts), TupleType(items) if len(items) == len(parts):
+            for item, part in zip(items, parts, strict=True):
+                yield from result_types(item, part, whole.label)
+        case ("tuple" | "list", *parts), ListType(item):
+            for part in parts:
+                yield from result_types(item, part, whole.label)
+        case ("array", slot, *_), ListType(Declared(IntType() | BytesType() as each, inner)):
+            yield slot, Declared(ArrayType(each, None), inner or whole.label)
+        case (
+            ("int" | "bool" | "bytes" | "protected" | "array" | "struct", slot, *_),
+            IntType() | BytesType() | ArrayType() | StructType(),
+        ):
+            yield slot, whole
+        case _:
+            raise UntypedResult
+
+
+def write_header(name: str, prototypes: Sequence[Prototype], codes: Mapping[str, int]) -> str:
+    """`codes` has the number of each macro that a prototype's `errors` names."""
+    prefix = _universal(name.upper())
+    structs = _Structs(name, {prototype.symbol for prototype in prototypes})
+    functions = [_function(prototype, structs) for prototype in prototypes]
+    statuses = [
+        f"#define {prefix}_ERROR_{status.name} {status.value} /* {meaning} */"
+        for status, meaning in MEANINGS.items()
+    ]
+    failures = [f"#define {_universal(macro)} {code}" for macro, code in codes.items()]
+    protected = _universal(f"{name}_protected")
+    sections = [
+        _comment(
+            [f"lib{name}.so, written by ctpy. `ctpy verify lib{name}.so` checks the library."]
+        ),
+        f"#ifndef CTPY_LIB{prefix}_H\n#define CTPY_LIB{prefix}_H",
+        "#include <stdbool.h>\n#include <stddef.h>\n#include <stdint.h>",
+        '#ifdef __cplusplus\nextern "C" {\n#endif',
+        "/* What a function returns. After an error in this group, nothing has been written. */\n"
+        + "\n".join([f"#define {prefix}_OK 0", *statuses]),
+        *(["/* Raised by the functions themselves. */\n" + "\n".join(failures)] if codes else []),
+        *structs.definitions,
+        *functions,
+        "/* Protected memory, which only ctpy functions can read. It starts as zeroes, and is\n"
+        " * wiped when freed. Without protection keys it is only guarded, locked and wiped. */\n"
+        f"void *{protected}_alloc(size_t size); /* NULL on failure */\n"
+        f"int {protected}_write(void *dst, const void *src, size_t size);\n"
+        f"int {protected}_random(void *dst, size_t size);\n"
+        f"void {protected}_free(void *p);",
+        "#ifdef __cplusplus\n}\n#endif",
+        "#endif\n",
+    ]
+    return "\n\n".join(sections)
+
+
+class _Structs:
+    """Definitions, each after those that it uses."""
+
+    def __init__(self, library: str, taken: set[str]) -> None:
+        self._library, self._taken = library, taken
+        self._names: dict[StructType, str] = {}
+        self.definitions: list[str] = []
+
+    def element(self, described: Type | None) -> tuple[str, str]:
+        """The C type that a value is made of, and its dimensions."""
+        match described:
+            case IntType(python=python) if python is bool:
+                return "bool", ""
+            case IntType(size=size) if size > 8:
+                return "uint64_t", f"[{size // 8}]"
+            case IntType(lo=lo, size=size):
+                return f"{'int' if lo < 0 else 'uint'}{8 * size}_t", ""
+            case BytesType(length):
+                return "uint8_t", f"[{length}]"
+            case ArrayType(item, length) | VecType(item, length):
+                element, dimensions = self.element(item)
+                return element, f"[{length}]{dimensions}"
+            case StructType():
+                return self._names.get(described) or self._define(described), ""
+        raise UntypedResult
+
+    def _define(self, described: StructType) -> str:
+        fields, taken = [], set[str]()
+        for field in described.fields:
+            element, dimensions = self.element(field.type)
+            said = _text(spell(Declared(field.type, field.label or "secret")))
+            if field.type.size:
+                fields.append(
+                    f"    {element} {_local(field.name, taken)}{dimensions}; /* {said} */"
+                )
+        plain = re.sub(r"\W", "_", described.python.__name__)
+        name = self._names[described] = _universal(_unique(f"{self._library}_{plain}", self._taken))
+        doc = [_comment(described.python.__doc__.splitlines())] if described.python.__doc__ else []
+        self.definitions.append(
+            "\n".join([*doc, f"typedef struct {name} {{", *fields, f"}} {name};"])
+        )
+        return name
+
+
+def _function(prototype: Prototype, structs: _Structs) -> str:
+    entry, signature = prototype.entry, prototype.signature
+    given = [said for said in signature.parameters.values() if not isinstance(said.type, ConstType)]
+    types = dict(enumerate(given)) | dict(result_types(signature.result, prototype.layout))
+    slots = [slot for slot in entry.slots if slot.role != "scratch"]
+    several = sum(slot.role == "result" for slot in slots) > 1
+    taken: set[str] = set()
+    names = [
+        _local(slot.name if k < len(given) else f"result{k - len(given) if several else ''}", taken)
+        for k, slot in enumerate(slots)
+    ]
+    measures = [
+        _local(f"{name}_len", taken) if is_free(slot) else name
+        for name, slot in zip(names, slots, strict=True)
+    ]
+    parameters, notes = [], []
+    for k, (slot, name) in enumerate(zip(slots, names, strict=True)):
+        element, _ = structs.element(types[k].type)
+        read_only = slot.role == "parameter" and not slot.written
+        parameters.append(
+            f"{element} {name}" if slot.scalar else f"{'const ' * read_only}{element} *{name}"
+        )
+        if is_free(slot):
+            parameters.append(f"size_t {'*' * (slot.role == 'result')}{measures[k]}")
+        notes.append(f"{name}: {_describe(k, slots, types[k], measures, prototype.layout)}")
+    errors = [
+        f"{macro}: {message}" if message else macro
+        for macro, messages in prototype.errors.items()
+        for message in messages
+    ]
+    if entry.isolation == "none":
+        errors.append("It has no isolation, so it cannot be given protected memory.")
+    paragraphs = [lines for lines in (prototype.doc.splitlines(), notes, errors) if lines]
+    text = [line for lines in paragraphs for line in ("", *lines)][1:]
+    head = f"int {_universal(prototype.symbol)}("
+    declaration = f"{head}{', '.join(parameters) or 'void'});"
+    if len(declaration) > 100:
+        declaration = head + "\n    " + ",\n    ".join(parameters) + ");"
+    return f"{_comment(text)}\n{declaration}" if text else declaration
+
+
+def _describe(
+    k: int, slots: Sequence[Slot], said: Declared, measures: Sequence[str], layout: Layout
+) -> str:
+    slot, label = slots[k], "secret" if slots[k].secret else "public"
+    if said is _CHOICE:
+        return f"{label}, 1 byte, out; it is {_none_index(layout, k)} when the value is None"
+    parts = [label, spell(said.type)]
+    unit = "bytes" if slot.item == 1 else f"items of {slot.item} bytes"
+    if slot.size is not None and not slot.scalar:
+        limbs = isinstance(said.type, IntType) and slot.size > 8
+        parts.append(f"{slot.size} byte{'s' * (slot.size != 1)}{' in little-endian limbs' * limbs}")
+    elif slot.capacity is not None:
+        needed = _formula(slot.capacity, slots, measures)
+        parts.append(f"needs room for {needed} bytes; *{measures[k]} is capacity in, length out,")
+        parts[-1] += f" in {unit}"
+    elif not slot.scalar:
+        parts.append(f"{measures[k]} {unit}")
+    if slot.role == "parameter" and slot.written:
+        parts.append("written")
+    return ", ".join(parts)
+
+
+def _none_index(layout: Layout, slot: int) -> int | None:
+    if layout[:2] == ("choice", slot):
+        return layout[2:].index(("none",)) if ("none",) in layout else None
+    found = (_none_index(part, slot) for part in layout if isinstance(part, tuple))
+    return next((index for index in found if index is not None), None)
+
+
+def _formula(
+    size: Size, slots: Sequence[Slot], measures: Sequence[str], inner: bool = False
+) -> str:
+    if isinstance(size, int):
+        return str(size)
+    if size[0] == "slot":
+        slot, name = slots[size[1]], measures[size[1]]
+        if not slot.scalar and slot.size is not None:
+            return str(slot.size)
+        return name if slot.scalar or slot.item == 1 else f"({slot.item} * {name})"
+    sign = {"add": "+", "mul": "*", "div": "/"}.get(size[0])
+    left, right = (_formula(part, slots, measures, sign in ("*", "/")) for part in size[1:])
+    if not sign:
+        return f"{size[0]}({left}, {right})"
+    text = f"{left} {sign} {right}".replace("+ -", "- ")
+    return f"({text})" if inner else text
+
+
+def _local(name: str, taken: set[str]) -> str:
+    """A parameter's or field's name. Capitals and a leading underscore belong to macros."""
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        name = "v_" + re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+    return _unique(name + "_" * (name in _RESERVED or name.endswith("_t")), taken)
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    chosen, count = name, 1
+    while chosen in taken:
+        count += 1
+        chosen = f"{name}{count}"
+    taken.add(chosen)
+    return chosen
+
+
+def _universal(name: str) -> str:
+    return "".join(c if c.isascii() else f"\\U{ord(c):08X}" for c in name)
+
+
+def _text(line: str) -> str:
+    """A line that cannot end its comment, start another, or form a trigraph or a splice."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line.expandtabs(4).rstrip())
+    shown = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?[=/'()!<>-])", r"\g<0> ", shown)
+    return shown + " ." * shown.endswith("\\")
+
+
+def _comment(lines: Sequence[str]) -> str:
+    if len(lines) == 1:
+        return f"/* {_text(lines[0])} */"
+    return "\n".join(["/*", *(f" * {_text(line)}".rstrip(" ") for line in lines), " */"])

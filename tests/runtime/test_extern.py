@@ -1,0 +1,137 @@
+"""Externs, called from Python and from compiled functions."""
+
+import os
+import subprocess
+
+import pytest
+
+import ctpy as ct
+from ctpy import Array, Bytes, Public, Secret, i32, u8, u32, u64
+from tests.support import require
+
+SOURCE = """
+#include <signal.h>
+int early(const char *a, const char *b) {
+    for (int i = 0; i < 16; i++) if (a[i] != b[i]) return 0;
+    return 1;
+}
+void invert(unsigned char *out, const unsigned char *in, unsigned long n) {
+    for (unsigned long i = 0; i < n; i++) out[i] = ~in[i];
+}
+long many(long a, long b, long c, long d, long e, long f, signed char g, unsigned *h, long i) {
+    return a + 2 * b + 3 * c + 4 * d + 5 * e + 6 * f + 7 * g + 8 * h[1] + 9 * i;
+}
+unsigned first(const unsigned char *key) { return key[0]; }
+int getpid(void) { return -7; }
+unsigned long stack_address(void) { return (unsigned long)__builtin_frame_address(0); }
+int blocked(void) { sigset_t set; sigprocmask(0, 0, &set); return sigismember(&set, SIGINT); }
+"""
+
+
+def build(path, source):
+    require("gcc")
+    command = ["gcc", "-O1", "-shared", "-fPIC", "-xc", "-", "-o", path]
+    subprocess.run(command, input=source, text=True, check=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def library(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("a folder") / "libforeign.so", SOURCE)
+
+
+def test_libsodium_is_handed_a_protected_key():
+    require("libsodium")
+
+    @ct.extern("libsodium.so.23")
+    def crypto_verify_16(a: Secret[Bytes[16]], b: Secret[Bytes[16]]) -> Secret[i32]: ...
+
+    key = ct.Protected.random(16)
+    assert ct.verify(crypto_verify_16, spectre=False).ok
+    assert (crypto_verify_16(key, key.reveal()), crypto_verify_16(b=key, a=bytes(16))) == (0, -1)
+    with pytest.raises(ValueError, match="`b` must have length 16"):
+        crypto_verify_16(key, bytes(15))
+
+
+def test_a_leaky_function_runs_only_if_trusted(library):
+    def early(a: Secret[Bytes[16]], b: Secret[Bytes[16]]) -> Secret[i32]: ...
+
+    checked = ct.extern(library)(early)
+    assert ct.verify(checked, spectre=False).findings[0].kind == "secret-branch"
+    with pytest.raises(ct.VerificationError, match="branch"):
+        checked(bytes(16), bytes(16))
+    assert ct.extern(library, trusted=True)(early)(bytes(16), bytes(16)) == 1
+
+
+def test_writes_and_public_results_are_checked(library):
+    def invert(out: bytearray, data: bytes, n: Public[u64]) -> None: ...
+    def first(key: Secret[Bytes[1]]) -> Public[u32]: ...
+
+    out = bytearray(3)
+    assert ct.extern(library, writes=("out",))(invert)(out, b"\0\1\2", 2) is None
+    assert out == b"\xff\xfe\0"
+    with pytest.raises(TypeError, match="`out` is written"):
+        ct.extern(library, writes=("out",))(invert)(bytes(3), bytes(3), 3)
+    for wrong in (invert, first):
+        assert not ct.verify(ct.extern(library)(wrong), spectre=False).ok
+
+
+def test_arguments_on_the_stack(library):
+    @ct.extern(library)
+    def many(
+        a: int, b: int, c: int, d: int, e: int, f: int, g: ct.i8, h: Array[u32, 2], i: int
+    ) -> int: ...
+
+    @ct.jit
+    def caller(x: u8, h: Array[u32, 2]) -> int:
+        return many(1, 1, 1, 1, 1, x, -1, h, 2)
+
+    assert many(1, 1, 1, 1, 1, 1, -1, [0, 100], 2) == 21 - 7 + 800 + 18
+    assert caller(1, [0, 100]) == caller.py_func(1, [0, 100]) == 21 - 7 + 800 + 18
+    assert not caller.report().speculative
+
+
+def test_it_runs_on_its_own_stack_with_signals_blocked_and_is_not_interposed(library):
+    declare = ct.extern(library, trusted=True)
+
+    def stack_address() -> u64: ...
+    def blocked() -> i32: ...
+    def getpid() -> i32: ...
+
+    address = declare(stack_address)()
+    with open("/proc/self/maps") as maps:
+        start, end = next(line for line in maps if "[stack]" in line).split()[0].split("-")
+    assert address % 16 == 0 and not int(start, 16) <= address < int(end, 16)
+    assert (declare(blocked)(), declare(getpid)()) == (1, -7)
+
+
+def test_a_library_that_was_replaced_is_not_taken_for_the_one_loaded(tmp_path):
+    def first(key: Bytes[1]) -> u32: ...
+
+    path = build(tmp_path / "libtwice.so", "int first(char *k) { return 100 / (*k | 1); }")
+    old = ct.extern(path, trusted=True)(first)
+    assert old(b"\5") == 20
+    before = old._fingerprint()
+    os.replace(build(tmp_path / "new.so", "int first(char *k) { return *k; }"), path)
+    assert old._fingerprint() != before
+    with pytest.raises(ct.VerificationError, match="replaced"):
+        ct.extern(path)(first)(b"\5")
+
+
+def test_wrong_declarations(library):
+    def absent() -> None: ...
+    def first(key) -> u32: ...
+    def early(a: Bytes[1]) -> Bytes[1]: ...
+
+    with pytest.raises(ct.UnsupportedError, match="no function `absent`"):
+        ct.extern(library)(absent)()
+    with pytest.raises(OSError, match="libabsent"):
+        ct.extern("libabsent.so")(absent)()
+    with pytest.raises(ValueError, match="`writes` names 'out'"):
+        ct.extern(library, writes=("out",))(absent)
+    with pytest.raises(ct.UnsupportedError, match="`key` of an extern needs a C type"):
+        ct.extern(library)(first)
+    with pytest.raises(ct.UnsupportedError, match="cannot return"):
+        ct.extern(library)(early)
+    with pytest.raises(TypeError, match="needs the library"):
+        ct.extern(absent)
