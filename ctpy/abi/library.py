@@ -61,11 +61,12 @@ def read_library(data: bytes) -> tuple[Placed, ...]:
     """The bodies in a library, once all that surrounds them has been found as ctpy writes it."""
     try:
         variants, name = _read_note(data)
-        expected, places = write_library(variants, name)
+        blank, places = write_library(tuple(variants), name)
     except MalformedLibrary:
         raise
     except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
         raise MalformedLibrary(f"the library's note is malformed: {error}") from None
+    expected = bytearray(blank)
     if len(data) != len(expected):
         raise MalformedLibrary("the library has been truncated, stripped or added to")
     for place in places:
@@ -122,9 +123,10 @@ def _variant(record: dict[str, Any]) -> Variant:
     return variant
 
 
+@functools.lru_cache(1)  # a library is read back as soon as it is written
 def write_library(
-    variants: Sequence[Variant], name: str | None = None
-) -> tuple[bytearray, tuple[Placed, ...]]:
+    variants: tuple[Variant, ...], name: str | None = None
+) -> tuple[bytes, tuple[Placed, ...]]:
     """The file, with zeroes where bodies and constants go. An export has a `name`; the JIT none."""
     functions: dict[str, list[int]] = {}
     for n, variant in enumerate(variants):
@@ -182,7 +184,7 @@ def write_library(
         )
         for n, variant in enumerate(variants)
     )
-    return image.finish(), places
+    return bytes(image.finish()), places
 
 
 def _level(entry: Entry) -> str:

@@ -39,13 +39,12 @@ def link_all(members: Sequence[Member], name: str | None) -> bytes:
         check_entry(entry)
         if entry.spills < body.spills:
             raise ValueError("the entry leaves no room for the body's spills")
-    file, places = write_library(
-        [
-            Variant(m.symbol, m.entry, len(m.body.code), len(m.body.constants), m.codes)
-            for m in members
-        ],
-        name,
+    variants = tuple(
+        Variant(symbol, entry, len(body.code), len(body.constants), codes)
+        for symbol, body, entry, codes in members
     )
+    blank, places = write_library(variants, name)
+    file = bytearray(blank)
     for (_, body, _, _), place in zip(members, places, strict=True):
         addresses = {GATE_SYMBOL.format(n): gate for n, gate in enumerate(place.gates)}
         addresses |= {CODE: place.address, CONSTANTS: place.constants_address}

@@ -113,10 +113,10 @@ class Pages(bytes):
             self._allow(_NO_ACCESS)
         return self
 
-    def __del__(self) -> None:
+    def __del__(self, writable: int = _READ_WRITE) -> None:  # globals may be gone at exit
         self.routines.live.pop(self.address, None)
         if self.sealed:
-            self._allow(_READ_WRITE)
+            self._allow(writable)
         self.routines.free(self.address)
 
     def open(self) -> None:

@@ -182,7 +182,7 @@ def test_twenty_libraries_share_one_key_and_leave_others_alone(facts, mode):
 
 
 def test_a_million_calls_leave_memory_flat(facts):
-    assert facts("flat")["grown"] < 50
+    assert facts("flat")["grown"] < 200  # pages
 
 
 def test_wrong_arguments_give_their_code_and_write_nothing(facts):

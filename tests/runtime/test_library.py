@@ -42,8 +42,8 @@ def sample_export():
         {"isolation": "none", "spectre": False},
     ]
     entries = [dataclasses.replace(ENTRY, **each) for each in changes]
-    file, _ = write_library([Variant("x_f", entry, 40, 24, (5, 16)) for entry in entries], "x")
-    return bytes(file)
+    write_library.cache_clear()
+    return write_library(tuple(Variant("x_f", entry, 40, 24, (5, 16)) for entry in entries), "x")[0]
 
 
 def test_format_1_never_changes():
