@@ -323,3 +323,25 @@ class Builder:
             self.block.append(loop)
         self.block.append(scope)
         return list(scope.phis)
+
+
+def rewrite(block: Block, expand: Callable[[Builder, Value], Value | None], b: Builder) -> None:
+    """Call `expand` on each operation, with the builder placed before it.
+
+    The operation stays if the answer is the operation itself, goes if it is None, and otherwise
+    becomes a copy of the answer.
+    """
+    statements = block[:]
+    block.clear()
+    with b.inside(block):
+        for statement in statements:
+            if isinstance(statement, Value):
+                b.position = statement.position
+                result = expand(b, statement)
+                if result is None:
+                    continue
+                if result is not statement:
+                    statement.become(result)
+            elif isinstance(statement, If | Scope | Loop):
+                rewrite(statement.body, expand, b)
+            block.append(statement)

@@ -242,6 +242,7 @@ _RULES: dict[str, Callable[..., Fact]] = {
     "bit_length": _bit_length,
     "bit_count": lambda a: between(min(max(a.lo, 0), 1), _bit_length(a).hi),
     "copy": lambda a: a,
+    "guess": lambda a, _: a,
     "release": lambda a: a,
 }
 
@@ -277,6 +278,7 @@ MEANING: dict[str, Callable[..., int]] = {
     "bit_count": int.bit_count,
     "copy": lambda a: a,
     "signed": lambda bits, a: (a + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1),
+    "fit": lambda bounds, a: min(max(a, bounds[0]), bounds[1]),  # where a check has shown that it does
     "rotl": _rotate,
     "bswap": lambda bits, a: int.from_bytes((a % (1 << bits)).to_bytes(bits // 8, "little"), "big"),
 }
@@ -294,6 +296,12 @@ def transfer(code: str, attribute: Any, operands: Sequence[Fact]) -> Fact | None
     if code == "signed":
         top = 1 << attribute - 1
         return operands[0] if operands[0].within(-top, top - 1) else between(-top, top - 1)
+    if code == "reduce":
+        return operands[0] if operands[0].within(0, attribute[1]) else between(0, attribute[1])
+    if code == "fit":
+        if operands[0].within(*attribute):
+            return operands[0]
+        return between(*(MEANING[code](attribute, bound) for bound in operands[0][:2]))
     if code in ("rotl", "bswap"):
         return between(0, (1 << attribute) - 1)
     return None

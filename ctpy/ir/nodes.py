@@ -20,7 +20,8 @@ Operations, by `Value.code` (arguments; attribute):
         random(; buffer), call(words...; Foreign), address(offset; buffer)
     check(condition, details...; Raise), round(; loop), release(x; why), public(x; what),
         guess(x, y): x, which is expected to equal the simpler y
-    once branches are linearised: assign(x; phi), current(; phi), fail(details...; Raise)
+    reduce(x; modulus, most): some value in 0..most that is congruent to x
+    once branches are linearised: assign(x; variable), current(; variable), exit(status)
     once hardened: mask(x; bits), clamp(x; buffer), fence
 """
 
@@ -32,7 +33,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from ctpy.abi.entry import Gate, Slot
+from ctpy.abi.entry import Failure, Gate, Slot
 from ctpy.build import Layout, Note
 from ctpy.errors import Position
 from ctpy.ir.facts import ANYTHING, Fact, exactly
@@ -42,7 +43,7 @@ next_serial = itertools.count(1).__next__
 NOWHERE = Position("", 0)
 
 EFFECTS = frozenset(
-    "allocate reserve store fill move used random call check round release public assign fail "
+    "allocate reserve store fill move used random call check round release public assign exit "
     "fence".split()
 )
 
@@ -51,8 +52,8 @@ class Value:
     """An operation, and its result."""
 
     __slots__ = (
-        "arguments", "attribute", "code", "declared", "fact", "guard", "name", "position",
-        "secret", "serial", "unsure", "vector",
+        "arguments", "attribute", "code", "declared", "fact", "guard", "name", "operand_facts",
+        "position", "secret", "serial", "unsure", "vector",
     )  # fmt: skip
 
     def __init__(
@@ -67,6 +68,7 @@ class Value:
         self.code, self.arguments, self.attribute = code, arguments, attribute
         self.fact = fact
         self.declared = fact  # for a phi, load or input: what holds whatever flows in
+        self.operand_facts: list[Fact] | None = None  # as narrowed by the path to here
         self.vector = vector
         self.position = position
         self.serial = next_serial()
@@ -82,6 +84,7 @@ class Value:
     def become(self, other: Value) -> None:
         """Stand for `other` from now on, keeping this value's fact."""
         self.code, self.arguments, self.attribute, self.guard = "copy", (other,), None, None
+        self.declared, self.operand_facts = ANYTHING, None
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -130,6 +133,7 @@ class Transfer(NamedTuple):
     target: Buffer
     source: Buffer
     release: bool = False  # the copy is declassified
+    entire: bool = False  # all that the source holds is copied
 
 
 class Raise(NamedTuple):
@@ -168,7 +172,6 @@ class If:
 class Scope:
     body: Block = field(default_factory=list)
     phis: list[Value] = field(default_factory=list)
-    soft: bool = False  # calls that differ only in their secrets may reach its end at different times
     serial: int = field(default_factory=next_serial)
 
 
@@ -185,10 +188,10 @@ class Stop:
 
 
 class Pace(NamedTuple):
-    """A loop goes on only while `value < limit`, and `value` grows by at least `step` a round."""
+    """A loop goes on only while a sum is not negative, and each round takes `step` or more off it."""
 
-    start: Value
-    limit: Value
+    terms: dict[Value, int]  # the sum, before the first round
+    offset: int
     step: int
     secret: bool
 
@@ -206,7 +209,10 @@ class Loop:
     max_iterations: int | Literal["adaptive"] | None = None
     needs_bound: bool = False  # a secret decides whether it runs, or how long
     rounds: int | None = None  # a derived bound
+    limited: bool = False  # `rounds` is max_iterations, which a call may exceed
     pace: Pace | None = None
+    steps: dict[Value, Fact] = field(default_factory=dict)  # what a round adds to some phis
+    bound: Value | Literal["adaptive"] | None = None  # the public number of rounds that it is given
     serial: int = field(default_factory=next_serial)
 
 
@@ -226,6 +232,8 @@ class Function:
     transforms: list[Note] = field(default_factory=list)
     captures: list[Note] = field(default_factory=list)
     features: set[str] = field(default_factory=set)  # optional ones that the code asked about
+    failures: list[Failure] = field(default_factory=list)
+    details: Buffer | None = None  # numbers for a failure's message
     adaptive: tuple[Value, Buffer] | None = None  # the hidden bound, and the rounds needed
 
     def note_transform(self, kind: str, position: Position, detail: str) -> None:

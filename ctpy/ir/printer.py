@@ -20,7 +20,7 @@ from ctpy.ir.nodes import (
 )
 
 _NO_RESULT = frozenset(
-    "allocate reserve store fill move used random check round public assign fail fence".split()
+    "allocate reserve store fill move used random check round public assign exit fence".split()
 )
 
 

@@ -1,0 +1,86 @@
+"""Places locals in the frame.
+
+After the slots come the arrays that steer, then the rest. Each part is padded as far as a masked
+access may reach, and within a part, arrays that are never in use together share memory.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ctpy.abi.entry import slot_offset
+from ctpy.ir.nodes import Block, Buffer, Function, If, Loop, Scope, Value, operations, read, written
+from ctpy.limits import enforce
+
+_RBP = 48  # modulo 64
+
+
+@dataclass(frozen=True)
+class Frame:
+    public: tuple[int, int]  # [start, end) from rbp
+    secret: tuple[int, int]
+    gate_arguments: int
+
+
+def lay_out(function: Function, public: set[Buffer], reach: dict[Buffer, int]) -> Frame:
+    """Sets the `base` of each local."""
+    lives: dict[Buffer, list[int]] = {}
+    _find_lives(function.body, lives, [], 0)
+    at = slot_offset(len(function.slots))
+    if function.details:
+        lives.pop(function.details, None)
+        function.details.base, at = at, at + (function.details.size or 0)
+    words = max((len(e.arguments) for e in operations(function.body) if e.code == "call"), default=0)
+    start = _aligned(at + 8 * words, 64)
+    middle = _pack({b: life for b, life in lives.items() if b in public}, start, reach)
+    end = _pack({b: life for b, life in lives.items() if b not in public}, middle, reach)
+    if lives:
+        largest = max(lives, key=lambda buffer: buffer.size or 0)
+        enforce("frame size", end, largest.position, "Keep fewer or smaller arrays alive at once.")
+    return Frame((start, middle), (middle, end), at)
+
+
+def _aligned(offset: int, alignment: int) -> int:
+    return offset + -(offset + _RBP) % alignment
+
+
+def _find_lives(block: Block, lives: dict[Buffer, list[int]], loops: list[list[Buffer]], now: int) -> int:
+    """A local lives from its allocation to its last use, or the end of the loop around that."""
+    for each in block:
+        now += 1
+        if isinstance(each, Value):
+            buffers = (each.attribute,) if each.code == "allocate" else (*read(each), *written(each))
+            for buffer in buffers:
+                if buffer.kind == "local":
+                    first = now if each.code == "allocate" else 0
+                    lives.setdefault(buffer, [first, now])[1] = now
+                    for used in loops[-1:]:
+                        used.append(buffer)
+        elif isinstance(each, Loop):
+            start, used = now, list[Buffer]()
+            now = _find_lives(each.body, lives, [*loops, used], now)
+            outer = [buffer for buffer in dict.fromkeys(used) if lives[buffer][0] < start]
+            for buffer in outer:
+                lives[buffer][1] = now
+            for enclosing in loops[-1:]:
+                enclosing += outer
+        elif isinstance(each, If | Scope):
+            now = _find_lives(each.body, lives, loops, now)
+    return now
+
+
+def _pack(lives: dict[Buffer, list[int]], start: int, reach: dict[Buffer, int]) -> int:
+    alive: list[Buffer] = []
+    end = start
+    for buffer in sorted(lives, key=lambda each: lives[each][0]):
+        size, at = buffer.size or 0, start
+        alive = sorted((b for b in alive if lives[b][1] >= lives[buffer][0]), key=lambda b: b.base)
+        alignment = 64 if size >= 64 else 32 if size >= 32 else 8
+        for other in alive:
+            if at + size <= other.base:
+                break
+            at = max(at, _aligned(other.base + (other.size or 0), alignment))
+        buffer.base = at
+        alive.append(buffer)
+        end = max(end, at + max(size, reach.get(buffer, 0)))
+    return _aligned(end, 64)

@@ -1,0 +1,172 @@
+"""Vectors as LLVM values. LLVM splits them to the target's width; we do where it cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from ctpy.backend.limbs import Integers
+from ctpy.backend.writer import Writer
+from ctpy.ir.nodes import Native, Value
+from ctpy.language.types import VecType
+
+
+def _type(length: int, bits: int) -> str:
+    return f"<{length} x i{bits}>"
+
+
+def vector_type(type: VecType) -> str:
+    return _type(type.length, 8 * type.lane.size)
+
+
+def _suffix(type: VecType) -> str:
+    return f"v{type.length}i{8 * type.lane.size}"
+
+
+def _literal(lanes: tuple[int, ...] | range | list[int], bits: int) -> str:
+    return f"<{', '.join(f'i{bits} {lane % (1 << bits)}' for lane in lanes)}>"
+
+
+class Vectors:
+    def __init__(self, w: Writer, integers: Integers, register_bytes: int) -> None:
+        self.w, self.integers, self.register_bytes = w, integers, register_bytes
+        self.held: dict[Value, str] = {}
+
+    def get(self, value: Value) -> str:
+        assert value.vector
+        if value.code == "const":
+            return _literal(value.attribute, 8 * value.vector.lane.size)
+        return self.held[value]
+
+    def typed(self, value: Value) -> str:
+        assert value.vector
+        return f"{vector_type(value.vector)} {self.get(value)}"
+
+    def define(self, value: Value) -> None:
+        assert value.vector
+        self.held[value] = getattr(self, f"_{value.code}")(value, value.vector, *value.arguments)
+
+    def lane(self, value: Value) -> None:
+        (vector,) = value.arguments
+        assert vector.vector
+        item = self.w.value(f"extractelement {self.typed(vector)}, i32 {value.attribute}")
+        self.integers.hold(value, item, 8 * vector.vector.lane.size, vector.vector.lane.lo < 0)
+
+    def _copy(self, value: Value, type: VecType, a: Value) -> str:
+        return self.get(a)
+
+    def _add(self, value: Value, type: VecType, a: Value, b: Value) -> str:
+        code = value.code if value.code != "shr" else "ashr" if type.lane.lo < 0 else "lshr"
+        return self.w.value(f"{code} {self.typed(a)}, {self.get(b)}")
+
+    _sub = _mul = _and = _or = _xor = _shl = _shr = _add
+
+    def _rotl(self, value: Value, type: VecType, a: Value, count: Value) -> str:
+        name = vector_type(type)
+        operands = [(name, self.get(each)) for each in (a, a, count)]
+        return self.w.call(name, f"llvm.fshl.{_suffix(type)}", *operands)
+
+    def _mul_high(self, value: Value, type: VecType, a: Value, b: Value) -> str:
+        bits = 8 * type.lane.size
+        wide, extend = _type(type.length, 2 * bits), "sext" if type.lane.lo < 0 else "zext"
+        x, y = (self.w.value(f"{extend} {self.typed(each)} to {wide}") for each in (a, b))
+        product = self.w.value(f"mul {wide} {x}, {y}")
+        high = self.w.value(f"lshr {wide} {product}, splat (i{2 * bits} {bits})")
+        return self.w.value(f"trunc {wide} {high} to {vector_type(type)}")
+
+    def _mul_low32(self, value: Value, type: VecType, a: Value, b: Value) -> str:
+        x, y = (self.w.value(f"and {self.typed(each)}, splat (i64 4294967295)") for each in (a, b))
+        return self.w.value(f"mul {vector_type(type)} {x}, {y}")
+
+    def _lt(self, value: Value, type: VecType, a: Value, b: Value) -> str:
+        test = "eq" if value.code == "eq" else "slt" if type.lane.lo < 0 else "ult"
+        flags = self.w.value(f"icmp {test} {self.typed(a)}, {self.get(b)}")
+        mask = self.w.value(f"sext {_type(type.length, 1)} {flags} to {vector_type(type)}")
+        if value in self.integers.steering:
+            return mask
+        chunk = min(max(1 << (type.size - 1).bit_length(), 16), self.register_bytes)
+        hidden = self.by_chunks(
+            type, [(type, mask)], chunk, (64, 64), lambda name, x: self.w.opaque(name, x[0][1], "v")
+        )
+        return hidden
+
+    _eq = _lt
+
+    def _select(self, value: Value, type: VecType, condition: Value, a: Value, b: Value) -> str:
+        if value in self.integers.steering:
+            flag = self.integers.flag(condition)
+            return self.w.value(f"select i1 {flag}, {self.typed(a)}, {self.typed(b)}")
+        bits, name = 8 * type.lane.size, vector_type(type)
+        ones = self.w.opaque("i64", self.w.value(f"sub i64 0, {self.integers.get(condition, 64)[0]}"))
+        mask = self.broadcast(type, self.integers.cast("trunc", ones, 64, bits))
+        change = self.w.value(f"xor {self.typed(a)}, {self.get(b)}")
+        return self.w.value(f"xor {self.typed(b)}, {self.w.value(f'and {name} {change}, {mask}')}")
+
+    def broadcast(self, type: VecType, item: str) -> str:
+        bits = 8 * type.lane.size
+        one = self.w.value(f"insertelement {_type(1, bits)} zeroinitializer, i{bits} {item}, i32 0")
+        return self.pick(_type(1, bits), one, "zeroinitializer", [0] * type.length)
+
+    def pick(self, name: str, a: str, b: str, indices: tuple[int, ...] | range | list[int]) -> str:
+        order = f"{_type(len(indices), 32)} {_literal(indices, 32)}"
+        return self.w.value(f"shufflevector {name} {a}, {name} {b}, {order}")
+
+    def _splat(self, value: Value, type: VecType, item: Value) -> str:
+        return self.broadcast(type, self.integers.narrow(item, 8 * type.lane.size))
+
+    def _pack(self, value: Value, type: VecType, *items: Value) -> str:
+        result, bits = "zeroinitializer", 8 * type.lane.size
+        for index, item in enumerate(items):
+            lane = self.integers.narrow(item, bits)
+            result = self.w.value(f"insertelement {vector_type(type)} {result}, i{bits} {lane}, i32 {index}")
+        return result
+
+    def _shuffle(self, value: Value, type: VecType, a: Value, b: Value) -> str:
+        assert a.vector
+        return self.pick(vector_type(a.vector), self.get(a), self.get(b), value.attribute)
+
+    def _bitcast(self, value: Value, type: VecType, a: Value) -> str:
+        return self.w.value(f"bitcast {self.typed(a)} to {vector_type(type)}")
+
+    def _convert(self, value: Value, type: VecType, a: Value) -> str:
+        assert a.vector
+        old = a.vector.lane
+        widen = "sext" if old.lo < 0 else "zext"
+        how = "bitcast" if old.size == type.lane.size else "trunc" if old.size > type.lane.size else widen
+        return self.w.value(f"{how} {self.typed(a)} to {vector_type(type)}")
+
+    def _native(self, value: Value, type: VecType, *operands: Value) -> str:
+        native: Native = value.attribute
+        immediate = [(native.immediate.split()[0], native.immediate.split()[1])] if native.immediate else []
+        return self.by_chunks(
+            type,
+            [(each.vector or type, self.get(each)) for each in operands],
+            native.chunk,
+            native.lane_bits,
+            lambda name, parts: self.w.call(name, native.name, *parts, *immediate),
+        )
+
+    def by_chunks(
+        self,
+        type: VecType,
+        operands: list[tuple[VecType, str]],
+        chunk: int,
+        lane_bits: tuple[int, ...],
+        apply: Callable[[str, list[tuple[str, str]]], str],
+    ) -> str:
+        """Apply an operation on registers of `chunk` bytes to vectors of any one size."""
+        size, cast = type.size, self.w.value
+        names = [_type(8 * chunk // bits, bits) for bits in lane_bits]
+        whole, piece = _type(size, 8), _type(chunk, 8)
+        as_bytes = [cast(f"bitcast {vector_type(own)} {x} to {whole}") for own, x in operands]
+        results = []
+        for start in range(0, size, chunk):
+            indices = [min(at, size) for at in range(start, start + chunk)]
+            parts = [x if size == chunk else self.pick(whole, x, "zeroinitializer", indices) for x in as_bytes]
+            typed = [(n, cast(f"bitcast {piece} {x} to {n}")) for n, x in zip(names[1:], parts, strict=True)]
+            results.append(cast(f"bitcast {names[0]} {apply(names[0], typed)} to {piece}"))
+        while len(results) > 1:
+            pairs = zip(results[::2], [*results[1::2], "zeroinitializer"], strict=False)
+            results = [self.pick(_type(chunk, 8), a, b, range(2 * chunk)) for a, b in pairs]
+            chunk *= 2
+        joined = results[0] if chunk == size else self.pick(_type(chunk, 8), results[0], results[0], range(size))
+        return cast(f"bitcast {whole} {joined} to {vector_type(type)}")

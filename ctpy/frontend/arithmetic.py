@@ -1,0 +1,264 @@
+"""Operators on numbers: exact in the IR, then wrapped where a fixed type asks for it."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ctpy.frontend import calls, loops, prelude
+from ctpy.frontend.flow import Tracer
+from ctpy.frontend.values import (
+    BOOL,
+    INT,
+    Kind,
+    Number,
+    Vector,
+    describe,
+    is_number,
+    kind_of,
+    number,
+    raw,
+    vector,
+)
+from ctpy.ir.nodes import Value, constant
+from ctpy.language.fixed import Fixed, widest
+from ctpy.language.vec import Vec
+from ctpy.limits import enforce
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.floordiv,
+    "mod": operator.mod,
+    "pow": operator.pow,
+    "and": operator.and_,
+    "or": operator.or_,
+    "xor": operator.xor,
+    "shl": operator.lshift,
+    "shr": operator.rshift,
+    "truediv": operator.truediv,
+    "matmul": operator.matmul,
+}
+_MODULAR = frozenset({"add", "sub", "mul", "and", "or", "xor", "shl"})  # low bits need only low bits
+_MASK_IT = "Mask the value, or use pow(x, e, m)."
+
+
+def scalar(t: Tracer, x: Any, what: str = "this") -> Value:
+    """The exact value of a number."""
+    if not is_number(x):
+        return raw(t.each(x, lambda option: _require_number(t, option, what)))
+    if isinstance(x, Number) and x.kind.loose:
+        types = [c.type for c in x.kind.fixed]
+        t.prove(
+            t.in_range(x.value, max(each.lo for each in types), min(each.hi for each in types)),
+            f"this value is {describe(x)}, depending on the path, so it wraps on some paths only",
+            f"Give it one type on every path, as in {x.kind.fixed[0].__name__}(0).",
+        )
+    return raw(x)
+
+
+def _require_number(t: Tracer, x: Any, what: str) -> Any:
+    if not is_number(x):
+        t.mistyped(f"{what} must be an integer, not {describe(x)}")
+    return number(scalar(t, x))
+
+
+def known(t: Tracer, x: Any, what: str) -> int:
+    """An integer that has to be known when compiling."""
+    value = t.settled(scalar(t, x, what)).constant
+    if value is None:
+        t.refuse(f"{what} must be known when compiling", "Use a constant, or a ct.Const parameter.")
+    return value
+
+
+def wrap(t: Tracer, value: Value, python: type) -> Value:
+    if not issubclass(python, Fixed):
+        return value
+    if python.signed:
+        return t.op("signed", value, attribute=python.bits)
+    return t.low(value, python.bits)
+
+
+def convert(t: Tracer, x: Any, python: type[Fixed]) -> Any:
+    """`u32(x)`."""
+    sure = isinstance(x, Number) and x.kind.loose and python.bits <= _sure_bits(x.kind)
+    return number(wrap(t, raw(x) if sure else scalar(t, x), python), Kind(frozenset({python})))
+
+
+def _sure_bits(kind: Kind) -> int:
+    return min(c.bits for c in kind.fixed)
+
+
+@functools.cache
+def _result_kind(code: str, left: Kind, right: Kind) -> Kind:
+    def result(a: type[int], b: type[int]) -> type:
+        if a is bool:
+            return bool if b is bool and code in ("and", "or", "xor") else int
+        if code in ("shl", "shr"):
+            return a
+        return widest(a, b) if issubclass(a, Fixed) or issubclass(b, Fixed) else int
+
+    classes = frozenset(result(a, b) for a in left.classes for b in right.classes)
+    return Kind(classes, len(classes) > 1 and any(issubclass(c, Fixed) for c in classes))
+
+
+def _finish(t: Tracer, value: Value, kind: Kind) -> Any:
+    if kind.only:
+        return number(wrap(t, value, kind.only), kind)
+    if kind.loose and all(value.fact.within(c.type.lo, c.type.hi) for c in kind.fixed):
+        kind = Kind(kind.classes)
+    return Number(value, kind)
+
+
+def binary(t: Tracer, code: str, a: int | Number, b: int | Number) -> Any:
+    if code in ("truediv", "matmul"):
+        t.refuse("only integer arithmetic compiles", "Use // to divide.")
+    try:
+        kind = _result_kind(code, kind_of(a), kind_of(b))
+    except TypeError as error:
+        t.refuse(str(error))
+    if code == "pow":
+        return _power(t, a, b, kind)
+
+    def value(x: int | Number, modular: bool) -> Value:
+        if isinstance(x, Number) and x.kind.loose and modular:
+            bits = _sure_bits(x.kind)
+            if kind.classes == x.kind.classes or (kind.only and kind.fixed and _sure_bits(kind) <= bits):
+                return x.value
+        return scalar(t, x)
+
+    left, right = value(a, code in _MODULAR), value(b, code in _MODULAR and code != "shl")
+    if code in ("div", "mod"):
+        t.check(
+            t.ne(right, 0),
+            ZeroDivisionError,
+            "integer division or modulo by zero",
+            "the divisor may be zero",
+        )
+    elif code in ("shl", "shr"):
+        t.check(t.le(0, right), ValueError, "negative shift count", "the shift count may be negative")
+        if left.fact.bits > 64 or (code == "shl" and not kind.fixed and right.fact.hi > 64):
+            loops.prefer_known(t, right)
+        if code == "shl" and kind.only and kind.fixed:
+            right = t.op("min", right, kind.fixed[0].bits)
+        elif code == "shl" and right.constant is not None and left.constant != 0:
+            enforce("integer width", right.constant, t.position, _MASK_IT)
+    return _finish(t, t.op(code, left, right), kind)
+
+
+def unary(t: Tracer, code: str, x: Number) -> Any:
+    kind = Kind(frozenset(int if c is bool else c for c in x.kind.classes))
+    kind = Kind(kind.classes, not kind.only and bool(kind.fixed))
+    if code == "abs":
+        return _finish(t, t.op("abs", scalar(t, x)), kind)
+    value = {"neg": lambda: t.sub(0, x.value), "invert": lambda: t.op("xor", x.value, -1)}
+    return _finish(t, value[code]() if code in value else x.value, kind)
+
+
+def compare(t: Tracer, code: str, a: Value, b: Value) -> Value:
+    """`code` is eq, ne, lt, le, gt or ge."""
+    if code in ("gt", "ge"):
+        code, a, b = "l" + code[1], b, a
+    result: Value = getattr(t, code)(a, b)
+    return result
+
+
+def boolean(value: Value) -> Any:
+    return number(value, BOOL)
+
+
+def choose(t: Tracer, condition: Value, a: Any, b: Any) -> Any:
+    """`a if condition else b`, with both already evaluated."""
+    condition = t.settled(condition)
+    if condition.constant is None and is_number(a) and is_number(b):
+        return number(t.select(condition, raw(a), raw(b)), kind_of(a).join(kind_of(b)))
+    if isinstance(a, Vec | Vector) and isinstance(b, Vec | Vector) and a.type == b.type:
+        return vector(t.select(condition, raw(a), raw(b)))
+    return t.fork(condition, lambda: a, lambda: b)
+
+
+def _power(t: Tracer, base: int | Number, exponent: int | Number, kind: Kind) -> Any:
+    x, e = scalar(t, base), scalar(t, exponent)
+    if kind.only and kind.fixed:
+        problem = "the exponent may be negative"
+        t.check(t.le(0, e), ValueError, "a fixed type has no negative powers", problem)
+        if e.constant is None or e.constant > 16:
+            modulus = 1 << kind.fixed[0].bits
+            result = calls.call(t, prelude.power_modulo, [number(x), number(e), modulus])
+            return _finish(t, raw(result), kind)
+    else:
+        t.prove(t.le(0, e), "the exponent may be negative, which gives a float", "Use a Range for it.")
+    if x.constant is not None and x.constant > 1 and x.constant.bit_count() == 1:
+        return _finish(t, raw(binary(t, "shl", 1, number(t.mul(e, x.constant.bit_length() - 1)))), kind)
+    if e.constant is None:
+        return _finish(t, raw(calls.call(t, prelude.power, [number(x), number(e)])), kind)
+    enforce("integer width", e.constant, t.position, _MASK_IT)
+    product = constant(1)
+    for bit in f"{e.constant:b}":
+        product = t.mul(product, product)
+        product = t.mul(product, x) if bit == "1" else product
+    return _finish(t, product, kind)
+
+
+def power_modulo(t: Tracer, base: Any, exponent: Any, modulus: Any) -> Any:
+    """`pow(base, exponent, modulus)`."""
+    x, e, m = (scalar(t, each, "an argument of pow") for each in (base, exponent, modulus))
+    t.check(t.ne(m, 0), ValueError, "pow() 3rd argument cannot be 0", "the modulus may be zero")
+    if e.constant is not None and e.constant < 0:
+        if m.constant is None or not _is_prime(m.constant):
+            t.refuse(
+                "a modular inverse needs a constant prime modulus",
+                "For another modulus, raise to the power phi(m) - 1.",
+            )
+        x = t.op("mod", x, m)
+        message = "base is not invertible for the given modulus"
+        t.check(t.ne(x, 0), ValueError, message, "the base may have no inverse")
+        e = constant(e.constant % (m.constant - 1))
+    t.prove(t.le(0, e), "the exponent of pow may be negative", "Use a Range for it, or a constant.")
+    if e.constant is None:
+        return calls.call(t, prelude.power_modulo, [number(x), number(e), number(m)])
+    if e.constant <= 3:
+        return binary(t, "mod", _power(t, number(t.op("mod", x, m)), e.constant, INT), number(m))
+    width, first, steps = _windows(e.constant)
+    t.function.note_transform(
+        "power",
+        t.position,
+        f"a window chain of {sum(s for s, _ in steps)} squarings and "
+        f"{len(steps) + (1 << width - 1)} multiplications",
+    )
+    squarings, odd = (tuple(column) for column in zip(*steps, strict=True)) if steps else ((), ())
+    trailing = (e.constant & -e.constant).bit_length() - 1
+    arguments = [number(x), number(m), 1 << width - 1, first, squarings, odd, trailing]
+    return calls.call(t, prelude.power_by_windows, arguments)
+
+
+def _windows(exponent: int) -> tuple[int, int, list[tuple[int, int]]]:
+    """The window's width, the first odd power's index, and (squarings, index) for the others."""
+    bits = f"{exponent:b}".rstrip("0")
+    width = min(range(1, 7), key=lambda w: (1 << w - 1) + min(len(bits) / (w + 1), bits.count("1")))
+    steps, done = [], 0
+    while done < len(bits):
+        start = bits.index("1", done)
+        window = bits[start : start + width].rstrip("0")
+        steps.append((start + len(window) - done, int(window, 2) >> 1))
+        done = start + len(window)
+    return width, steps[0][1], steps[1:]
+
+
+@functools.cache
+def _is_prime(n: int) -> bool:
+    """Miller-Rabin, with bases that depend on `n` so that a composite cannot be made for them."""
+    import random
+
+    if n < 4:
+        return n > 1
+    twos = (n - 1 & 1 - n).bit_length() - 1
+    bases = random.Random(n)
+    for _ in range(40 if n.bit_length() <= 1024 else 4):
+        x = pow(bases.randrange(2, n - 1), n - 1 >> twos, n)
+        if x != 1 and all(pow(x, 1 << i, n) != n - 1 for i in range(twos)):
+            return False
+    return n % 2 == 1

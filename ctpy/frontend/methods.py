@@ -1,0 +1,219 @@
+"""The methods of integers, lists, bytes and dicts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ctpy.frontend import (
+    arithmetic,
+    calls,
+    captured,
+    conversion,
+    iteration,
+    memory,
+    operators,
+    packing,
+    prelude,
+    sequences,
+)
+from ctpy.frontend.flow import Tracer
+from ctpy.frontend.values import (
+    BYTE,
+    Sequence,
+    Slice,
+    Table,
+    Text,
+    View,
+    describe,
+    is_number,
+    number,
+    raw,
+)
+from ctpy.limits import enforce
+
+_GROWING = (math.factorial, math.comb, math.perm)
+
+
+def evaluate_now(t: Tracer, function: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    """Call a pure built-in on values that are known when compiling."""
+    known = captured.lower(t, (arguments, tuple(named.values())))
+    if known is captured.UNKNOWN or not calls.is_plain_data(known):
+        t.refuse(
+            f"`{function.__name__}` compiles only for values that are known when compiling",
+            "Write it out with loops and arithmetic.",
+        )
+    if function in _GROWING or function.__name__ in ("ljust", "rjust", "center", "zfill"):
+        for each in known[0]:
+            enforce("list length", each if isinstance(each, int) else 0, t.position, "")
+    result = t.evaluate(lambda: function(*known[0], **dict(zip(named, known[1], strict=True))))
+    return captured.lift(t, result, fresh=True)
+
+
+def call(t: Tracer, x: Any, /, *arguments: Any, name: str, **named: Any) -> Any:
+    rules: dict[str, Callable[..., Any]] = {}
+    if is_number(x):
+        rules = _INTEGER
+    elif isinstance(x, Table):
+        rules = _DICT
+    elif isinstance(x, View):
+        rules = _ARRAY if x.kind == "array" else _MEMORYVIEW
+    elif memory.is_sequence(x):
+        rules = _SEARCH | (_BYTES if memory.is_bytes(x) else {})
+        rules |= _MUTABLE if sequences.class_of(x) in (list, bytearray) else {}
+    known = captured.lower(t, (x, arguments))
+    constant = known is not captured.UNKNOWN and calls.is_plain_data(known)
+    if name in rules and not (constant and name in _SEARCH):
+        return calls.apply(t, rules[name], [x, *arguments], named)
+    if isinstance(x, str) and name == "format" and not constant:
+        return Text("...")
+    if not constant or name in _MUTABLE or isinstance(x, Table):
+        t.refuse(f"the method `{name}` of {describe(x)} does not compile")
+    return evaluate_now(t, t.evaluate(lambda: getattr(known[0], name)), arguments, named)
+
+
+def _bits(code: str) -> Callable[..., Any]:
+    return lambda t, x: number(t.op(code, t.op("abs", arithmetic.scalar(t, x))))
+
+
+def _index(t: Tracer, x: Any, wanted: Any, /) -> Any:
+    place = _find(t, x, wanted)
+    t.check(t.le(0, raw(place)), ValueError, "the item is not there", "the item may not be there")
+    return place
+
+
+def _sought(t: Tracer, x: Any, wanted: Any) -> Any:
+    if sequences.class_of(x) not in (bytes, bytearray):
+        return wanted
+    if memory.is_bytes(wanted):
+        if memory.length(t, wanted).constant != 1:
+            t.refuse("only one byte can be looked for at run time")
+        return sequences.get(t, wanted, 0)
+    return conversion.stored(t, wanted, BYTE)
+
+
+def _find(t: Tracer, x: Any, wanted: Any, /) -> Any:
+    return calls.call(t, prelude.find, [x, _sought(t, x, wanted)])
+
+
+def _append(t: Tracer, x: Sequence, value: Any, /) -> None:
+    memory.about_to_write(t, x, resize=True)
+    sequences.append(t, x, value)
+
+
+def _replace(t: Tracer, x: Sequence, *parts: Any) -> None:
+    memory.about_to_write(t, x, resize=True)
+    result = Sequence(x.kind, ())
+    for part in parts:
+        sequences.extend(t, result, part)
+    t.set(x, memory.contents(t, result))
+
+
+def _insert(t: Tracer, x: Sequence, index: Any, value: Any, /) -> None:
+    head, tail = (sequences.get(t, x, s) for s in (Slice(None, index, None), Slice(index, None, None)))
+    _replace(t, x, head, (value,), tail)
+
+
+def _delete(t: Tracer, x: Sequence, index: Any, /) -> None:
+    length, items = memory.length(t, x), memory.in_registers(t, x)
+    if isinstance(index, Slice):
+        start, count, step = sequences.bounds(t, index, length)
+        if step != 1:
+            t.refuse("a slice with a step cannot be deleted", "Build a new list instead.")
+        stop = t.add(start, count)
+    else:
+        start = sequences.checked_index(t, index, length)
+        stop = t.add(start, 1)
+        if items is not None and start.constant is None:
+            pairs = enumerate(zip(items, items[1:], strict=False))
+            _replace(t, x, tuple(arithmetic.choose(t, t.lt(k, start), *pair) for k, pair in pairs))
+            return
+    parts = Slice(None, number(start), None), Slice(number(stop), None, None)
+    _replace(t, x, *(sequences.get(t, x, part) for part in parts))
+
+
+def _pop(t: Tracer, x: Sequence, index: Any = -1, /) -> Any:
+    value = sequences.get(t, x, index)
+    _delete(t, x, index)
+    return value
+
+
+def _reverse(t: Tracer, x: Sequence, /) -> None:
+    memory.about_to_write(t, x)
+    items = memory.in_registers(t, x)
+    if items is None:
+        calls.call(t, prelude.reverse, [x])
+    else:
+        t.set(x, items[::-1])
+
+
+def _sort(t: Tracer, x: Sequence, /, *, key: Any = None, reverse: Any = False) -> None:
+    memory.about_to_write(t, x)
+    if key is not None:
+        t.refuse("sorting with a key does not compile", "Sort (key, item) pairs.")
+    if captured.lower(t, x) is captured.UNKNOWN:
+        calls.call(t, prelude.sort, [x])
+    else:
+        t.set(x, evaluate_now(t, sorted, (x,), {}).contents)
+    if arithmetic.known(t, reverse, "`reverse`"):
+        _reverse(t, x)
+
+
+def _traced(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda t, *arguments: calls.call(t, function, list(arguments))
+
+
+def _copy(kind: type | None) -> Callable[..., Any]:
+    return lambda t, x: sequences.new(kind or x.kind, sequences.gather(t, kind or x.kind, x))
+
+
+def _to_list(t: Tracer, x: View) -> Sequence:
+    def plain(item: Any) -> Any:
+        if isinstance(item, View):
+            return _to_list(t, item) if item.kind == "array" else _copy(bytes)(t, item)
+        return number(raw(item)) if is_number(item) and x.item.python is not bool else item  # type: ignore[union-attr]
+
+    result = Sequence(list, ())
+    iteration.for_each(t, x, lambda item: sequences.append(t, result, plain(item)))
+    return result
+
+
+_INTEGER: dict[str, Callable[..., Any]] = {
+    "bit_length": _bits("bit_length"),
+    "bit_count": _bits("bit_count"),
+    "to_bytes": lambda t, *a, **k: calls.apply(t, packing.to_bytes, list(a), k),
+}
+_SEARCH: dict[str, Callable[..., Any]] = {
+    "index": _index,
+    "count": lambda t, x, wanted, /: calls.call(t, prelude.count, [x, _sought(t, x, wanted)]),
+}
+_BYTES: dict[str, Callable[..., Any]] = {
+    "join": _traced(prelude.join),
+    "find": _find,
+    "startswith": _traced(prelude.starts_with),
+    "endswith": _traced(prelude.ends_with),
+    "ljust": _traced(prelude.left_justify),
+    "rjust": _traced(prelude.right_justify),
+    "translate": _traced(prelude.translate),
+}
+_MUTABLE: dict[str, Callable[..., Any]] = {
+    "append": _append,
+    "extend": lambda t, x, items, /: sequences.extend(t, x, items),
+    "insert": _insert,
+    "pop": _pop,
+    "remove": lambda t, x, item, /: _delete(t, x, _index(t, x, item)),
+    "__delitem__": _delete,
+    "clear": lambda t, x: _replace(t, x),
+    "reverse": _reverse,
+    "sort": _sort,
+    "copy": _copy(None),
+}
+_ARRAY: dict[str, Callable[..., Any]] = {"tolist": _to_list}
+_MEMORYVIEW = _ARRAY | {"tobytes": _copy(bytes)}
+_DICT: dict[str, Callable[..., Any]] = {
+    "get": lambda t, x, key, default=None, /: operators.look_up(t, x, key, default),
+    "keys": lambda t, x: x.keys,
+    "values": lambda t, x: x.values,
+    "items": lambda t, x: tuple(zip(x.keys, x.values, strict=True)),
+}

@@ -1,0 +1,154 @@
+"""Built-ins that are written in the language itself, and traced like a user's code."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+
+def power(base: int, exponent: int) -> int:
+    result = 1
+    for _ in range(exponent):
+        result *= base
+    return result
+
+
+def power_modulo(base: int, exponent: int, modulus: int) -> int:
+    result, base = 1 % modulus, base % modulus
+    for _ in range(exponent.bit_length()):
+        if exponent & 1:
+            result = result * base % modulus
+        base = base * base % modulus
+        exponent >>= 1
+    return result
+
+
+def power_by_windows(
+    base: int,
+    modulus: int,
+    powers: int,
+    first: int,
+    squarings: tuple[int, ...],
+    indices: tuple[int, ...],
+    trailing: int,
+) -> int:
+    odd = [base % modulus]
+    square = odd[0] * odd[0] % modulus
+    for _ in range(powers - 1):
+        odd.append(odd[-1] * square % modulus)
+    result = odd[first]
+    for count, index in zip(squarings, indices, strict=True):
+        for _ in range(count):
+            result = result * result % modulus
+        result = result * odd[index] % modulus
+    for _ in range(trailing):
+        result = result * result % modulus
+    return result % modulus
+
+
+def from_big_endian(data: Iterable[int]) -> int:
+    result = 0
+    for byte in data:
+        result = result << 8 | byte
+    return result
+
+
+def sort(items: list[int]) -> None:
+    """Odd-even transposition: which items are compared does not depend on their values."""
+    for sweep in range(len(items)):
+        for i in range(sweep & 1, len(items) - 1, 2):
+            items[i], items[i + 1] = min(items[i], items[i + 1]), max(items[i + 1], items[i])
+
+
+def mapped(function: Callable[..., Any], rows: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+    for row in rows:
+        yield function(*row)
+
+
+def equal_items(a: Any, b: Any) -> bool:
+    if len(a) != len(b):
+        return False
+    same = True
+    for x, y in zip(a, b, strict=False):
+        same &= x == y
+    return same
+
+
+def contains(items: Iterable[Any], wanted: Any) -> bool:
+    found = False
+    for item in items:
+        found |= item == wanted
+    return found
+
+
+def count(items: Iterable[Any], wanted: Any) -> int:
+    total = 0
+    for item in items:
+        total += item == wanted
+    return total
+
+
+def find(items: Any, wanted: Any) -> int:
+    place = -1
+    for i in reversed(range(len(items))):
+        place = i if items[i] == wanted else place
+    return place
+
+
+def reverse(items: Any) -> None:
+    for i in range(len(items) // 2):
+        items[i], items[-1 - i] = items[-1 - i], items[i]
+
+
+def starts_with(data: bytes, prefix: bytes) -> bool:
+    return data[: len(prefix)] == prefix
+
+
+def ends_with(data: bytes, suffix: bytes) -> bool:
+    return len(data) >= len(suffix) and data[len(data) - len(suffix) :] == suffix
+
+
+def left_justify(data: bytes, width: int, fill: bytes = b" ") -> bytes:
+    return data + fill * (width - len(data))
+
+
+def right_justify(data: bytes, width: int, fill: bytes = b" ") -> bytes:
+    return data[:0] + fill * (width - len(data)) + data
+
+
+def join(separator: bytes, parts: Iterable[bytes]) -> bytes:
+    joined, first = separator[:0], True
+    for part in parts:
+        if len(separator) and not first:
+            joined += separator
+        joined += part
+        first = False
+    return joined
+
+
+def precedes(a: Any, b: Any) -> bool:
+    result = len(a) < len(b)
+    for i in reversed(range(min(len(a), len(b)))):
+        result = result if a[i] == b[i] else a[i] < b[i]
+    return result
+
+
+def contains_bytes(data: bytes, part: bytes) -> bool:
+    found = False
+    for i in range(len(data) - len(part) + 1):
+        found |= data[i : i + len(part)] == part
+    return found
+
+
+def translate(data: bytes, table: bytes) -> bytes:
+    if len(table) != 256:
+        raise ValueError("translation table must be 256 characters long")
+    return data[:0] + bytes(table[byte] for byte in data)
+
+
+def to_bytes(value: int, length: int, big: bool) -> bytes:
+    result = bytearray(length)
+    for i in range(length):
+        result[length - 1 - i if big else i] = value & 255
+        value >>= 8
+    return bytes(result)

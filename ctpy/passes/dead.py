@@ -1,0 +1,81 @@
+"""Remove values, phis and writes that nothing can observe.
+
+Keeps all control flow and every check, so a program that raises or never ends still does.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ctpy.ir.nodes import (
+    EFFECTS,
+    Block,
+    Buffer,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Scope,
+    Value,
+    incoming,
+    read,
+    walk,
+    written,
+)
+
+
+def remove_dead_code(function: Function) -> None:
+    flows = incoming(function.body)
+    serves: dict[object, list[Value]] = defaultdict(list)  # live only if the key is
+    pending: list[Value | Buffer] = []
+    for statement in walk(function.body):
+        if isinstance(statement, If):
+            pending.append(statement.condition)
+        elif isinstance(statement, Loop):
+            pending += [statement.phis[0], *[statement.count] * bool(statement.count)]
+        elif isinstance(statement, Value) and statement.code in EFFECTS:
+            owner = _owner(statement)
+            (serves[owner] if owner else pending).append(statement)
+    live: set[Value | Buffer] = set()
+    while pending:
+        each = pending.pop()
+        if each in live:
+            continue
+        live.add(each)
+        pending += serves.get(each, ())
+        if isinstance(each, Value):
+            pending += (*each.arguments, *flows.get(each, ()), *read(each))
+            pending += written(each) if each.code == "call" else ()
+            pending += [each.guard] if each.guard else []
+            if each.code in ("current", "extent", "clamp"):
+                pending.append(each.attribute)
+            elif each.code == "public" and each.attribute[1]:
+                pending.append(each.attribute[1])
+    _sweep(function.body, live)
+
+
+def _owner(operation: Value) -> Value | Buffer | None:
+    """The variable or local whose use alone makes an effect matter."""
+    if operation.code == "assign":
+        return operation.attribute  # type: ignore[no-any-return]
+    if operation.code == "call" or (operation.code == "move" and operation.attribute.release):
+        return None
+    buffers = (operation.attribute,) if operation.code in ("allocate", "reserve") else written(operation)
+    unobserved = buffers and buffers[0].kind == "local" and buffers[0].label != "public"
+    return buffers[0] if unobserved else None
+
+
+def _sweep(block: Block, live: set[Value | Buffer]) -> None:
+    block[:] = [each for each in block if not isinstance(each, Value) or each in live]
+    for statement in block:
+        if isinstance(statement, If | Scope | Loop):
+            _sweep(statement.body, live)
+        if isinstance(statement, Jump):
+            pairs = zip(statement.target.phis, statement.values, strict=True)
+            statement.values = [value for phi, value in pairs if phi in live]
+        elif isinstance(statement, Loop):
+            kept = [i for i, phi in enumerate(statement.phis) if phi in live]
+            for column in (statement.phis, statement.starts, statement.nexts):
+                column[:] = [column[i] for i in kept]
+        elif isinstance(statement, Scope):
+            statement.phis = [phi for phi in statement.phis if phi in live]

@@ -1,0 +1,133 @@
+"""Floor division and remainder without a divide instruction, except on narrow public values.
+
+A constant divisor becomes a multiplication; a wide one is reduced by folding if it is just below
+a power of two, and otherwise by Barrett's method. Any other is long division, a bit at a time.
+Each function gives its result and a phrase for the report.
+"""
+
+from __future__ import annotations
+
+from ctpy.ir.builder import Builder
+from ctpy.ir.facts import between
+from ctpy.ir.nodes import Value, constant
+from ctpy.passes.widths import container
+
+
+def _folds(modulus: int) -> bool:
+    bits = modulus.bit_length()
+    return bits > 60 and ((1 << bits) - modulus).bit_length() <= bits // 2 - 4
+
+
+def loose_bound(modulus: int) -> int:
+    """The largest value that a reduction which is not made canonical may leave."""
+    bits = modulus.bit_length()
+    if _folds(modulus) and bits % 64:
+        return (1 << bits) + (1 << bits - 8)
+    return min(3 * modulus, (1 << container(bits)) - 1)
+
+
+def _lifted(b: Builder, a: Value, divisor: int) -> tuple[Value, int]:
+    """`a` plus as many divisors as make it non-negative, and that number."""
+    times = max(-(a.fact.lo // divisor), 0)
+    return b.add(a, times * divisor), times
+
+
+def _subtract_if_over(b: Builder, a: Value, modulus: int) -> Value:
+    less = b.sub(a, modulus)
+    kept = b.select(b.lt(less, 0), a, less)
+    return b.narrow(kept, between(0, max(a.fact.hi - modulus, modulus - 1)))
+
+
+def _fold(b: Builder, a: Value, modulus: int, most: int) -> Value:
+    bits = modulus.bit_length()
+    while a.fact.hi > most:
+        # A cut between limbs needs no shifts, and serves while a whole limb or more is above it.
+        cut = container(bits) if a.fact.bits > container(bits) + 64 else bits
+        if a.fact.bits > 2 * cut + 128:
+            cut = a.fact.bits // 2 // 64 * 64 + 64
+        high = b.mul(b.op("shr", a, cut), (1 << cut) % modulus)
+        folded = b.add(b.low(a, cut), high)
+        if folded.fact.hi >= a.fact.hi:
+            break
+        a = folded
+    return a
+
+
+def _barrett(b: Builder, a: Value, divisor: int) -> tuple[Value, Value]:
+    """A quotient that is short by at most one, and what it leaves."""
+    drop, top = max(divisor.bit_length() - 2, 0), a.fact.bits + 1
+    quotient = b.op("shr", b.mul(b.op("shr", a, drop), (1 << top) // divisor), max(top - drop, 0))
+    return quotient, b.narrow(b.sub(a, b.mul(quotient, divisor)), between(0, 2 * divisor - 1))
+
+
+def _by_reciprocal(b: Builder, a: Value, divisor: int) -> Value:
+    shift = 0
+    while -(1 << shift) % divisor * a.fact.hi >= 1 << shift:
+        shift += 1
+    return b.op("shr", b.mul(a, -(-(1 << shift) // divisor)), shift)
+
+
+def reduce(b: Builder, a: Value, modulus: int, most: int) -> tuple[Value, str]:
+    """Some value in 0..most that is congruent to `a`."""
+    a, how = _lifted(b, a, modulus)[0], "subtraction"
+    if a.fact.hi > most and _folds(modulus):
+        a, how = _fold(b, a, modulus, max(most, 2 * modulus - 1 if most < modulus else most)), "folding"
+    elif a.fact.hi >= most + 2 * modulus and a.fact.bits <= 64:
+        rest = b.sub(a, b.mul(_by_reciprocal(b, a, modulus), modulus))
+        a, how = b.narrow(rest, between(0, modulus - 1)), "a multiplication"
+    elif a.fact.hi >= most + 4 * modulus or (a.fact.hi > most + 2 * modulus and modulus.bit_length() <= 64):
+        a, how = _barrett(b, a, modulus)[1], "Barrett reduction"
+    while a.fact.hi > most:
+        a = _subtract_if_over(b, a, modulus)
+    return a, how
+
+
+def by_constant(b: Builder, code: str, a: Value, divisor: int) -> tuple[Value, str]:
+    if divisor < 0:
+        result, how = by_constant(b, code, b.sub(0, a), -divisor)
+        return (result if code == "div" else b.sub(0, result)), how
+    if not divisor & divisor - 1:
+        return b.op(code, a, divisor or 1), "a shift"
+    if code == "mod":
+        return reduce(b, a, divisor, divisor - 1)
+    a, times = _lifted(b, a, divisor)
+    if a.fact.bits <= 64 or a.fact.hi < divisor:
+        return b.sub(_by_reciprocal(b, a, divisor), times), "a multiplication"
+    quotient, rest = _barrett(b, a, divisor)
+    return b.sub(b.add(quotient, b.le(divisor, rest)), times), "Barrett reduction"
+
+
+def by_variable(b: Builder, code: str, a: Value, divisor: Value, secret: bool) -> tuple[Value, str]:
+    negative = b.lt(divisor, 0)
+    a = b.select(negative, b.sub(0, a), a)
+    size = b.op("max", b.op("abs", divisor), 1)
+    below = b.lt(a, 0)
+    flip = b.sub(0, below)  # a // d is ~(~a // d) for a negative a
+    magnitude = b.narrow(b.op("xor", a, flip), between(0, max(a.fact.hi, ~a.fact.lo)))
+    if not secret and max(magnitude.fact.bits, size.fact.bits) <= 64:
+        quotient, how = b.op("udiv", magnitude, size), ""
+        rest = b.narrow(b.sub(magnitude, b.mul(quotient, size)), between(0, size.fact.hi - 1))
+    else:
+        quotient, rest, rounds = _long_division(b, magnitude, size)
+        how = f"long division in {rounds:,} rounds"
+    if code == "div":
+        return b.op("xor", quotient, flip), how
+    rest = b.select(below, b.sub(b.sub(size, 1), rest), rest)
+    return b.select(negative, b.sub(0, rest), rest), how
+
+
+def _long_division(b: Builder, a: Value, divisor: Value) -> tuple[Value, Value, int]:
+    """The dividend's bits leave one register at the top as the quotient's enter at the bottom."""
+    rounds = max(a.fact.bits - divisor.fact.lo.bit_length() + 1, 0)
+    if not rounds:
+        return constant(0), a, 0
+
+    def step(_: Value, bits: Value, rest: Value) -> list[Value]:
+        rest = b.op("or", b.op("shl", rest, 1), b.op("shr", bits, rounds - 1))
+        less = b.sub(rest, divisor)
+        short = b.lt(less, 0)
+        return [b.op("or", b.low(b.op("shl", bits, 1), rounds), b.negate(short)), b.select(short, rest, less)]
+
+    facts = [between(0, (1 << rounds) - 1), between(0, divisor.fact.hi - 1)]
+    quotient, rest = b.repeat(rounds, step, [b.low(a, rounds), b.op("shr", a, rounds)], facts)
+    return quotient, rest, rounds

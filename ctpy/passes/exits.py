@@ -1,0 +1,155 @@
+"""The ways out of a body: success, a failed check, and a deferred error.
+
+All of them meet at one `exit`. A failure zeroes the results; a deferred error zeroes the written
+parameters too, and takes the place of any failure that follows it.
+"""
+
+from __future__ import annotations
+
+import errno
+import re
+from collections.abc import Callable
+
+from ctpy.abi.entry import FIRST_FAILURE, MAX_BYTES, Failure
+from ctpy.errors import SecretError
+from ctpy.ir.builder import Builder
+from ctpy.ir.facts import BOOLEAN, between
+from ctpy.ir.nodes import (
+    Access,
+    Block,
+    Buffer,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Scope,
+    Value,
+    constant,
+    ends,
+)
+
+_STATUS = between(0, (1 << 31) - 1)
+_WORD = between(-1 << 63, (1 << 63) - 1)
+
+
+def extent(b: Builder, buffer: Buffer) -> Value:
+    """A buffer's size in bytes."""
+    if buffer.size is not None:
+        return constant(buffer.size)
+    return b.pure("extent", attribute=buffer, fact=between(0, MAX_BYTES - 1))
+
+
+class Exits:
+    def __init__(self, function: Function, b: Builder, defers: bool) -> None:
+        self.function, self.b, self.defers = function, b, defers
+        self._out = Scope(phis=[b.phi(_STATUS)])
+        self._finish = Scope(phis=[b.phi(_STATUS)])
+        self._failed = b.phi(BOOLEAN, secret=True)
+        self._rounds = b.phi(between(0, 1 << 63))
+
+    def around(self, body: Callable[[], None]) -> None:
+        b = self.b
+        with b.inside(self._out.body):
+            b.emit("assign", 0, attribute=self._failed)
+            b.emit("assign", 0, attribute=self._rounds)
+            with b.inside(self._finish.body):
+                body()
+                if not ends(b.block):
+                    b.block.append(Jump(self._finish, [constant(0)]))
+            b.block.append(self._finish)
+            b.position = self.function.position
+            self._clean_up(self._finish.phis[0])
+        b.block.append(self._out)
+        b.emit("exit", self._out.phis[0])
+
+    def _clean_up(self, status: Value) -> None:
+        b, function = self.b, self.function
+        if function.adaptive:
+            b.store(Access(function.adaptive[1], 8), 0, self._current(self._rounds))
+        if self.defers:
+            failed = b.emit("release", self.failed(), attribute="deferred error", fact=BOOLEAN)
+            failed.secret = False
+            message = f"{function.name}() failed in a way that depends on a secret"
+            status = b.select(failed, self._status(SecretError, message), status)
+            written = [
+                buffer
+                for buffer in function.buffers
+                if buffer.kind == "parameter" and function.slots[buffer.slot or 0].written
+            ]
+            b.when(failed, lambda: self._zero(written))
+        if any(not failure.argument for failure in function.failures):
+            results = [buffer for buffer in function.buffers if buffer.kind == "result"]
+            b.when(b.ne(status, 0), lambda: self._zero(results))
+        b.block.append(Jump(self._out, [status]))
+
+    def _zero(self, buffers: list[Buffer]) -> None:
+        for buffer in buffers:
+            self.b.emit("fill", 0, extent(self.b, buffer), attribute=Access(buffer))
+
+    def _status(self, exception: type, message: str, argument: bool = False) -> Value:
+        failure = Failure(f"{exception.__module__}:{exception.__qualname__}", message, argument)
+        if failure not in self.function.failures:
+            self.function.failures.append(failure)
+        return constant(FIRST_FAILURE + self.function.failures.index(failure))
+
+    def _current(self, variable: Value) -> Value:
+        value = self.b.emit("current", attribute=variable, fact=variable.fact)
+        value.secret = variable.secret
+        return value
+
+    def failed(self) -> Value:
+        return self._current(self._failed)
+
+    def defer(self, fails: Value) -> None:
+        self.b.emit("assign", self.b.op("or", self.failed(), fails), attribute=self._failed)
+
+    def note_rounds(self, rounds: Value) -> None:
+        most = self.b.op("max", self._current(self._rounds), rounds)
+        self.b.emit("assign", most, attribute=self._rounds)
+
+    def stop(self) -> None:
+        """Only a call whose error is deferred gets here."""
+        self.b.block.append(Jump(self._finish, [constant(0)]))
+
+    def check(self, check: Value) -> None:
+        b, how = self.b, check.attribute
+        condition, *details = check.arguments
+        argument = how.policy == "argument"
+        if condition.secret:
+            condition = b.emit("release", condition, attribute="argument check", fact=BOOLEAN)
+            condition.secret = False
+        failing: Block = []
+        with b.inside(failing):
+            status = self._status(how.exception, self._message(how.message, details), argument)
+            b.block.append(Jump(self._out if argument else self._finish, [status]))
+        if condition.constant == 0:
+            b.block += failing
+        else:
+            b.block.append(If(b.negate(condition), failing, check.position))
+
+    def draw_random(self, request: Value) -> None:
+        """Ask the kernel until it has filled the buffer, or fails for good."""
+        b, filled = self.b, Scope()
+        counter = b.phi(between(0, 1 << 63))
+        retry = Loop(request.position, [counter], [constant(0)], [counter])
+        with b.inside(retry.body):
+            count = b.emit("random", attribute=request.attribute, fact=_WORD)
+            b.leave_if(b.eq(count, request.attribute.size), filled)
+            failed = b.all(b.lt(count, 0), b.ne(count, -errno.EINTR))
+            b.leave_if(failed, self._finish, [self._status(OSError, "the kernel gave no random bytes")])
+        filled.body.append(retry)
+        b.block.append(filled)
+
+    def _message(self, message: str, details: list[Value]) -> str:
+        """Leave the numbers that may be shown for the caller, and take the others out."""
+        hidden = {
+            str(index): "<secret>" if value.secret else "<a wide integer>"
+            for index, value in enumerate(details)
+            if value.secret or not value.fact.within(_WORD.lo, _WORD.hi)
+        }
+        if details:
+            buffer = self.function.details = self.function.details or Buffer("details", "local", label="public")
+            buffer.size = max(buffer.size or 0, 8 * len(details))
+            for index, value in enumerate(details):
+                self.b.store(Access(buffer, 8, True), 8 * index, 0 if str(index) in hidden else value)
+        return re.sub(r"\{\{|\}\}|\{(\d+):[^}]*\}", lambda m: hidden.get(m[1], m[0]), message)

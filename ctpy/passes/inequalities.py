@@ -1,0 +1,178 @@
+"""Decide comparisons from the linear facts of their path, such as `i + 64 <= len(data)`.
+
+A cheap step between intervals and Z3. It uses only facts that real branches enforce, so what it
+decides also holds on a path that runs masked. What it decides becomes a copy, which
+`simplify` removes.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from ctpy.ir.linear import ZERO, Linear, difference, linear
+from ctpy.ir.nodes import Block, Function, If, Jump, Loop, Scope, Value, constant
+from ctpy.passes.labels import Control
+
+_EFFORT = 120  # steps of search for one inequality
+
+
+def decide_inequalities(function: Function, control: Control) -> None:
+    _Prover(control).block(function.body)
+
+
+class _Prover:
+    def __init__(self, control: Control) -> None:
+        self.control = control
+        self.facts: list[Linear] = []  # each is not negative
+        self.about: dict[Value, list[Linear]] = defaultdict(list)
+        self.at_jumps: dict[Scope, list[list[Linear]]] = defaultdict(list)
+        self.marks: dict[Scope, int] = {}
+        self.effort = 0
+
+    def learn(self, fact: Linear) -> None:
+        self.facts.append(fact)
+        for value in fact.terms:
+            self.about[value].append(fact)
+
+    def forget(self, mark: int) -> None:
+        while len(self.facts) > mark:
+            for value in self.facts.pop().terms:
+                self.about[value].pop()
+
+    def block(self, block: Block) -> None:
+        for each in block:
+            if isinstance(each, Value):
+                if not each.vector and each.arguments and not each.arguments[0].secret:
+                    self.operation(each)
+            elif isinstance(each, If):
+                mark = len(self.facts)
+                self.assume(each.condition, True)
+                self.block(each.body)
+                self.forget(mark)
+                self.assume(each.condition, False)
+            elif isinstance(each, Scope):
+                mark = self.marks[each] = len(self.facts)
+                self.block(each.body)
+                self.forget(mark)
+                ways = self.at_jumps[each]
+                for fact in ways[0] if len(ways) == 1 else ():
+                    self.learn(fact)
+            elif isinstance(each, Loop):
+                self.learn_steps(each)
+                self.block(each.body)
+            elif isinstance(each, Jump):
+                facts = [] if each in self.control.destination else self.facts[self.marks[each.target] :]
+                for phi, value in zip(each.target.phis, each.values, strict=True):
+                    if facts and not phi.secret and not phi.vector and value.code != "undefined":
+                        facts += [difference(phi, value), difference(value, phi)]
+                self.at_jumps[each.target].append(facts)
+
+    def learn_steps(self, loop: Loop) -> None:
+        counter = linear(loop.phis[0])
+        if loop.count and not loop.count.secret and loop.count.fact.lo >= 0:
+            self.learn(linear(loop.count).plus(counter, -1))
+        for phi, start in zip(loop.phis[1:], loop.starts[1:], strict=True):
+            if phi in loop.steps and not phi.secret and start.code != "undefined":
+                moved, step = difference(phi, start), loop.steps[phi]
+                self.learn(moved.plus(counter, -step.lo))
+                self.learn(ZERO.plus(counter, step.hi).plus(moved, -1))
+
+    def operation(self, each: Value) -> None:
+        a, b = each.arguments[0], each.arguments[-1]
+        if each.code == "check":
+            if each.attribute.policy != "prove" and each not in self.control.waiting:
+                self.assume(a, True)
+        elif b.secret or a.vector or each.fact.lo == each.fact.hi:
+            return
+        elif each.code in ("lt", "min", "max"):
+            if self.holds(difference(b, a).shifted(-(each.code == "lt"))):
+                each.become(constant(1) if each.code == "lt" else a if each.code == "min" else b)
+            elif self.holds(difference(a, b)):
+                each.become(constant(0) if each.code == "lt" else b if each.code == "min" else a)
+        elif each.code in ("eq", "guess"):
+            if self.holds(difference(a, b)) and self.holds(difference(b, a)):
+                each.become(constant(1) if each.code == "eq" else b)
+
+    def assume(self, condition: Value, holds: bool) -> None:
+        if condition.secret or not condition.arguments:
+            return
+        a, b = condition.arguments[0], condition.arguments[-1]
+        if condition.code == "xor" and b.constant == 1:
+            self.assume(a, not holds)
+        elif condition.code == ("and" if holds else "or") and a.fact.join(b.fact).within(0, 1):
+            self.assume(a, holds)
+            self.assume(b, holds)
+        elif condition.code == "lt":
+            self.learn(difference(b, a).shifted(-1) if holds else difference(a, b))
+        elif condition.code == "eq" and holds:
+            self.learn(difference(a, b))
+            self.learn(difference(b, a))
+        elif condition.code == "eq" and b.constant == a.fact.lo:
+            self.learn(difference(a, b).shifted(-1))
+
+    def holds(self, goal: Linear) -> bool:
+        self.effort = _EFFORT
+        return self.search(goal, 7)
+
+    def search(self, goal: Linear, depth: int) -> bool:
+        """Whether `goal` is not negative. Each step replaces its newest value by a bound on it."""
+        ends = [(v.fact.lo, v.fact.hi)[factor < 0] * factor for v, factor in goal.terms.items()]
+        if sum(ends) + goal.offset >= 0:
+            return True
+        self.effort -= 1
+        if not depth or not goal.terms or self.effort < 0:
+            return False
+        value = max(goal.terms, key=lambda each: each.serial)
+        factor = goal.terms[value]
+        rest = goal.plus(Linear({value: 1}, 0), -factor)
+        for fact in (*reversed(self.about[value][-6:]), *_definitions(value)):
+            weight = fact.terms.get(value, 0)
+            if weight * factor > 0:
+                scaled = ZERO.plus(goal, abs(weight)).plus(fact, -abs(factor))
+                if self.search(scaled.shifted(abs(weight) - 1), depth - 1):
+                    return True
+        if value.code in ("min", "max", "select"):
+            ways = value.arguments[-2:]
+            if all(self.case(value, way, rest.plus(linear(way), factor), depth) for way in ways):
+                return True
+        end = (value.fact.lo, value.fact.hi)[factor < 0]
+        return type(end) is int and self.search(rest.shifted(end * factor), depth - 1)
+
+    def case(self, value: Value, way: Value, goal: Linear, depth: int) -> bool:
+        """Whether `goal` holds where `value` is `way`."""
+        mark = len(self.facts)
+        if value.code == "select":
+            self.assume(value.arguments[0], way is value.arguments[1])
+        same = difference(way, value)
+        for fact in self.about[value][-3:]:
+            self.learn(fact.plus(same, fact.terms[value]))
+        holds = self.search(goal, depth - 1) or any(
+            self.search(ZERO.plus(fact, -1).shifted(-1), 0) for fact in self.facts[mark:]
+        )
+        self.forget(mark)
+        return holds
+
+
+def _definitions(value: Value) -> Iterator[Linear]:
+    """What an operation that is not linear still implies."""
+    if not value.arguments or value.arguments[0].vector:
+        return
+    a, b, me = value.arguments[0], value.arguments[-1], Linear({value: 1}, 0)
+    n = b.constant
+    if value.code in ("shr", "div") and n is not None and 0 < n < (64 if value.code == "shr" else 1 << 64):
+        divisor = 1 << n if value.code == "shr" else n
+        remainder = linear(a).plus(me, -divisor)
+        yield remainder
+        yield ZERO.plus(remainder, -1).shifted(divisor - 1)
+    elif value.code in ("min", "max"):
+        yield from (ZERO.plus(me.plus(linear(x), -1), 1 if value.code == "max" else -1) for x in (a, b))
+    elif value.code == "guess":
+        yield from (ZERO.plus(me.plus(linear(a), -1), sign) for sign in (1, -1))
+    elif value.code in ("and", "mod"):
+        if a.fact.lo >= 0 and (value.code == "and" or b.fact.lo > 0):
+            yield linear(a).plus(me, -1)
+        if value.code == "mod" and b.fact.lo > 0:
+            yield linear(b).plus(me, -1).shifted(-1)
+        elif value.code == "and" and n is not None and n < 0:
+            yield me.plus(linear(a), -1).shifted(~n)

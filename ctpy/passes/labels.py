@@ -1,0 +1,196 @@
+"""Infer which values, buffers and paths are secret.
+
+Think of two calls that differ only in their secrets, run in lockstep. Past a secret branch one of
+them may be *waiting* at the end of a construct while the other goes on. Code is under secret
+control while anything is waiting, and a write there is masked if a waiting call can read it.
+Sets `.secret` everywhere; reports nothing, which is left to `leaks`.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from ctpy.ir.nodes import (
+    UNDEFINED,
+    Block,
+    Buffer,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Scope,
+    Statement,
+    Stop,
+    Value,
+    ends,
+    incoming,
+    read,
+    walk,
+    written,
+)
+
+Construct = If | Scope
+Waiting = frozenset[Construct]
+Carrier = Value | Buffer
+
+
+@dataclass
+class Control:
+    """What secrets do to the control flow."""
+
+    waiting: dict[Statement, Waiting] = field(default_factory=dict)  # only where not empty
+    resumes: dict[Construct, Waiting] = field(default_factory=dict)  # what still waits after it
+    destination: dict[Jump | Stop, Construct] = field(default_factory=dict)  # of soft jumps
+    order: dict[Statement | Buffer, int] = field(default_factory=dict)  # inner ones are later
+    masked: set[Value] = field(default_factory=set)
+    branch: dict[Construct, If] = field(default_factory=dict)  # a secret branch that parts calls
+    source: dict[Carrier, Carrier | None] = field(default_factory=dict)  # whence each secret came
+
+    def cause(self, statement: Statement) -> If:
+        """A secret branch that decides whether `statement` runs."""
+        return self.branch[max(self.waiting[statement], key=self.order.__getitem__)]
+
+
+def infer_labels(function: Function) -> Control:
+    return _Inference(function).run()
+
+
+class _Inference:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.control = Control()
+        self.users: dict[Carrier, list[Carrier]] = defaultdict(list)
+        self.order = self.control.order
+        self.arriving: dict[Construct | Loop, set[Construct]] = defaultdict(set)
+        self.soft: dict[Scope, dict[Jump, bool]] = defaultdict(dict)  # true if it may run again
+        self.loops: list[Loop] = []
+        self.changed = False
+
+    def run(self) -> Control:
+        for source in self._connect():
+            self.taint(source, None)
+        self.changed = True
+        while self.changed:
+            self.changed = False
+            self.block(self.function.body, frozenset())
+        return self.control
+
+    def _connect(self) -> list[Carrier]:
+        """Build the graph of data flow, with all of it public. Gives the sources of secrets."""
+        sources: list[Carrier] = []
+        for buffer in self.function.buffers:
+            buffer.secret = False
+            if buffer.kind == "parameter" and buffer.label == "secret":
+                sources.append(buffer)
+        for phi, values in incoming(self.function.body).items():
+            phi.secret = False
+            for value in values:
+                self.users[value].append(phi)
+        for index, each in enumerate(walk(self.function.body), 1):
+            self.order[each] = index
+            if not isinstance(each, Value):
+                continue
+            each.secret = False
+            if each.code == "allocate":
+                self.order[each.attribute], each.attribute.secret = index, False
+            if each.code == "release":
+                continue
+            released = each.code == "move" and each.attribute.release
+            for source in (*each.arguments, *(() if released else read(each))):
+                self.users[source].append(each)
+            self.users[each] += written(each)
+            if each.code == "input" and self.function.slots[each.attribute[0]].scalar:
+                sources += [each] * self.function.slots[each.attribute[0]].secret
+            elif each.code == "random":
+                sources.append(each)
+            elif each.code == "call":
+                sources += [*each.attribute.writes, *[each] * each.attribute.gate.secret_result]
+        for carrier, users in self.users.items():  # an address says nothing of what is there
+            if isinstance(carrier, Buffer):
+                users[:] = [u for u in users if not isinstance(u, Value) or u.code != "address"]
+            users[:] = [u for u in users if not isinstance(u, Value) or u.code != "call"]
+        return sources
+
+    def taint(self, carrier: Carrier, source: Carrier | None) -> None:
+        pending = [(carrier, source)]
+        for each, origin in pending:  # breadth first, so that explanations are short
+            if not each.secret:
+                each.secret, self.control.source[each], self.changed = True, origin, True
+                pending += [(user, each) for user in self.users.get(each, ()) if not user.secret]
+
+    def block(self, block: Block, waiting: Waiting) -> Waiting:
+        for each in block:
+            if waiting:
+                self.control.waiting[each] = waiting
+            if isinstance(each, Value):
+                if waiting:
+                    self.write(each, waiting)
+            elif isinstance(each, If):
+                if each.condition.secret:
+                    self.control.branch[each] = each
+                    self.block(each.body, waiting | {each})
+                    waiting = self.resume(each, waiting)
+                else:
+                    self.block(each.body, waiting)
+            elif isinstance(each, Scope):
+                self.block(each.body, waiting)
+                waiting = self.resume(each, frozenset())
+                self.mix(each)
+            elif isinstance(each, Loop):
+                self.loop(each, waiting)
+            else:
+                self.leave(each, waiting)
+        return waiting
+
+    def resume(self, construct: Construct, waiting: Waiting) -> Waiting:
+        self.control.resumes[construct] = (waiting | self.arriving[construct]) - {construct}
+        return self.control.resumes[construct]
+
+    def write(self, operation: Value, waiting: Waiting) -> None:
+        for buffer in written(operation):
+            latest = max(waiting, key=self.order.__getitem__)
+            if self.order[latest] > self.order.get(buffer, 0):
+                self.control.masked.add(operation)
+                self.taint(operation, self.control.branch[latest].condition)
+
+    def loop(self, loop: Loop, waiting: Waiting) -> None:
+        self.loops.append(loop)
+        carried = self.arriving[loop]
+        after = self.block(loop.body, waiting | carried)
+        self.loops.pop()
+        if not ends(loop.body) and not after <= carried:
+            carried |= after
+            self.changed = True
+        loop.needs_bound = bool(carried)
+
+    def leave(self, statement: Jump | Stop, waiting: Waiting) -> None:
+        """Control really goes to the innermost place where a call may be waiting."""
+        target = statement.target if isinstance(statement, Jump) else None
+        places = [*waiting, *[target] * bool(target)]
+        if not places:
+            return
+        place = max(places, key=self.order.__getitem__)
+        assert place
+        self.arriving[place] |= waiting
+        if place not in waiting:
+            return
+        self.control.destination[statement] = place
+        if isinstance(statement, Jump):
+            self.arriving[place].add(statement.target)
+            self.control.branch.setdefault(statement.target, self.control.branch[place])
+            repeats = bool(self.loops) and self.order[self.loops[-1]] > self.order[statement.target]
+            self.soft[statement.target][statement] = repeats
+
+    def mix(self, scope: Scope) -> None:
+        """A phi is secret if a secret picks which jump, or which round, sets it."""
+        for index, phi in enumerate(scope.phis if scope in self.soft else ()):
+            ways = [
+                (jump.values[index], repeats)
+                for jump, repeats in self.soft[scope].items()
+                if jump.values[index] is not UNDEFINED
+            ]
+            values = {value if value.constant is None else value.constant for value, _ in ways}
+            varies = any(repeats and value.code != "const" for value, repeats in ways)
+            if len(values) > 1 or varies:
+                self.taint(phi, self.control.branch[scope].condition)

@@ -1,0 +1,256 @@
+"""Replace branches on secrets with masked effects.
+
+Takes labelled IR whose loops are bounded. Afterwards no `If` has a secret condition and no check
+is left: both arms run under a predicate, a jump only records its values, and a write that a waiting
+call could see carries the predicate as its guard. Blending those writes is left to `accesses`.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from ctpy.ir.builder import Builder
+from ctpy.ir.facts import BOOLEAN, Fact, between
+from ctpy.ir.nodes import (
+    UNDEFINED,
+    Access,
+    Block,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Scope,
+    Stop,
+    Value,
+    constant,
+    ends,
+    operations,
+    walk,
+)
+from ctpy.passes.exits import Exits
+from ctpy.passes.labels import Construct, Control
+
+_ALWAYS = constant(1)
+
+
+def linearise(function: Function, control: Control) -> None:
+    _Lineariser(function, control).run()
+
+
+def placeholder(b: Builder, phi: Value) -> Value:
+    """Some value within a phi's range."""
+    if phi.vector:
+        return b.splat(phi.vector, 0)
+    return constant(min(max(0, phi.fact.lo), phi.fact.hi))
+
+
+class _Lineariser:
+    def __init__(self, function: Function, control: Control) -> None:
+        self.function, self.control = function, control
+        self.b = Builder([], function.position)
+        self.alive = _ALWAYS  # whether Python would be running this code
+        self.soft = {jump.target for jump in control.destination if isinstance(jump, Jump)}
+        self.variables: dict[Scope, list[Value]] = {}  # whether it was reached, then its phis
+        self.places: dict[Construct, Scope] = {}
+        self.arrivals: dict[Scope, list[tuple[Jump, Value]]] = defaultdict(list)
+        defers = any(self.is_deferred(each) for each in operations(function.body)) or any(
+            isinstance(each, Loop) and each.limited for each in walk(function.body)
+        )
+        self.exits = Exits(function, self.b, defers)
+
+    def is_deferred(self, each: Value) -> bool:
+        if each.code != "check" or each.attribute.policy == "argument":
+            return False
+        return each.attribute.policy == "bound" or each.arguments[0].secret or each in self.control.waiting
+
+    def run(self) -> None:
+        body = self.function.body[:]
+        self.function.body.clear()
+        with self.b.inside(self.function.body):
+            self.exits.around(lambda: self.block(body))
+
+    def block(self, block: Block) -> None:
+        for each in block:
+            if each not in self.control.waiting:
+                self.alive = _ALWAYS
+            if isinstance(each, Value):
+                self.b.position = each.position
+                self.operation(each)
+            elif isinstance(each, If):
+                self.branch(each)
+            elif isinstance(each, Scope):
+                self.scope(each)
+            elif isinstance(each, Loop):
+                self.loop(each)
+            else:
+                self.leave(each)
+            if ends(self.b.block):
+                return
+
+    def nested(self, block: Block) -> Block:
+        result: Block = []
+        with self.b.inside(result):
+            self.block(block)
+        return result
+
+    def operation(self, each: Value) -> None:
+        b = self.b
+        if self.is_deferred(each):
+            self.exits.defer(b.all(self.alive, b.negate(each.arguments[0])))
+        elif each.code == "check":
+            self.exits.check(each)
+        elif each.code == "random":
+            self.exits.draw_random(each)
+        elif each.code == "round":
+            self.round(each.attribute, each)
+        elif each.code != "allocate" or each.attribute.kind == "local":
+            each.unsure = self.exits.defers or each in self.control.waiting
+            if each in self.control.masked:
+                each.guard = self.alive
+            if each.code == "release" and self.exits.defers:  # what follows an error is not released
+                value = b.select(self.exits.failed(), placeholder(b, each), each.arguments[0])
+                each.arguments = (value,)
+            elif each.code == "move" and each.attribute.release and self.exits.defers:
+                b.emit("fill", each.arguments[0], each.arguments[2], attribute=Access(each.attribute.target))
+                each.guard = b.negate(self.exits.failed())
+            b.block.append(each)
+
+    def branch(self, node: If) -> None:
+        b, alive = self.b, self.alive
+        b.position = node.position
+        if not node.condition.secret:
+            node.body = self.nested(node.body)
+            b.block.append(node)
+            self.alive = alive
+            return
+        if len(node.body) > 1 or isinstance(node.body[0], Jump):
+            self.function.note_transform("branch", node.position, "both paths run, masked")
+        place = self.places[node] = Scope()
+        self.alive = b.all(alive, node.condition)
+        place.body = self.nested(node.body)
+        self.append(place)
+        b.position = node.position
+        self.alive = b.all(alive, b.negate(node.condition))
+
+    def append(self, scope: Scope) -> None:
+        """Add a scope, or only its body if that simply runs to its end."""
+        arrivals = self.arrivals[scope]
+        if len(arrivals) == 1 and arrivals[0][0] is scope.body[-1] and not scope.phis:
+            self.b.block += scope.body[:-1]
+        else:
+            self.b.block += [scope] if arrivals else scope.body
+
+    def scope(self, scope: Scope) -> None:
+        b, phis = self.b, scope.phis
+        self.places[scope] = scope
+        if scope in self.soft:
+            reached = self.variable(BOOLEAN, None)
+            self.variables[scope] = [reached, *(self.variable(phi.fact, phi) for phi in phis)]
+            scope.phis = []
+        before = self.alive
+        scope.body = self.nested(scope.body)
+        arrivals = self.arrivals[scope]
+        if scope in self.soft:
+            self.append(scope)
+            if arrivals:
+                self.alive = self.current(reached)
+                for phi, variable in zip(phis, self.variables[scope][1:], strict=True):
+                    phi.code, phi.attribute = "current", variable
+                    b.block.append(phi)
+            return
+        self.alive = before
+        if self.control.resumes[scope] and any(alive is not before for _, alive in arrivals):
+            self.alive = b.phi(BOOLEAN, secret=True)
+            phis.append(self.alive)
+            for jump, alive in arrivals:
+                jump.values.append(alive)
+        self.append(scope)
+
+    def variable(self, fact: Fact, like: Value | None) -> Value:
+        variable = self.b.phi(fact, like.vector if like else None, like.secret if like else True)
+        variable.name = like.name if like else ""
+        self.b.emit("assign", placeholder(self.b, variable), attribute=variable)
+        return variable
+
+    def current(self, variable: Value) -> Value:
+        value = self.b.emit("current", attribute=variable, fact=variable.fact, vector=variable.vector)
+        value.secret = variable.secret
+        return value
+
+    def leave(self, statement: Jump | Stop) -> None:
+        b, place = self.b, self.control.destination.get(statement)
+        values: list[Value] = []
+        if isinstance(statement, Jump):
+            target = statement.target
+            if target in self.soft:
+                self.record(statement, target in self.control.waiting.get(statement, ()))
+            else:
+                pairs = zip(target.phis, statement.values, strict=True)
+                values = [placeholder(b, phi) if v is UNDEFINED else v for phi, v in pairs]
+            place = place or target
+        if place is None:
+            self.exits.stop()
+        else:
+            self.go(place, values)
+
+    def go(self, place: Construct, values: list[Value]) -> None:
+        jump = Jump(self.places[place], values)
+        self.arrivals[jump.target].append((jump, self.alive))
+        self.b.block.append(jump)
+
+    def record(self, jump: Jump, contested: bool) -> None:
+        """Set a scope's variables, keeping what a call that is already waiting there has put."""
+        b, (reached, *variables) = self.b, self.variables[jump.target]
+        for variable, value in zip(variables, jump.values, strict=True):
+            if value is not UNDEFINED:
+                if contested and variable.secret:
+                    value = b.select(self.alive, value, self.current(variable))
+                b.emit("assign", value, attribute=variable)
+        arrived = b.op("or", self.current(reached), self.alive) if contested else self.alive
+        b.emit("assign", arrived, attribute=reached)
+
+    def loop(self, loop: Loop) -> None:
+        b = self.b
+        loop.starts = [
+            placeholder(b, phi) if value is UNDEFINED else value
+            for phi, value in zip(loop.phis, loop.starts, strict=True)
+        ]
+        loop.nexts = [p if v is UNDEFINED else v for p, v in zip(loop.phis, loop.nexts, strict=True)]
+        if loop.needs_bound:
+            loop.starts.append(self.alive)
+            self.alive = b.phi(BOOLEAN, secret=True)
+            loop.phis.append(self.alive)
+        loop.body = self.nested(loop.body)
+        if loop.needs_bound:
+            loop.nexts.append(self.alive)
+        if ends(loop.body):
+            loop.nexts = list(loop.phis)
+        b.block.append(loop)
+
+    def round(self, loop: Loop, marker: Value) -> None:
+        """Once the bound is reached, every call has left the loop or has failed."""
+        b, counter = self.b, loop.phis[0]
+        if loop.bound is None:
+            return
+        leave: Block = []
+        with b.inside(leave):
+            if loop.limited:
+                self.exits.defer(self.alive)
+            elif loop.bound == "adaptive":
+                self.exits.note_rounds(counter)
+            waiting = self.control.waiting.get(marker)
+            if waiting:
+                self.go(max(waiting, key=self.control.order.__getitem__), [])
+            else:
+                self.exits.stop()
+        if isinstance(loop.bound, Value):
+            b.block.append(If(b.le(loop.bound, counter), leave, loop.position))
+            return
+        assert self.function.adaptive
+
+        def test() -> None:
+            going = b.emit("release", self.alive, attribute="adaptive bound", fact=between(0, 1))
+            going.secret = False
+            b.block.append(If(b.negate(going), leave, loop.position))
+
+        b.when(b.le(self.function.adaptive[0], counter), test)

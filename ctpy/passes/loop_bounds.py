@@ -1,0 +1,108 @@
+"""Give a public number of rounds to each loop whose running a secret decides.
+
+A loop that a public test ends keeps that. Otherwise the bound is derived from ranges or from
+public values, proved by Z3, or taken from `max_iterations`. Sets `Loop.bound`.
+"""
+
+from __future__ import annotations
+
+from ctpy.errors import LeakError
+from ctpy.ir.builder import Builder
+from ctpy.ir.nodes import Block, Function, If, Loop, Scope, Value, constant, operations, walk
+from ctpy.limits import limit
+from ctpy.passes.extents import Extents, emit
+from ctpy.passes.labels import Control
+from ctpy.passes.leaks import explain
+from ctpy.passes.solver import Solver
+
+_MOST = limit("derived loop bound")
+
+
+def bound_loops(function: Function, control: Control) -> None:
+    if any(isinstance(each, Loop) and each.needs_bound for each in walk(function.body)):
+        _Bounder(function, control).block(function.body, set())
+
+
+def _ancestors(value: Value, depth: int = 4) -> set[Value]:
+    found = {value} if value.code != "const" else set()
+    return found.union(*(_ancestors(each, depth - 1) for each in value.arguments if depth))
+
+
+class _Bounder:
+    def __init__(self, function: Function, control: Control) -> None:
+        self.function, self.control, self.solver = function, control, Solver(function)
+
+    def block(self, block: Block, outer: set[Value]) -> None:
+        statements, visible = block[:], set(outer)
+        block.clear()
+        for each in statements:
+            if isinstance(each, Loop):
+                if each.needs_bound:
+                    self.bound(each, Builder(block, each.position), visible)
+                visible.update(each.phis)
+            if isinstance(each, If | Scope | Loop):
+                self.block(each.body, visible)
+            visible.update([each] if isinstance(each, Value) else getattr(each, "phis", ()))
+            block.append(each)
+
+    def bound(self, loop: Loop, b: Builder, visible: set[Value]) -> None:
+        small = loop.rounds is not None and loop.rounds <= _MOST
+        if (loop.count and not loop.count.secret) or (loop.pace and not loop.pace.secret):
+            # On a path that is not taken, a count may be far more than its guard lets through.
+            guards = [c for c in self.solver.conditions(loop) if c.secret]
+            tested = loop.count and any(_ancestors(loop.count) & _ancestors(c) for c in guards)
+            if tested and not small:
+                loop.bound = self.proved(loop)
+            elif loop.rounds is not None and not loop.count:
+                loop.bound = constant(loop.rounds)
+            if loop not in self.control.waiting or loop.bound is None:
+                self.note(loop, "runs to its public end")
+                return
+        elif loop.limited:
+            loop.bound = constant(loop.rounds)
+            self.function.note_release("deferred error", loop.position, "the loop may pass max_iterations")
+        else:
+            extents = Extents(self.function, lambda value: value in visible and not value.secret)
+            formula = extents.rounds(loop)
+            if formula is not None and (not isinstance(formula, int) or formula <= _MOST):
+                loop.bound = emit(b, formula)
+            else:
+                loop.bound = self.proved(loop) or self.adaptive(loop)
+        if isinstance(loop.bound, Value):
+            count = loop.bound.constant
+            self.note(loop, "runs to a public bound" if count is None else f"{count:,} rounds")
+
+    def note(self, loop: Loop, detail: str) -> None:
+        self.function.note_transform("loop", loop.position, detail)
+
+    def proved(self, loop: Loop) -> Value | None:
+        """The least bound that Z3 can show for a count, if there is one within the limit."""
+        count = loop.count
+
+        def holds(bound: int) -> bool:
+            return bool(count) and self.solver.prove(loop, "le", count, constant(bound)).proved  # type: ignore[arg-type]
+
+        if not holds(_MOST):
+            return None
+        low, high = -1, _MOST
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if holds(middle) else (middle, high)
+        return constant(high)
+
+    def adaptive(self, loop: Loop) -> str:
+        if loop.max_iterations == "adaptive" and self.function.adaptive:
+            detail = "a call that needs more rounds than any before it shows how many"
+            self.function.note_release("adaptive bound", loop.position, detail)
+            self.note(loop, "as many rounds as the longest call so far")
+            return "adaptive"
+        marker = next((s for s in operations(loop.body) if s in self.control.waiting), None)
+        cause = self.control.cause(marker or next(s for s in walk(loop.body) if s in self.control.waiting))
+        origin, notes = explain(self.control, cause.condition)
+        raise LeakError(
+            f"how long this loop runs depends on {origin}, and no bound was found within the "
+            f"derived loop bound limit of {_MOST:,} iterations",
+            loop.position,
+            "Give its count a Range, or pass max_iterations to ct.jit.",
+            notes,
+        )

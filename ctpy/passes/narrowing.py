@@ -1,0 +1,124 @@
+"""The facts that hold on one path, as conditions narrow them.
+
+A secret condition narrows only secret values. Code under it also runs where it is false, and a
+public value has to stay within its fact even there, since addresses and loop counts rely on it.
+"""
+
+from __future__ import annotations
+
+from ctpy.ir.facts import ANYTHING, FALSE, INFINITY, TRUE, Fact, between, transfer
+from ctpy.ir.nodes import Value
+
+
+class Impossible(Exception):
+    """No call takes this path."""
+
+
+class Path:
+    def __init__(self) -> None:
+        self.narrowed: dict[Value, Fact] = {}
+        self._trail: list[tuple[Value, Fact | None]] = []
+        self._public_too = True
+
+    def fact(self, value: Value) -> Fact:
+        return self.narrowed.get(value) or value.fact
+
+    def mark(self) -> int:
+        return len(self._trail)
+
+    def since(self, mark: int) -> dict[Value, Fact]:
+        return {value: self.narrowed[value] for value, _ in self._trail[mark:]}
+
+    def undo(self, mark: int) -> None:
+        while len(self._trail) > mark:
+            value, before = self._trail.pop()
+            if before:
+                self.narrowed[value] = before
+            else:
+                del self.narrowed[value]
+
+    def set(self, value: Value, fact: Fact) -> None:
+        self._trail.append((value, self.narrowed.get(value)))
+        self.narrowed[value] = fact
+
+    def assume(self, condition: Value, holds: bool, enforced: bool) -> bool:
+        """Narrow by a condition; false if it cannot be so. `enforced` says that a branch is taken."""
+        self._public_too = enforced
+        try:
+            self._narrow(condition, TRUE if holds else FALSE, 8)
+        except Impossible:
+            return False
+        return True
+
+    def under(self, condition: Value, holds: bool, value: Value) -> Fact | None:
+        """The fact of `value` in one arm of a select."""
+        mark = self.mark()
+        fact = self._recomputed(value, 2) if self.assume(condition, holds, True) else None
+        self.undo(mark)
+        return fact
+
+    def _recomputed(self, value: Value, depth: int) -> Fact:
+        fact = self.fact(value)
+        if depth and value.code in ("add", "sub", "max", "min", "xor", "shl"):
+            operands = [self._recomputed(each, depth - 1) for each in value.arguments]
+            better = fact.meet(transfer(value.code, None, operands) or ANYTHING)
+            return better if better.lo <= better.hi else fact
+        return fact
+
+    def _narrow(self, value: Value, bound: Fact, depth: int) -> None:
+        old = self.fact(value)
+        new = old.meet(bound)
+        if new.lo > new.hi:
+            raise Impossible
+        if new == old or not depth or not (value.secret or self._public_too):
+            return
+        self.set(value, new)
+        if value.arguments and not value.arguments[0].vector:
+            for operand, implied in self._implied(value, new):
+                self._narrow(operand, implied, depth - 1)
+
+    def _implied(self, value: Value, result: Fact) -> list[tuple[Value, Fact]]:
+        """What a result's fact says of its operands."""
+        a, b = value.arguments[0], value.arguments[-1]
+        x, y, n = self.fact(a), self.fact(b), b.constant
+        match value.code:
+            case "copy" | "guess" | "release":
+                return [(a, result)]
+            case "lt" if result.lo:
+                return [(a, between(-INFINITY, y.hi - 1)), (b, between(x.lo + 1, INFINITY))]
+            case "lt":
+                return [(a, between(y.lo, INFINITY)), (b, between(-INFINITY, x.hi))]
+            case "eq":
+                return [(a, y), (b, x)] if result.lo else [(a, _without(x, y)), (b, _without(y, x))]
+            case "add":
+                return [
+                    (p, between(result.lo - q.hi, result.hi - q.lo)) for p, q in ((a, y), (b, x))
+                ]
+            case "sub":
+                return [
+                    (a, between(result.lo + y.lo, result.hi + y.hi)),
+                    (b, between(x.lo - result.hi, x.hi - result.lo)),
+                ]
+            case "shr" if n is not None and 0 <= n < 1 << 14:
+                return [(a, between(result.lo << n, (result.hi + 1 << n) - 1))]
+            case "xor" if n == 1 and x.within(0, 1):
+                return [(a, between(1 - result.hi, 1 - result.lo))]
+            case "and" if result.hi == result.lo == 0 and n is not None:
+                return [(a, between(x.lo, x.hi, ~n))]
+            case "and" if result.lo > 0:
+                return [(p, between(result.lo, INFINITY)) for p, q in ((a, x), (b, y)) if q.lo >= 0]
+            case "or" if x.lo >= 0 and y.lo >= 0:
+                return [(a, between(0, result.hi)), (b, between(0, result.hi))]
+            case "min":
+                return [(p, between(result.lo, INFINITY)) for p in (a, b)]
+            case "max":
+                return [(p, between(-INFINITY, result.hi)) for p in (a, b)]
+            case "abs":
+                return [(a, between(-result.hi, result.hi))]
+        return []
+
+
+def _without(fact: Fact, other: Fact) -> Fact:
+    if other.lo != other.hi:
+        return fact
+    return between(fact.lo + (fact.lo == other.lo), fact.hi - (fact.hi == other.lo))

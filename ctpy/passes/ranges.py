@@ -1,0 +1,399 @@
+"""Infer the range of every integer, and a bound on the rounds of each loop.
+
+Takes labelled IR, and sets `.fact` and `.operand_facts`. A loop is iterated to a fixed point with
+widening; counters are then bounded by rounds times step, and what is still unbounded by running
+the loop's rounds one by one. Lists in memory have one range for all their items. A fact may be
+unbounded: whether that matters is for `widths` to say.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from typing import NamedTuple
+
+from ctpy.ir.facts import ANYTHING, INFINITY, Fact, between, exactly, transfer
+from ctpy.ir.nodes import (
+    UNDEFINED,
+    Block,
+    Buffer,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Scope,
+    Statement,
+    Value,
+    incoming,
+    walk,
+)
+from ctpy.limits import limit
+from ctpy.passes.drift import MOST_ROUNDS, Drifts, find_pace
+from ctpy.passes.labels import Control
+from ctpy.passes.narrowing import Path
+
+Decisions = dict[Statement, bool]  # branches and checks whose condition is the same on every call
+
+_JOINS, _THRESHOLDS = 2, 4  # tries of a fixed point before rounding up, and before giving up
+_SIMULATION = 300_000  # operations that may be visited to run one loop's rounds
+_LONGEST_SIMULATION = 17_000
+
+
+class _Arrival(NamedTuple):
+    facts: list[Fact | None]
+    narrowed: dict[Value, Fact]
+
+
+class _Shape(NamedTuple):
+    """What is in a loop."""
+
+    defined: set[Value]
+    free: list[Value]
+    exits: list[Jump]
+
+
+def infer_ranges(function: Function, control: Control) -> Decisions:
+    return _Analysis(function, control).run()
+
+
+def _widened(old: Fact, new: Fact, attempt: int) -> Fact:
+    joined = old.join(new)
+    if attempt < _JOINS or joined == old:
+        return joined
+    top = INFINITY if attempt >= _THRESHOLDS else 1 << joined.bits if joined.bounded else INFINITY
+    lo = old.lo if new.lo >= old.lo else 0 if new.lo >= 0 else -1 if new.lo == -1 else -top
+    hi = old.hi if new.hi <= old.hi else top - 1
+    return between(lo, hi, -(joined.mask & -joined.mask) if attempt <= _THRESHOLDS else -1)
+
+
+class _Analysis:
+    def __init__(self, function: Function, control: Control) -> None:
+        self.function, self.control = function, control
+        self.path = Path()
+        self.decisions: Decisions = {}
+        self.flows = incoming(function.body)
+        self.loop_of = {
+            phi: each for each in walk(function.body) if isinstance(each, Loop) for phi in each.phis
+        }
+        self.soft = {jump.target for jump in control.destination if isinstance(jump, Jump)}
+        self.marks: dict[Scope, int] = {}
+        self.arrivals: dict[Scope, dict[Jump, _Arrival]] = defaultdict(dict)
+        self.shapes: dict[Loop, _Shape] = {}
+        self.solved: dict[Loop, tuple[object, list[Fact]]] = {}
+        self.committed: dict[Loop, list[Fact] | None] = {}  # its phis, at its `round`
+        self.work = 0
+        self.loops: list[Loop] = []
+        self.groups = _list_groups(function)
+        self.contents: dict[Buffer, Fact] = {}
+        self.stores: dict[Value, tuple[Fact, int]] = {}  # what each may store, and how many times
+        self.depth: dict[Buffer, int] = {}
+
+    def run(self) -> Decisions:
+        attempt = 0
+        while True:
+            stored = self.whole_function()
+            if all(b in self.contents and f.join(self.contents[b]) == self.contents[b] for b, f in stored.items()):
+                break
+            for buffer, fact in stored.items():
+                self.contents[buffer] = _widened(self.contents.get(buffer, fact), fact, attempt - 1)
+            attempt += 1
+        for _ in range(2):
+            tighter = {b: self.contents[b].meet(f).meet(self.drifted(b)) for b, f in stored.items()}
+            if all(fact == self.contents[buffer] for buffer, fact in tighter.items()):
+                break
+            self.contents |= tighter
+            stored = self.whole_function()
+        for buffer, group in self.groups.items():
+            buffer.contents = self.contents.get(group, exactly(0))
+        return self.decisions
+
+    def whole_function(self) -> dict[Buffer, Fact]:
+        self.solved.clear()
+        self.stores.clear()
+        self.block(self.function.body)
+        self.path.undo(0)
+        stored: dict[Buffer, Fact] = {}
+        for operation, (fact, _) in self.stores.items():
+            group = self.groups[operation.attribute[0]]
+            stored[group] = fact.join(stored.get(group, fact))
+        return stored
+
+    def drifted(self, group: Buffer) -> Fact:
+        """A list's range, from how often each store runs and how much it adds to an item."""
+
+        def is_item(value: Value) -> bool:
+            return value.code == "load" and self.groups.get(value.attribute.buffer) is group
+
+        drifts = Drifts(is_item, self.flows, self.loop_of, lambda _: True)
+        start: list[Fact] = []
+        up = down = 0
+        for operation, (fact, times) in self.stores.items():
+            if self.groups[operation.attribute[0]] is group:
+                reset, step = drifts.of(operation.arguments[1]) if operation.code == "store" else (fact, None)
+                start += [reset if step else fact] if reset else []
+                if step:
+                    up, down = up + max(step.hi, 0) * times, down + min(step.lo, 0) * times
+        first = functools.reduce(Fact.join, start or [exactly(0)])
+        return between(first.lo + down, first.hi + up)
+
+    def block(self, block: Block) -> bool:
+        """Whether control may fall out of it."""
+        fact_of = self.path.fact
+        self.work += len(block)
+        for each in block:
+            if isinstance(each, Value):
+                facts = each.operand_facts = [fact_of(argument) for argument in each.arguments]
+                if not each.vector and not self.operation(each, facts):
+                    return False
+            elif isinstance(each, If):
+                if not self.branch(each):
+                    return False
+            elif isinstance(each, Scope):
+                if not self.scope(each):
+                    return False
+            else:
+                if isinstance(each, Loop):
+                    self.loop(each)
+                elif isinstance(each, Jump):
+                    passed = [None if v is UNDEFINED else fact_of(v) for v in each.values]
+                    narrowed = self.path.since(self.marks[each.target])
+                    self.arrivals[each.target][each] = _Arrival(passed, narrowed)
+                return False
+        return True
+
+    def operation(self, each: Value, facts: list[Fact]) -> bool:
+        code = each.code
+        if code == "check":
+            enforced = each.attribute.policy == "argument" or not (
+                each.arguments[0].secret or each in self.control.waiting
+            )
+            if each.attribute.policy == "prove":
+                enforced = False
+            return self.decide(each, each.arguments[0], True, enforced)
+        if code == "round":
+            loop = each.attribute
+            self.committed[loop] = [self.path.fact(phi) for phi in loop.phis]
+            if loop.rounds is not None:
+                counter = self.path.fact(loop.phis[0]).meet(between(0, loop.rounds - 1))
+                self.path.set(loop.phis[0], counter if counter.lo <= counter.hi else exactly(0))
+        elif code == "allocate":
+            self.depth[each.attribute] = len(self.loops)
+        elif code in ("store", "fill") and each.attribute.buffer.elastic:
+            self.stores[each] = (facts[1] if code == "store" else exactly(0), self.times(each))
+        elif code == "load":
+            buffer = each.attribute.buffer
+            fact = self.contents.get(self.groups[buffer], exactly(0)) if buffer.elastic else ANYTHING
+            each.fact = _within(fact, each.declared)
+        elif code == "select":
+            condition, *arms = each.arguments
+            ways = [self.path.under(condition, holds, arm) for holds, arm in zip((True, False), arms, strict=True)]
+            each.fact = functools.reduce(Fact.join, [way for way in ways if way] or facts[1:])
+        elif fact := transfer(code, each.attribute, facts):
+            each.fact = _within(fact, each.declared) if code == "copy" else fact
+        return True
+
+    def times(self, store: Value) -> int:
+        group = self.groups[store.attribute.buffer]
+        outermost = min(self.depth.get(b, 0) for b, g in self.groups.items() if g is group)
+        total = 1
+        for loop in self.loops[outermost:]:
+            total *= MOST_ROUNDS if loop.rounds is None else loop.rounds + 1
+        return total
+
+    def decide(self, statement: Statement, condition: Value, holds: bool, enforced: bool) -> bool:
+        """Go on where `condition` is `holds`, and record whether the other way is possible."""
+        mark = self.path.mark()
+        other = self.path.assume(condition, not holds, enforced)
+        self.path.undo(mark)
+        possible = self.path.assume(condition, holds, enforced)
+        self.decisions.pop(statement, None)
+        if not possible or not other:
+            self.decisions[statement] = holds == possible
+        return possible
+
+    def branch(self, node: If) -> bool:
+        enforced, mark = not node.condition.secret, self.path.mark()
+        if self.path.assume(node.condition, True, enforced):
+            self.block(node.body)
+        self.path.undo(mark)
+        return self.decide(node, node.condition, False, enforced)
+
+    def scope(self, scope: Scope) -> bool:
+        mark = self.marks[scope] = self.path.mark()
+        arrivals = self.arrivals[scope] = {}
+        self.block(scope.body)
+        self.path.undo(mark)
+        if not arrivals:
+            return False
+        for index, phi in enumerate(scope.phis):
+            facts = [fact for arrival in arrivals.values() if (fact := arrival.facts[index])]
+            if not phi.vector:
+                phi.fact = functools.reduce(Fact.join, facts or [exactly(0)])
+        first, *rest = (arrival.narrowed for arrival in arrivals.values())
+        for value, fact in first.items():
+            if all(value in other for other in rest) and (value.secret or scope not in self.soft):
+                self.path.set(value, functools.reduce(Fact.join, (o[value] for o in rest), fact))
+        return True
+
+    # Loops
+
+    def shape(self, loop: Loop) -> _Shape:
+        if loop not in self.shapes:
+            defined, used, scopes, jumps = set(loop.phis), list(loop.nexts), set(), []
+            for each in walk(loop.body):
+                if isinstance(each, Value):
+                    defined.add(each)
+                    used += each.arguments
+                elif isinstance(each, Scope | Loop):
+                    defined.update(each.phis)
+                    scopes.add(each)
+                    used += each.starts + each.nexts if isinstance(each, Loop) else ()
+                elif isinstance(each, Jump):
+                    jumps.append(each)
+                    used += each.values
+                elif isinstance(each, If):
+                    used.append(each.condition)
+            free = [v for v in dict.fromkeys(used) if v not in defined and v.code != "const"]
+            self.shapes[loop] = _Shape(defined, free, [j for j in jumps if j.target not in scopes])
+        return self.shapes[loop]
+
+    def round(self, loop: Loop, facts: list[Fact]) -> list[Fact] | None:
+        """Run the body once from `facts`. Gives the phis' next facts, if there is a next round."""
+        for jump in self.shape(loop).exits:
+            self.arrivals[jump.target].pop(jump, None)
+        for phi, fact in zip(loop.phis, facts, strict=True):
+            phi.fact = fact
+        mark, self.committed[loop] = self.path.mark(), None
+        self.loops.append(loop)
+        after = self.passed(loop, loop.nexts, facts) if self.block(loop.body) else None
+        self.loops.pop()
+        self.path.undo(mark)
+        return after
+
+    def passed(self, loop: Loop, values: list[Value], otherwise: list[Fact]) -> list[Fact]:
+        return [
+            fallback if v is UNDEFINED else _within(self.path.fact(v), phi.declared)
+            for phi, v, fallback in zip(loop.phis, values, otherwise, strict=True)
+        ]
+
+    def loop(self, loop: Loop) -> None:
+        starts = self.passed(loop, loop.starts, [_within(exactly(0), p.declared) for p in loop.phis])
+        count = self.path.fact(loop.count) if loop.count else None
+        inputs = starts, count, [self.path.fact(value) for value in self.shape(loop).free]
+        if loop in self.solved and self.solved[loop][0] == inputs:
+            self.round(loop, self.solved[loop][1])
+            return
+        loop.rounds, loop.limited = min(max(count.hi, 0), MOST_ROUNDS) if count else None, False
+        facts = self.counters(loop, starts, self.fixed_point(loop, starts))
+        unbounded = not all(f.bounded or p.vector for p, f in zip(loop.phis, facts, strict=True))
+        ends_by_itself = (loop.count and not loop.count.secret) or (loop.pace and not loop.pace.secret)
+        wanted = loop.needs_bound and not ends_by_itself
+        too_long = loop.rounds is None or loop.rounds > limit("derived loop bound")
+        if unbounded or (wanted and not loop.count and (too_long or not loop.pace)):
+            facts = self.simulate(loop, starts, facts)
+            too_long = loop.rounds is None or loop.rounds > limit("derived loop bound")
+        if wanted and too_long and isinstance(loop.max_iterations, int):
+            loop.rounds, loop.limited = loop.max_iterations, True
+            facts = self.counters(loop, starts, facts)
+            facts = self.simulate(loop, starts, facts) if unbounded else facts
+        self.solved[loop] = inputs, facts
+
+    def fixed_point(self, loop: Loop, starts: list[Fact]) -> list[Fact]:
+        most = MOST_ROUNDS if loop.rounds is None else loop.rounds
+        facts = [_within(between(0, most), loop.phis[0].declared), *starts[1:]]
+        attempt = 0
+        while after := self.round(loop, facts):
+            wider = [facts[0]] + [
+                _within(_widened(old, new, attempt), phi.declared)
+                for phi, old, new in list(zip(loop.phis, facts, after, strict=True))[1:]
+            ]
+            if wider == facts:
+                joined = [start.join(new) for start, new in zip(starts, after, strict=True)]
+                return self.tightened(loop, facts, [facts[0], *joined[1:]])
+            facts, attempt = wider, attempt + 1
+        return facts
+
+    def tightened(self, loop: Loop, facts: list[Fact], bounds: list[Fact]) -> list[Fact]:
+        """Both hold at every round. Leaves the body's facts in step with the answer."""
+        tighter = [_within(old, bound) for old, bound in zip(facts, bounds, strict=True)]
+        if tighter != facts:
+            self.round(loop, tighter)
+        return tighter
+
+    def counters(self, loop: Loop, starts: list[Fact], facts: list[Fact]) -> list[Fact]:
+        inside = self.shape(loop).defined.__contains__
+        for _ in range(3):
+            drifts = [
+                Drifts(lambda v, phi=phi: v is phi, self.flows, self.loop_of, inside).of(after)  # type: ignore[misc]
+                for phi, after in zip(loop.phis, loop.nexts, strict=True)
+            ]
+            loop.steps = {
+                phi: drift.step
+                for phi, drift in zip(loop.phis, drifts, strict=True)
+                if drift.step and not drift.reset and drift.step.bounded
+            }
+            loop.pace = find_pace(loop, inside)
+            self.derive_rounds(loop, starts)
+            rounds = MOST_ROUNDS if loop.rounds is None else loop.rounds
+            bounds = [
+                drift.after(start, rounds) if value is not UNDEFINED else ANYTHING
+                for drift, start, value in zip(drifts, starts, loop.nexts, strict=True)
+            ]
+            before, facts = facts, self.tightened(loop, facts, bounds)
+            if all(old.bounded or not new.bounded for old, new in zip(before, facts, strict=True)):
+                break
+        return facts
+
+    def derive_rounds(self, loop: Loop, starts: list[Fact]) -> None:
+        committed = self.committed[loop]
+        found = [] if committed else [0]
+        for phi, start, reached in zip(loop.phis[1:], starts[1:], (committed or ())[1:], strict=False):
+            step = loop.steps.get(phi)
+            if step and (step.lo > 0 or step.hi < 0) and not loop.limited:
+                room = reached.hi - start.lo if step.lo > 0 else start.hi - reached.lo
+                found.append(max(room // min(abs(step.lo), abs(step.hi)) + 1, 0))
+        if loop.pace and not loop.limited:
+            terms = loop.pace.terms.items()
+            room = sum(max(f * bound for bound in self.path.fact(v)[:2]) for v, f in terms)
+            found.append(max((room + loop.pace.offset) // loop.pace.step + 1, 0))
+        if found and min(found) < (MOST_ROUNDS if loop.rounds is None else loop.rounds):
+            loop.rounds = min(found)
+
+    def simulate(self, loop: Loop, starts: list[Fact], facts: list[Fact]) -> list[Fact]:
+        """Run the rounds one by one. If they run out, that bounds the loop and its phis."""
+        budget, seen, state, rounds = self.work + _SIMULATION, starts, starts, 0
+        for index in range(_LONGEST_SIMULATION):
+            after = self.round(loop, state)
+            rounds = index + 1 if self.committed[loop] else rounds
+            if after is None or index == loop.rounds:
+                if loop.rounds is None or rounds < loop.rounds:
+                    loop.rounds, loop.limited = rounds, False
+                facts = [_within(old, new) for old, new in zip(facts, seen, strict=True)]
+                break
+            stuck = all(old.join(new) == new for old, new in zip(state[1:], after[1:], strict=True))
+            if self.work > budget or (stuck and (loop.rounds is None or after[1:] == state[1:])):
+                break
+            state = [_within(new, old) for new, old in zip(after, facts, strict=True)]
+            seen = [old.join(new) for old, new in zip(seen, state, strict=True)]
+        self.round(loop, facts)
+        return facts
+
+
+def _within(fact: Fact, bound: Fact) -> Fact:
+    """Both hold. Where they cannot, no call gets here, and either will do."""
+    if bound is ANYTHING:
+        return fact
+    met = fact.meet(bound)
+    return met if met.lo <= met.hi else bound
+
+
+def _list_groups(function: Function) -> dict[Buffer, Buffer]:
+    """For each list in memory, the one that stands for all that are copied to or from it."""
+    groups: dict[Buffer, Buffer] = {b: b for b in function.buffers if b.elastic}
+    for each in walk(function.body):
+        if isinstance(each, Value) and each.code == "allocate" and each.attribute.elastic:
+            groups[each.attribute] = each.attribute
+        elif isinstance(each, Value) and each.code == "move" and each.attribute.target.elastic:
+            target, source = (groups[buffer] for buffer in each.attribute[:2])
+            groups = {b: source if group is target else group for b, group in groups.items()}
+    return groups

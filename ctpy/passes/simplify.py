@@ -1,0 +1,156 @@
+"""Fold what the ranges have decided: constants, needless masks, branches and checks.
+
+Takes IR with fresh ranges. Leaves its facts and labels stale, so both must be inferred again.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ctpy.ir.builder import Builder
+from ctpy.ir.facts import MEANING
+from ctpy.ir.nodes import (
+    UNDEFINED,
+    Block,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Scope,
+    Stop,
+    Value,
+    constant,
+    ends,
+)
+from ctpy.passes.ranges import Decisions
+
+
+def simplify(function: Function, decisions: Decisions) -> None:
+    (end,) = function.body
+    assert isinstance(end, Scope)
+    _Simplifier(decisions).block(end.body, end.body)
+
+
+def _unchanged_operand(each: Value) -> Value | None:
+    """The operand that an operation gives back as it is, on its path."""
+    facts, arguments = each.operand_facts, each.arguments
+    if each.code == "copy":
+        return arguments[0] if arguments[0].fact.within(*each.declared[:2]) else None
+    if not facts or len(facts) != len(arguments):
+        return None
+    a, b = facts[0], facts[-1]
+    match each.code:
+        case "select" if a.lo == a.hi:
+            return arguments[1 if a.lo else 2]
+        case "min" | "max" if a.hi <= b.lo or b.hi <= a.lo:
+            return arguments[(a.hi <= b.lo) == (each.code == "max")]
+        case "and":
+            same = b.lo == b.hi and not a.mask & ~b.lo
+        case "mod":
+            same = a.lo >= 0 and a.hi < b.lo
+        case "abs":
+            same = a.lo >= 0
+        case "signed":
+            same = a.within(-1 << each.attribute - 1, (1 << each.attribute - 1) - 1)
+        case "fit":
+            same = a.within(*each.attribute)
+        case _:
+            same = False
+    return arguments[0] if same else None
+
+
+class _Simplifier:
+    def __init__(self, decisions: Decisions) -> None:
+        self.decisions = decisions
+        self.b = Builder([])
+        self.replaced: dict[Value, Value] = {}
+        self.jumps: Counter[Scope] = Counter()
+
+    def values(self, values: list[Value]) -> list[Value]:
+        return [self.replaced.get(value, value) for value in values]
+
+    def block(self, source: Block, into: Block) -> None:
+        statements = source[:]
+        into.clear()
+        with self.b.inside(into):
+            self.statements(statements)
+
+    def statements(self, statements: Block) -> None:
+        block = self.b.block
+        for each in statements:
+            if isinstance(each, Value):
+                self.operation(each)
+            elif isinstance(each, If):
+                (each.condition,) = self.values([each.condition])
+                taken = self.decisions.get(each, each.condition.constant)
+                if taken:
+                    self.statements(each.body)
+                elif taken is None:
+                    self.block(each.body, each.body)
+                    block.append(each)
+            elif isinstance(each, Scope):
+                self.scope(each)
+            elif isinstance(each, Loop):
+                self.loop(each)
+            else:
+                if isinstance(each, Jump):
+                    each.values = self.values(each.values)
+                    self.jumps[each.target] += 1
+                block.append(each)
+            if ends(block):
+                return
+
+    def operation(self, each: Value) -> None:
+        b, code = self.b, each.code
+        same = None if each.vector else _unchanged_operand(each)
+        arguments = tuple(self.values(list(each.arguments)))
+        changed, each.arguments = arguments != each.arguments, arguments
+        if code == "check":
+            passes = self.decisions.get(each, arguments[0].constant)
+            if not passes:
+                b.block.append(each)
+            if passes is not None and not passes:
+                each.arguments = (constant(0), *arguments[1:])
+                b.block.append(Stop())
+        elif same:
+            self.replaced[each] = self.replaced.get(same, same)
+        elif not each.vector and each.fact.lo == each.fact.hi and code not in ("release", "call"):
+            self.replaced[each] = constant(each.fact.lo)
+        elif code == "guess" and arguments[0] is arguments[1]:
+            self.replaced[each] = arguments[0]
+        elif changed and code in MEANING and code != "copy":
+            b.position = each.position
+            result = self.replaced[each] = b.op(code, *arguments, attribute=each.attribute)
+            if result.serial and not result.name:
+                result.name = each.name
+        else:
+            b.block.append(each)
+
+    def constant_phis(self, phis: list[Value]) -> None:
+        for phi in phis:
+            if not phi.vector and phi.fact.lo == phi.fact.hi:
+                self.replaced[phi] = constant(phi.fact.lo)
+
+    def scope(self, scope: Scope) -> None:
+        self.block(scope.body, scope.body)
+        last, block = scope.body[-1], self.b.block
+        if not self.jumps[scope]:
+            block += scope.body
+        elif self.jumps[scope] == 1 and isinstance(last, Jump) and last.target is scope:
+            block += scope.body[:-1]
+            for phi, value in zip(scope.phis, last.values, strict=True):
+                self.replaced[phi] = self.filler(phi) if value is UNDEFINED else value
+        else:
+            self.constant_phis(scope.phis)
+            block.append(scope)
+
+    def filler(self, phi: Value) -> Value:
+        return self.b.splat(phi.vector, 0) if phi.vector else constant(phi.fact.lo)
+
+    def loop(self, loop: Loop) -> None:
+        loop.starts = self.values(loop.starts)
+        loop.count = self.replaced.get(loop.count, loop.count) if loop.count else None
+        self.constant_phis(loop.phis[1:])
+        self.block(loop.body, loop.body)
+        loop.nexts = list(loop.phis) if ends(loop.body) else self.values(loop.nexts)
+        self.b.block.append(loop)

@@ -1,0 +1,221 @@
+"""Asks Z3 whether a condition holds on a path.
+
+Integers are signed bit-vectors wide enough for their ranges, so the encoding is exact. A question
+starts with the nearest definitions and takes in more only if it must; what is left out is unknown
+but for its range. Z3 gets a fixed amount of work, never a clock, and no answer is no proof.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ctpy.ir.facts import MEANING
+from ctpy.ir.nodes import UNDEFINED, Block, Function, If, Jump, Loop, Scope, Statement, Value
+from ctpy.language.types import bits_for
+
+_STAGES = (24, 200, 2500)  # definitions taken in
+_RESOURCES = 8_000_000
+_WIDEST_PRODUCT = 160
+_FOLLOWED = (MEANING.keys() | {"guess", "release"}) - {"rotl", "bswap", "bit_count"}
+
+
+class Step(NamedTuple):
+    """A path, latest step first: a condition that holds, or a scope or loop that was entered."""
+
+    what: Value | Scope | Loop
+    holds: bool
+    before: Step | None
+
+    def steps(self, until: Step | None = None) -> Iterator[Step]:
+        step: Step | None = self
+        while step is not None and step is not until:
+            yield step
+            step = step.before
+
+
+class Outcome(NamedTuple):
+    proved: bool
+    example: dict[str, int]  # named values for which it may not hold
+
+
+class Solver:
+    def __init__(self, function: Function) -> None:
+        self.paths: dict[Statement, Step | None] = {}
+        self.jumps: dict[Scope, list[Jump]] = defaultdict(list)
+        self._record(function.body, None)
+
+    def _record(self, block: Block, path: Step | None) -> None:
+        for each in block:
+            self.paths[each] = path
+            if isinstance(each, Value):
+                if each.code == "check" and each.attribute.policy != "prove":
+                    path = Step(each.arguments[0], True, path)
+            elif isinstance(each, If):
+                self._record(each.body, Step(each.condition, True, path))
+                path = Step(each.condition, False, path)
+            elif isinstance(each, Scope):
+                self._record(each.body, path)
+                path = Step(each, True, path)
+            elif isinstance(each, Loop):
+                self._record(each.body, Step(each, True, path))
+            elif isinstance(each, Jump):
+                self.jumps[each.target].append(each)
+
+    def conditions(self, statement: Statement) -> Iterator[Value]:
+        path = self.paths[statement]
+        return (step.what for step in (path.steps() if path else ()) if isinstance(step.what, Value))
+
+    def prove(self, statement: Statement, code: str, a: Value, b: Value) -> Outcome:
+        """Whether `a == b` (code "eq") or `a <= b` ("le") wherever `statement` runs."""
+        example: dict[str, int] = {}
+        for budget in _STAGES:
+            question = _Question(self, budget)
+            answer = question.ask(self.paths[statement], code, a, b)
+            if answer is None:
+                break
+            if answer.proved or question.complete:
+                return answer
+            example = answer.example
+        return Outcome(False, example)
+
+
+class _Question:
+    def __init__(self, solver: Solver, budget: int) -> None:
+        import z3
+
+        self.z3, self.context = z3, z3.Context()
+        self.solver, self.budget = solver, budget
+        self.terms: dict[Value, Any] = {}
+        self.pending: deque[Value] = deque()
+        self.unknown: list[Value] = []
+        self.complete = True
+        self.steps_left = budget
+
+    def ask(self, path: Step | None, code: str, a: Value, b: Value) -> Outcome | None:
+        z3 = self.z3
+        if not a.fact.bounded or not b.fact.bounded:
+            return None
+        left, right = self.widened([a, b])
+        facts = [left != right if code == "eq" else left > right]
+        facts += self.define(self.budget // 2)
+        facts.append(self.path(path, None))
+        facts += self.define(self.budget)
+        self.complete &= not self.pending
+        for value in (*self.unknown, *self.pending):
+            term, fact = self.terms[value], value.fact
+            facts += [term >= fact.lo, term <= fact.hi, term & (~fact.mask % (1 << term.size())) == 0]
+        solver = z3.SolverFor("QF_BV", ctx=self.context)
+        solver.set(rlimit=_RESOURCES, ctrl_c=False)
+        solver.add(*facts)
+        answer = solver.check()
+        if answer != z3.sat:
+            return Outcome(True, {}) if answer == z3.unsat else None
+        model, example = solver.model(), {}
+        for value in sorted((*self.unknown, *self.pending), key=lambda each: each.serial):
+            if name := _name(value):
+                example[name] = model.eval(self.terms[value], True).as_signed_long()
+        return Outcome(False, example)
+
+    def term(self, value: Value) -> Any:
+        if value not in self.terms:
+            width = bits_for(min(value.fact.lo, -1), value.fact.hi)
+            if value.code == "const":
+                return self.z3.BitVecVal(value.attribute, width, self.context)
+            self.terms[value] = self.z3.BitVec(f"v{len(self.terms)}", width, self.context)
+            self.pending.append(value)
+        return self.terms[value]
+
+    def widened(self, values: list[Value] | tuple[Value, ...], least: int = 0) -> list[Any]:
+        terms = [self.term(value) for value in values]
+        width = max(least, *(term.size() for term in terms))
+        return [self.z3.SignExt(width - term.size(), term) for term in terms]
+
+    def path(self, path: Step | None, until: Step | None) -> Any:
+        z3, facts = self.z3, []
+        for what, holds, before in path.steps(until) if path else ():
+            self.steps_left -= 1
+            if self.steps_left < 0:
+                self.complete = False
+                break
+            if isinstance(what, Value):
+                facts.append(self.term(what) == int(holds) if what.fact.hi else z3.BoolVal(not holds, self.context))
+            elif isinstance(what, Loop):
+                facts += self.invariants(what)
+            else:
+                ways = [
+                    z3.And(self.path(self.solver.paths[jump], before), *self.passed(jump))
+                    for jump in self.solver.jumps[what]
+                ]
+                facts.append(z3.Or(*ways, self.context))
+        return z3.And(*facts, self.context)
+
+    def passed(self, jump: Jump) -> Iterator[Any]:
+        for phi, value in zip(jump.target.phis, jump.values, strict=True):
+            if value is not UNDEFINED and _usable(phi) and _usable(value):
+                left, right = self.widened([phi, value])
+                yield left == right
+
+    def invariants(self, loop: Loop) -> Iterator[Any]:
+        for phi, start in zip(loop.phis[1:], loop.starts[1:], strict=True):
+            step = loop.steps.get(phi)
+            if step and _usable(phi) and _usable(start):
+                width = max(loop.phis[0].fact.bits + step.bits, phi.fact.bits, start.fact.bits) + 4
+                now, first, rounds = self.widened([phi, start, loop.phis[0]], width)
+                yield self.z3.And(now - first >= rounds * step.lo, now - first <= rounds * step.hi)
+
+    def define(self, count: int) -> Iterator[Any]:
+        while self.pending and count:
+            value = self.pending.popleft()
+            operands = value.arguments[:1] if value.code == "guess" else value.arguments
+            if value.code not in _FOLLOWED or not all(map(_usable, operands)):
+                self.unknown.append(value)
+                continue
+            width = max(each.fact.bits for each in (value, *operands)) + 2
+            if value.code in ("mul", "square", "div", "mod") and width > _WIDEST_PRODUCT:
+                self.unknown.append(value)
+                continue
+            count -= 1
+            width = max(width, value.attribute + 1 if value.code == "signed" else 0)
+            result = self.operation(value, *self.widened(operands, width))
+            yield self.terms[value] == self.z3.Extract(self.terms[value].size() - 1, 0, result)
+
+    def operation(self, value: Value, a: Any, b: Any = None, c: Any = None) -> Any:
+        z3, code = self.z3, value.code
+        one, zero = (z3.BitVecVal(n, a.size(), self.context) for n in (1, 0))
+        match code:
+            case "lt" | "eq":
+                return z3.If(a < b if code == "lt" else a == b, one, zero)
+            case "min" | "max":
+                return z3.If(a < b, *((a, b) if code == "min" else (b, a)))
+            case "abs":
+                return z3.If(a < 0, -a, a)
+            case "select":
+                return z3.If(a != 0, b, c)
+            case "div":
+                return (a - a % b) / b
+            case "mod" | "shl" | "shr":
+                return a % b if code == "mod" else a << b if code == "shl" else a >> b
+            case "signed":
+                return z3.SignExt(a.size() - value.attribute, z3.Extract(value.attribute - 1, 0, a))
+            case "bit_length":
+                return z3.Sum([z3.If(a >> i != 0, one, zero) for i in range(a.size())])
+            case "copy" | "guess" | "release" | "fit":
+                return a
+        return MEANING[code](*(each for each in (a, b, c) if each is not None))
+
+
+def _usable(value: Value) -> bool:
+    return not value.vector and value.fact.bounded
+
+
+def _name(value: Value) -> str:
+    if value.code != "load" or value.name:
+        return value.name
+    offset, (buffer, size, _) = value.arguments[0].constant, value.attribute
+    if not buffer.name or buffer.kind == "constant":
+        return ""
+    if buffer.size == size:
+        return str(buffer.name)
+    return f"{buffer.name}[{'...' if offset is None else offset // (size or 1)}]"

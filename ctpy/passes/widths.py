@@ -1,0 +1,96 @@
+"""How many low bits of each integer are used.
+
+A value is computed in the lesser of that and the bits that its range needs, so a sum that is only
+ever masked to 32 bits is a 32-bit add. A value with neither bound is refused.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ctpy.errors import Position, UnsupportedError
+from ctpy.ir.facts import INFINITY
+from ctpy.ir.nodes import EFFECTS, Function, If, Value, incoming, walk
+from ctpy.limits import limit
+
+_MODULAR = frozenset({"add", "sub", "mul", "square", "addc", "subb", "or", "xor", "copy"})
+
+
+def container(bits: int) -> int:
+    """The width of the registers that hold `bits`."""
+    return 32 if bits <= 32 else -(-bits // 64) * 64
+
+
+def unbounded(what: str, position: Position) -> UnsupportedError:
+    return UnsupportedError(
+        f"{what} may grow past the integer width limit of {limit('integer width'):,} bits, "
+        "or without bound",
+        position,
+        "Mask it, as in x & 0xFFFFFFFF, reduce it with %, or give it a fixed type such as u64.",
+    )
+
+
+def used_bits(function: Function) -> dict[Value, int]:
+    """For each value that is used: how many of its low bits must be right; INFINITY for all."""
+    flows = incoming(function.body)
+    used: dict[Value, int] = {}
+    pending: list[tuple[Value, int]] = []
+    for each in walk(function.body):
+        if isinstance(each, If):
+            pending.append((each.condition, 1))
+        elif isinstance(each, Value) and each.code in EFFECTS and each.code != "assign":
+            pending.append((each, INFINITY))
+    raised: dict[Value, int] = {}
+    while pending:
+        value, bits = pending.pop()
+        if used.get(value, -1) >= bits or value.code in ("const", "undefined"):
+            continue
+        if value in flows:  # a phi that feeds its own right shift would creep up bit by bit
+            raised[value] = raised.get(value, 0) + 1
+            bits = INFINITY if raised[value] > 8 else bits
+        used[value] = bits
+        if not value.vector and value.fact.bounded:
+            bits = min(bits, container(value.fact.bits))
+        pending += [(way, bits) for way in flows.get(value, ())]
+        pending += _demands(value, bits)
+    endless = [v for v, bits in used.items() if bits > limit("integer width") and _is_endless(v)]
+    if endless:
+        first = min(endless, key=lambda value: (not value.name, value.serial))
+        raise unbounded(f"`{first.name}`" if first.name else "this value", first.position)
+    return used
+
+
+def _is_endless(value: Value) -> bool:
+    return not value.vector and not value.fact.bounded and value.code not in EFFECTS
+
+
+def _demands(value: Value, bits: int) -> Iterator[tuple[Value, int]]:
+    code, arguments = value.code, value.arguments
+    wants = [INFINITY] * len(arguments)
+    if value.guard:
+        yield value.guard, 1
+    if code == "current":
+        yield value.attribute, bits
+    elif code in ("splat", "pack") and value.vector:
+        wants = [8 * value.vector.lane.size] * len(arguments)
+    elif value.vector and code != "load":
+        pass
+    elif code in _MODULAR:
+        wants = [bits] * len(arguments)
+        wants[2:] = [1] * len(arguments[2:])
+    elif code == "and":
+        a, b = (each.fact.bits if each.fact.lo >= 0 else INFINITY for each in arguments)
+        wants = [min(bits, b), bits] if b <= a else [bits, min(bits, a)]
+    elif code == "select":
+        wants[1:] = bits, bits
+    elif code == "shl":
+        wants[0] = max(bits - (arguments[1].constant or 0), 0)
+    elif code == "shr" and arguments[1].constant is not None:
+        wants[0] = bits + max(arguments[1].constant, 0)
+    elif code in ("signed", "rotl", "bswap"):
+        wants[0] = min(bits, value.attribute) if code == "signed" else value.attribute
+    elif code in ("mask", "clamp", "address", "call"):
+        wants = [64] * len(arguments)
+    elif code in ("load", "store"):
+        wants = [64, 8 * value.attribute.size][: len(arguments)]
+    yield from zip(arguments, wants, strict=True)

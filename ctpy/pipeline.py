@@ -1,0 +1,224 @@
+"""From a Python function to a verified library: every step, in order."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Literal
+
+from ctpy.abi.entry import Entry
+from ctpy.abi.targets import OPTIONAL, Target
+from ctpy.backend.codegen import object_code
+from ctpy.backend.elf import body_address, link
+from ctpy.backend.frame import lay_out
+from ctpy.backend.llvm import Module
+from ctpy.backend.objectfile import Body, read_body, read_lines
+from ctpy.build import Build, Note
+from ctpy.errors import Position, UnsupportedError, VerificationError
+from ctpy.frontend.entry import trace
+from ctpy.ir.checker import check
+from ctpy.ir.nodes import Function, operations
+from ctpy.ir.printer import format_function
+from ctpy.language.types import Signature
+from ctpy.options import Options
+from ctpy.passes.accesses import expand_accesses
+from ctpy.passes.congruences import relax_reductions
+from ctpy.passes.copies import elide_copies
+from ctpy.passes.dead import remove_dead_code
+from ctpy.passes.harden import harden
+from ctpy.passes.inequalities import decide_inequalities
+from ctpy.passes.integers import expand_integers
+from ctpy.passes.labels import Control, infer_labels
+from ctpy.passes.leaks import refuse_leaks, secret_spans
+from ctpy.passes.linearise import linearise
+from ctpy.passes.loop_bounds import bound_loops
+from ctpy.passes.ranges import infer_ranges
+from ctpy.passes.safety import confirm_guesses, prove_safety
+from ctpy.passes.simplify import simplify
+from ctpy.passes.sizes import size_buffers
+from ctpy.verify import Finding, verify_library
+
+
+@dataclass(frozen=True)
+class Request:
+    function: FunctionType
+    signature: Signature
+    options: Options
+    constants: dict[str, object]
+    target: Target
+    store_bypass: Literal["allowed", "ssbd", "fenced"]
+    name: str
+
+
+def _tidy(function: Function) -> Control:
+    """Fold what ranges decide. Leaves fresh labels, and stale ranges."""
+    remove_dead_code(function)
+    control = infer_labels(function)
+    decisions = infer_ranges(function, control)
+    decide_inequalities(function, control)
+    simplify(function, decisions)
+    remove_dead_code(function)
+    return infer_labels(function)
+
+
+def _linearised(request: Request) -> tuple[Function, tuple[Note, ...]]:
+    """The program with its secret branches gone, and where in the source the secrets are."""
+    function = trace(request.function, request.signature, request.options, request.constants, request.target)
+    check(function)
+    control = _tidy(function)
+    if any(each.code == "guess" and each.secret for each in operations(function.body)):
+        infer_ranges(function, control)
+        confirm_guesses(function)
+        _tidy(function)
+    elide_copies(function)
+    control = _tidy(function)
+    refuse_leaks(function, control)
+    infer_ranges(function, control)
+    prove_safety(function, control)
+    secrets = secret_spans(function)
+    if relax_reductions(function):
+        infer_ranges(function, control)
+    bound_loops(function, control)
+    size_buffers(function)
+    linearise(function, control)
+    remove_dead_code(function)
+    return function, secrets
+
+
+class _Compilation:
+    """One request, taken as far as LLVM text."""
+
+    def __init__(self, request: Request, debug: bool = False) -> None:
+        options, spectre = request.options, bool(request.options.spectre)
+        with _deep_recursion(request):
+            function, self.secrets = _linearised(request)
+            expand_accesses(function, request.target, options.stride)
+            expand_integers(function)
+            remove_dead_code(function)
+            hardening = harden(function, spectre)
+            remove_dead_code(function)
+            check(function)
+            frame = lay_out(function, hardening.public, hardening.reach)
+            # Only what was asked about is used, so that one build serves every CPU that has it.
+            target = Target(request.target.name, request.target.extras & function.features)
+            module = Module(function, hardening, frame, target, spectre, debug)
+            features = sorted(target.features)
+            self.text = module.text(features + ["seses"] * (request.store_bypass == "fenced"))
+        if options.stride > 1:
+            detail = f"an address may show a secret offset within {options.stride} bytes"
+            function.note_release("stride", function.position, detail)
+        details = function.details
+        self.request, self.function = request, function
+        self.entry = Entry(
+            request.name,
+            tuple(features),
+            tuple(function.slots),
+            tuple(function.failures),
+            frame=frame.secret[1],
+            secret_locals=frame.secret,
+            spectre=spectre,
+            store_bypass=request.store_bypass,
+            isolation=options.isolation,
+            stride=options.stride,
+            gates=tuple(module.gates),
+            gate_arguments=frame.gate_arguments,
+            details=(details.base, (details.size or 0) // 8) if details else (0, 0),
+        )
+
+    def finish(self) -> tuple[Body, Build]:
+        body = read_body(object_code(self.text))
+        entry, function = dataclasses.replace(self.entry, spills=body.spills), self.function
+        library = link(body, entry)
+        (verdict,) = verify_library(library)
+        if not verdict.ok:
+            raise _rejection(self.request, verdict.findings[0], body_address(library))
+        notes = (_unique(each) for each in (function.releases, function.transforms))
+        target, captures = self.request.target.name, _unique(function.captures)
+        return body, Build(library, entry, function.layout, target, *notes, self.secrets, captures, verdict.instructions)  # type: ignore[call-arg, arg-type]
+
+
+def build(request: Request) -> Build:
+    return _Compilation(request).finish()[1]
+
+
+def variants(request: Request, target_names: tuple[str, ...]) -> list[tuple[Body, Build]]:
+    """For each target, best first: a build for each set of optional features that changes it."""
+    found = []
+    for name in sorted(set(target_names), key=list(OPTIONAL).index, reverse=True):
+        builds: dict[frozenset[str], _Compilation] = {}
+        pending, seen = [OPTIONAL[name]], set()
+        for extras in pending:
+            compilation = _Compilation(dataclasses.replace(request, target=Target(name, extras)))
+            used = extras & compilation.function.features
+            builds.setdefault(used, compilation)
+            fewer = {extras - _needing(feature) for feature in used} - seen
+            pending += sorted(fewer, key=sorted)
+            seen |= fewer
+        ordered = sorted(builds, key=lambda used: (-len(used), sorted(used)))
+        found += [builds[used].finish() for used in ordered]
+    return found
+
+
+def _needing(feature: str) -> set[str]:
+    """No CPU has a wide form without the narrow one, or one of a pair without the other."""
+    wide = {"vaes", "vpclmulqdq"}
+    return {"aes", "pclmul"} | wide if feature in ("aes", "pclmul") else wide if feature in wide else {feature}
+
+
+def ir_text(request: Request) -> str:
+    with _deep_recursion(request):
+        return format_function(_linearised(request)[0])
+
+
+def llvm_text(request: Request) -> str:
+    return _Compilation(request).text
+
+
+def line_table(request: Request) -> list[tuple[int, str, int]]:
+    """(offset in the body, file, line), from a second compile with debug information."""
+    return read_lines(object_code(_Compilation(request, debug=True).text))
+
+
+def _unique(notes: list[Note]) -> tuple[Note, ...]:
+    return tuple(dict.fromkeys(notes))
+
+
+def _rejection(request: Request, finding: Finding, start: int) -> VerificationError:
+    lines = line_table(request)
+
+    def position(address: int) -> Position:
+        before = [row for row in lines if row[0] <= address - start and row[2]]
+        code = request.function.__code__
+        return Position(*before[-1][1:]) if before else Position(code.co_filename, code.co_firstlineno)
+
+    flow = [(position(step.address), step.instruction) for step in reversed(finding.flow)]
+    return VerificationError(
+        f"`{finding.instruction}` at {finding.address:#x} failed verification: {finding.problem}",
+        position(finding.address),
+        "This is a fault in ctpy's compiler. Nothing was loaded or cached.",
+        flow,
+    )
+
+
+_recursion_lock = threading.RLock()
+
+
+@contextmanager
+def _deep_recursion(request: Request) -> Iterator[None]:
+    """The tracer's stack is some tens of frames for each call that it follows."""
+    with _recursion_lock:
+        before = sys.getrecursionlimit()
+        sys.setrecursionlimit(before + 6000)
+        try:
+            yield
+        except RecursionError:
+            code = request.function.__code__
+            position = Position(code.co_filename, code.co_firstlineno)
+            raise UnsupportedError("this function nests too deeply to compile", position) from None
+        finally:
+            sys.setrecursionlimit(before)
