@@ -177,7 +177,11 @@ def leaky(x: u8) -> Public[u8]:
     [
         ([equal, untyped], ct.UnsupportedError, "annotated with C types"),
         ([equal, leaky], ct.LeakError, "Public"),
-        ([equal.with_options(max_iterations=ct.Adaptive([]))], ct.UnsupportedError, "Adaptive"),
+        (
+            [equal.with_options(max_iterations=ct.Adaptive([(b"", b"")]))],
+            ct.UnsupportedError,
+            "Adaptive",
+        ),
         ([equal, equal], ValueError, "taken"),
         ({"protected_free": equal}, ValueError, "taken"),
         ({"x(); //": equal}, ValueError, "C name"),
