@@ -23,6 +23,9 @@ CODE, CONSTANTS = ".text", ".rodata"
 
 _SYMBOL_TABLE, _RELOCATIONS, _NO_BITS = 2, 4, 8
 _PC32, _PLT32 = 2, 4
+# `push rbp; mov rbp, rsp`, and any `push`. In fenced code an `lfence` comes before each store.
+_SET_FRAME = re.compile(rb"(\x0f\xae\xe8)?\x55\x48\x89\xe5")
+_PUSH = re.compile(rb"(\x0f\xae\xe8)?\x41?[\x50-\x57]")
 _NOPS = [
     bytes.fromhex(code)
     for code in "90 6690 0f1f00 0f1f4000 0f1f440000 660f1f440000 0f1f8000000000".split()
@@ -102,11 +105,11 @@ def read_lines(obj: bytes) -> list[tuple[int, str, int]]:
 
 
 def _without_prologue(code: bytes) -> tuple[bytes, int]:
-    if not code.startswith(b"\x55\x48\x89\xe5"):  # push rbp; mov rbp, rsp
+    if not (start := _SET_FRAME.match(code)):
         raise _fault("a function that does not start by setting its frame pointer")
-    end, spills = 4, 0
-    while pushed := re.match(rb"\x41?[\x50-\x57]", code[end : end + 2]):
-        end, spills = end + pushed.end(), spills + 8
+    end, spills = start.end(), 0
+    while pushed := _PUSH.match(code, end):
+        end, spills = pushed.end(), spills + 8
     for head, size in ((b"\x48\x83\xec", 1), (b"\x48\x81\xec", 4), (b"\x48\x83\xc4", 1)):
         if code.startswith(head, end):  # sub rsp, n; or add rsp, -128
             spills += abs(int.from_bytes(code[end + 3 : end + 3 + size], "little", signed=True))
