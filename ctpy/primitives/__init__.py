@@ -1,0 +1,65 @@
+"""Cryptography written in ctpy's own language.
+
+A module is imported when it is first used, and a function compiles at its first call.
+"""
+
+from __future__ import annotations
+
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from ctpy.primitives import (
+        aes_gcm,
+        chacha20,
+        chacha20poly1305,
+        mlkem,
+        poly1305,
+        secretbox,
+        sha2,
+        sha3,
+        x25519,
+    )
+    from ctpy.primitives.aes_gcm import AESGCM
+    from ctpy.primitives.chacha20poly1305 import ChaCha20Poly1305
+    from ctpy.primitives.mlkem import (
+        MLKEM768PrivateKey,
+        MLKEM768PublicKey,
+        MLKEM1024PrivateKey,
+        MLKEM1024PublicKey,
+    )
+    from ctpy.primitives.x25519 import X25519PrivateKey, X25519PublicKey
+
+__all__ = [
+    "AESGCM", "ChaCha20Poly1305", "InvalidTag", "MLKEM768PrivateKey", "MLKEM768PublicKey",
+    "MLKEM1024PrivateKey", "MLKEM1024PublicKey", "X25519PrivateKey", "X25519PublicKey", "aes_gcm",
+    "chacha20", "chacha20poly1305", "mlkem", "poly1305", "secretbox", "sha2", "sha3", "x25519",
+]  # fmt: skip
+
+# The module of each class. Every other name that is not defined here is a module.
+_HOMES = {
+    "AESGCM": "aes_gcm",
+    "ChaCha20Poly1305": "chacha20poly1305",
+    "MLKEM768PrivateKey": "mlkem",
+    "MLKEM768PublicKey": "mlkem",
+    "MLKEM1024PrivateKey": "mlkem",
+    "MLKEM1024PublicKey": "mlkem",
+    "X25519PrivateKey": "x25519",
+    "X25519PublicKey": "x25519",
+}
+
+
+class InvalidTag(Exception):
+    """A message failed authentication: it was changed, or the key, nonce or aad is wrong."""
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = _importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,98 @@
+"""What the authenticated ciphers share: the tag check, and `cryptography`'s methods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import ctpy as ct
+from ctpy import u128
+from ctpy.language.arrays import byte_view
+from ctpy.primitives import InvalidTag
+from ctpy.runtime.loader import ffi
+
+TAG = 16
+
+
+def is_forged(expected: u128, tag: u128) -> bool:
+    return ct.declassify(expected != tag)  # the caller learns whether the message is accepted
+
+
+def length_before_tag(sealed: Any) -> int:
+    """The length of the plaintext."""
+    if len(sealed) < TAG:
+        raise InvalidTag
+    return len(sealed) - TAG
+
+
+def check_buffer(buf: Any, length: int) -> None:
+    if len(buf) != length:
+        raise ValueError(f"`buf` must have length {length}, not {len(buf)}")
+
+
+def protect(key: Any, lengths: tuple[int, ...]) -> Any:
+    """A private copy of a key. One that came as bytes is not worth an `mprotect` at each call."""
+    protected = isinstance(key, ct.Protected)
+    length = len(key if protected else byte_view(key, "`key`"))
+    if length not in lengths:
+        raise ValueError(f"`key` must have length {' or '.join(map(str, lengths))}, not {length}")
+    return ct.Protected._copy_of(key, seal=protected)
+
+
+class Functions(NamedTuple):
+    """A cipher's compiled functions. Those that are given a buffer return the bytes written."""
+
+    encrypt: Callable[..., bytes]  # key, nonce, data, aad
+    decrypt: Callable[..., bytes]
+    encrypt_into: Callable[..., int]  # key, nonce, data, aad, buf
+    decrypt_into: Callable[..., int]
+    encrypt_in_place: Callable[..., int]  # key, nonce, aad, buf: plaintext, then room for the tag
+    decrypt_in_place: Callable[..., int]  # key, nonce, tag, aad, buf: ciphertext without its tag
+
+
+class Aead:
+    """An authenticated cipher with its key."""
+
+    __slots__ = ("_functions", "_key")
+
+    def __init__(self, key: Any, functions: Functions) -> None:
+        self._key, self._functions = key, functions
+
+    def encrypt(self, nonce: Any, data: Any, associated_data: Any) -> bytes:
+        """The ciphertext and then its tag. Never use a nonce twice with one key."""
+        aad = b"" if associated_data is None else associated_data
+        return self._functions.encrypt(self._key, nonce, data, aad)
+
+    def decrypt(self, nonce: Any, data: Any, associated_data: Any) -> bytes:
+        """The plaintext, or `InvalidTag`."""
+        aad = b"" if associated_data is None else associated_data
+        return self._functions.decrypt(self._key, nonce, data, aad)
+
+    def encrypt_into(self, nonce: Any, data: Any, associated_data: Any, buf: Any) -> int:
+        """Encrypt into `buf`, 16 bytes longer than `data`, which may be a view of its start."""
+        aad = b"" if associated_data is None else associated_data
+        if not _start_together(data, buf):
+            return self._functions.encrypt_into(self._key, nonce, data, aad, buf)
+        check_buffer(byte_view(buf, "`buf`"), len(byte_view(data, "`data`")) + TAG)
+        return self._functions.encrypt_in_place(self._key, nonce, aad, buf)
+
+    def decrypt_into(self, nonce: Any, data: Any, associated_data: Any, buf: Any) -> int:
+        """Decrypt into `buf`, 16 bytes shorter than `data`, of whose start it may be a view.
+
+        After `InvalidTag`, `buf` is as it was.
+        """
+        aad = b"" if associated_data is None else associated_data
+        if not _start_together(data, buf):
+            return self._functions.decrypt_into(self._key, nonce, data, aad, buf)
+        sealed = byte_view(data, "`data`")
+        check_buffer(byte_view(buf, "`buf`"), length_before_tag(sealed))
+        return self._functions.decrypt_in_place(self._key, nonce, sealed[-TAG:], aad, buf)
+
+
+def _start_together(data: Any, buf: Any) -> bool:
+    if type(data) is bytes:
+        return False
+    try:
+        return bool(ffi.from_buffer(data) == ffi.from_buffer(buf))
+    except (TypeError, ValueError, BufferError):  # a Protected, or a mistake that the call words
+        return False
