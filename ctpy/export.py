@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import functools
 import inspect
 import os
 import re
@@ -46,9 +48,10 @@ def export(
         symbol, best = f"{name}_{short}", variants[0][1]
         members += [Member(symbol, body, b.entry, codes.of(b.entry)) for body, b in variants]
         errors = codes.explain(failure for _, b in variants for failure in b.entry.failures)
+        entry = functools.reduce(_roomier, (build.entry for _, build in variants))
         doc = inspect.cleandoc(function.__doc__ or "")
         prototypes.append(
-            header.Prototype(symbol, doc, function._signature, best.entry, best.layout, errors)
+            header.Prototype(symbol, doc, function._signature, entry, best.layout, errors)
         )
     _check_externs(member.entry for member in members)
     text = header.write_header(name, prototypes, codes.numbers)
@@ -130,7 +133,18 @@ def _adaptive(function: Function, position: Position) -> UnsupportedError:
 def _interface(entry: Entry) -> tuple[object, ...]:
     """What the header promises, whichever variant runs."""
     slots = (slot for slot in entry.slots if slot.role != "scratch")
-    return tuple((s.role, s.scalar, s.item, s.size, s.capacity, s.written) for s in slots)
+    return tuple((s.role, s.scalar, s.item, s.size, s.written) for s in slots)
+
+
+def _roomier(entry: Entry, other: Entry) -> Entry:
+    """The first entry, asking for enough room in each result for either."""
+    slots = [
+        dataclasses.replace(slot, capacity=("max", slot.capacity, twin.capacity))
+        if slot.role == "result" and slot.capacity != twin.capacity
+        else slot
+        for slot, twin in zip(entry.slots, other.slots, strict=False)
+    ]
+    return dataclasses.replace(entry, slots=tuple(slots))
 
 
 def _check_externs(entries: Iterable[Entry]) -> None:

@@ -42,8 +42,7 @@ def _emit_alloc(asm: Assembler) -> None:
         cmp dword [rip+refuse], 0; jne .failed
         mov rax, {MAX_BYTES}; cmp rdi, rax; jae .failed
         mov rbx, rdi; lea r13, [rdi+{PAGE - 1}]; and r13, {-PAGE}
-        {map_region(protected=True, fail=".failed", before=_BEFORE)}
-        {syscall(MLOCK2, "r14", "r13", 1)}
+        {map_region(protected=True, fail=".failed", before=_BEFORE, most_locked=MAX_BYTES)}
         {syscall(MPROTECT, header, PAGE, 3)}
         test rax, rax; jne .unmap
         mov [r14-{_BEFORE}], r13

@@ -20,7 +20,7 @@ PAGE = 4096
 FEATURES = 0  # 32 bits, by `feature_bits`; zero until the first library is loaded
 KEY = 4  # 32 bits
 KEY_MASK = 8  # the key's two bits of PKRU; zero without a key
-NATIVE = 12  # zero under valgrind, which objects to a canary below the stack
+NATIVE = 12  # zero under valgrind, which objects to the canary and to mlock2
 RSEQ_FIELD = 16  # where a thread's `rseq_cs` is, from fs; zero without rseq
 PROTECTED_POOL = 24
 PLAIN_POOL = 32
@@ -35,6 +35,9 @@ READ, MMAP, MPROTECT, MUNMAP, SIGPROCMASK, MADVISE = 0, 9, 10, 11, 14, 28
 SIGPENDING, SIGALTSTACK, PRCTL, GETRANDOM = 127, 131, 157, 318
 MLOCK2, PKEY_MPROTECT, PKEY_ALLOC = 325, 329, 330
 GET_SPECULATION, SET_SPECULATION = 52, 53
+
+# Valgrind's requests.
+_RUNNING_ON_VALGRIND, MAKE_MEMORY_DEFINED = 0x1001, 0x4D430002
 
 # Locked memory is scarce (8 MiB by default), and keys need it more than a long message does.
 _MOST_LOCKED = 1 << 20
@@ -81,6 +84,15 @@ def syscall(number: int, *arguments: int | str) -> str:
     return f"{text}mov eax, {number}; syscall"
 
 
+def tell_valgrind(request: int, first: str = "rax", second: int = 0) -> str:
+    """Text for a client request, which a CPU ignores. The answer, or 0, is in rdx. Uses rax."""
+    return f"""
+        sub rsp, 48; mov qword [rsp], {request}; mov [rsp+8], {first}; mov qword [rsp+16], {second}
+        mov rax, rsp; xor edx, edx
+        rol rdi, 3; rol rdi, 13; rol rdi, 61; rol rdi, 51; xchg rbx, rbx; add rsp, 48
+    """
+
+
 def emit_init(asm: Assembler) -> None:
     """The routine that the loader runs, under its lock. It sets this library's `[rip+refuse]`."""
     asm(f"""
@@ -93,10 +105,8 @@ def emit_init(asm: Assembler) -> None:
         mov ecx, eax; add ecx, ecx; mov eax, 3; shl eax, cl; mov [r15+{KEY_MASK}], eax
       .no_key:
 
-        # Valgrind's RUNNING_ON_VALGRIND request. On a CPU it does nothing.
-        sub rsp, 48; mov qword [rsp], 0x1001; mov rax, rsp; xor edx, edx
-        rol rdi, 3; rol rdi, 13; rol rdi, 61; rol rdi, 51; xchg rbx, rbx
-        add rsp, 48; test edx, edx; jne .no_rseq
+        {tell_valgrind(_RUNNING_ON_VALGRIND)}
+        test edx, edx; jne .no_rseq
         mov dword [r15+{NATIVE}], 1
 
         mov rax, [rip+__rseq_size]; test rax, rax; je .no_rseq
@@ -166,12 +176,15 @@ def emit_close_key(asm: Assembler) -> None:
     """)
 
 
-def map_region(*, protected: bool, fail: str, before: int = GUARD) -> str:
+def map_region(
+    *, protected: bool, fail: str, before: int = GUARD, most_locked: int = _MOST_LOCKED
+) -> str:
     """Text that maps r13 bytes (whole pages) between guards, at r14, or jumps to `fail`."""
     whole = f"&[r13+{before + GUARD}]"
     protect = f"""
         {syscall(MADVISE, "r14", "r13", 16)}  # MADV_DONTDUMP
-        cmp r13, {_MOST_LOCKED}; ja .unlocked
+        mov rax, {most_locked}; cmp r13, rax; ja .unlocked
+        cmp dword [r15+{NATIVE}], 0; je .unlocked
         {syscall(MLOCK2, "r14", "r13", 1)}  # MLOCK_ONFAULT; a refusal is not an error
       .unlocked:
         cmp dword [r15+{KEY_MASK}], 0; je .keyless

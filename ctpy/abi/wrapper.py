@@ -361,6 +361,9 @@ class _Wrapper:
         asm("@delivered:")
 
     def wipe_frame(self) -> None:
+        if self.entry.gates:  # valgrind takes what was a stack to be gone
+            self.asm(f"mov rcx, [rbx+{pool.FRAME}]")
+            self.asm(process.tell_valgrind(process.MAKE_MEMORY_DEFINED, "rcx", GATE_STACK))
         if self.protected:
             scratch = wipe(f"[rbx+{pool.SCRATCH}]", f"[rsp+{_SCRATCH_BYTES}]")
             self.asm(f"""

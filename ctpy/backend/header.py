@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -177,7 +178,7 @@ def _function(prototype: Prototype, structs: _Structs) -> str:
         for k, slot in enumerate(slots)
     ]
     measures = [
-        _local(f"{name}_len", taken) if is_free(slot) else name
+        _local(f"{name.rstrip('_')}_len", taken) if is_free(slot) else name
         for name, slot in zip(names, slots, strict=True)
     ]
     parameters, notes = [], []
@@ -189,7 +190,8 @@ def _function(prototype: Prototype, structs: _Structs) -> str:
         )
         if is_free(slot):
             parameters.append(f"size_t {'*' * (slot.role == 'result')}{measures[k]}")
-        notes.append(f"{name}: {_describe(k, slots, types[k], measures, prototype.layout)}")
+        note = f"{name}: {_describe(k, slots, types[k], measures, prototype.layout)}"
+        notes += textwrap.wrap(note, 96, subsequent_indent="    ")
     errors = [
         f"{macro}: {message}" if message else macro
         for macro, messages in prototype.errors.items()
@@ -209,7 +211,7 @@ def _function(prototype: Prototype, structs: _Structs) -> str:
 def _describe(
     k: int, slots: Sequence[Slot], said: Declared, measures: Sequence[str], layout: Layout
 ) -> str:
-    slot, label = slots[k], "secret" if slots[k].secret else "public"
+    slot, label = slots[k], said.label or ("secret" if slots[k].secret else "public")
     if said is _CHOICE:
         return f"{label}, 1 byte, out; it is {_none_index(layout, k)} when the value is None"
     parts = [label, spell(said.type)]
@@ -246,11 +248,19 @@ def _formula(
             return str(slot.size)
         return name if slot.scalar or slot.item == 1 else f"({slot.item} * {name})"
     sign = {"add": "+", "mul": "*", "div": "/"}.get(size[0])
-    left, right = (_formula(part, slots, measures, sign in ("*", "/")) for part in size[1:])
     if not sign:
-        return f"{size[0]}({left}, {right})"
+        terms = list(dict.fromkeys(_terms(size, size[0])))
+        shown = [_formula(term, slots, measures, inner and len(terms) == 1) for term in terms]
+        return f"{size[0]}({', '.join(shown)})" if len(shown) > 1 else shown[0]
+    left, right = (_formula(part, slots, measures, sign != "+") for part in size[1:])
     text = f"{left} {sign} {right}".replace("+ -", "- ")
     return f"({text})" if inner else text
+
+
+def _terms(size: Size, operator: str) -> list[Size]:
+    if isinstance(size, int) or size[0] != operator:
+        return [size]
+    return _terms(size[1], operator) + _terms(size[2], operator)
 
 
 def _local(name: str, taken: set[str]) -> str:

@@ -67,7 +67,7 @@ def toupper(c: Public[ct.i32]) -> Public[ct.i32]: ...
 
 
 @ct.jit
-def shout(c: Public[u8]) -> u8:
+def shout(c: Public[u8]) -> Public[u8]:
     return u8(toupper(c))
 
 
@@ -136,9 +136,10 @@ def test_a_program_uses_it_without_python(library, compiler):
     run_program(library.parent, *compiler.split())
 
 
-def test_the_baseline_alone_and_under_valgrind(tmp_path):
+def test_the_baseline_alone_and_under_valgrind(tmp_path, capfd):
     ct.export(FUNCTIONS, tmp_path / "libdemo.so", targets=["baseline"])
     run_program(tmp_path, "gcc", "-xc", under=["valgrind", "-q", "--error-exitcode=3"])
+    assert not capfd.readouterr().err
 
 
 def test_it_verifies_from_the_file_and_has_a_variant_for_each_target(library):
@@ -151,6 +152,7 @@ def test_the_header_carries_docstrings_labels_sizes_and_errors(library):
     text = library.with_suffix(".h").read_text()
     for part in ("比较", "A running total.", "a: secret, Bytes[32], 32 bytes", "needs two bytes"):
         assert part in text
+    assert "result: public, u8" in text
 
 
 def test_another_process_writes_the_same_bytes(tmp_path):

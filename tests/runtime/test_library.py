@@ -50,7 +50,7 @@ def test_format_1_never_changes():
     """Libraries that users have exported verify only while these bytes stay the same."""
     assert (
         hashlib.sha256(sample_export()).hexdigest()
-        == "ee548d69b893965b512abcfe8afa5ed2e95d8115fd57c481f5776f9456b77443"
+        == "ef38da1595aaabc5c4b5b44674165d30b735e4b7ace76630ed70d60c4e414052"
     )
 
 

@@ -195,3 +195,32 @@ def test_it_is_never_shown_pickled_or_used_after_a_wipe():
 def test_wrong_input(make, argument, error):
     with pytest.raises(error):
         make(argument)
+
+
+def test_a_scan_finds_nothing_derived_from_the_key_unless_isolation_is_off(process, tmp_path):
+    process(
+        """
+        from tests.runtime.compiled import look_up
+
+        def traces(isolation):
+            key, f = ct.Protected.random(32), look_up.with_options(isolation=isolation)
+            f(key, b"message", 3)
+            try:
+                f(key, b"message", 35)
+            except IndexError:
+                write = ctypes.CDLL(None).write  # fails where this thread cannot read
+            with open(os.environ["DUMP"], "w+b", buffering=0) as dump:
+                for span, permissions, *_ in map(str.split, open("/proc/self/maps").readlines()):
+                    start, end = (int(bound, 16) for bound in span.split("-"))
+                    if permissions.startswith("rw"):
+                        write(dump.fileno(), ctypes.c_void_p(start), ctypes.c_size_t(end - start))
+                dump.seek(0)
+                memory = dump.readall()
+            secrets = key.reveal(), bytes(byte ^ 0x36 for byte in key.reveal())
+            return sum(secret[at : at + 8] in memory for secret in secrets for at in (0, 8, 16, 24))
+
+        assert traces("stack") == traces("concurrent") == 0
+        assert traces("none") > 0
+        """,
+        DUMP=str(tmp_path / "dump"),
+    )
