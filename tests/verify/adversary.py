@@ -33,20 +33,23 @@ GENERAL = [getattr(x86, f"UC_X86_REG_{name}") for name in NAMES]
 
 class Program(NamedTuple):
     image: bytes  # mapped at 0
-    start: int
+    body: range
     exit: int
     constants: range
     entry: Entry
 
 
-def find_leak(program, scalars=(0, 1, 5, 300, 1 << 20), bypass=False, branches=24):
-    """Directives under which two secrets look different, or None. () means with none at all."""
-    interpreter = _Interpreter(program)
+def find_leak(program, scalars=(0, 1, 5, 300, 1 << 20), bypass=False, branches=12, caller=True):
+    """Directives under which two secrets look different, or None. () means with none at all.
+
+    Without `caller`, what the registers hold on the way out is not seen.
+    """
+    interpreter = _Interpreter(program, caller)
     for scalar in scalars:
         pending = [()]
         for directives in pending:
-            runs = [interpreter.run(scalar, secret, directives) for secret in range(3)]
-            if any(_differ(runs[0][0], other[0]) for other in runs[1:]):
+            runs = [interpreter.run(scalar, secret, directives) for secret in range(2)]
+            if _differ(runs[0][0], runs[1][0]):
                 return directives
             choices = [choice for choice in runs[0][1] if bypass or choice[0] == "force"]
             if not directives:
@@ -74,8 +77,8 @@ def _noise(secret, size):
 
 
 class _Interpreter:
-    def __init__(self, program):
-        self.program, self.entry = program, program.entry
+    def __init__(self, program, caller):
+        self.program, self.entry, self.caller = program, program.entry, caller
         self.cpu = cpu = unicorn.Uc(unicorn.UC_ARCH_X86, unicorn.UC_MODE_64)
         cpu.mem_map(0, -(-len(program.image) // PAGE) * PAGE)
         cpu.mem_write(0, program.image)
@@ -143,10 +146,10 @@ class _Interpreter:
         self.secret, self.directives = secret, directives
         self.trace, self.choices, self.stores = [], [], []
         self.fuel, self.misspeculating, self.branch, self.wild = MOST_STEPS, False, None, None
-        self.counts = {"force": 0, "stale": 0}
+        self.counts = {"force": 0, "miss one": 0, "miss all": 0}
         self._reset(scalar)
         try:
-            self.cpu.emu_start(self.program.start, -1 % 2**64)
+            self.cpu.emu_start(self.program.body.start, -1 % 2**64)
         except unicorn.UcError as error:
             self.trace.append(("fault", error.errno))
         return self.trace, self.choices
@@ -175,7 +178,7 @@ class _Interpreter:
                 )
                 return
         if address == self.program.exit:
-            seen = GENERAL if self.misspeculating else GENERAL[:1]
+            seen = GENERAL if self.misspeculating and self.caller else GENERAL[:1]
             self.trace.append(("exit", *(cpu.reg_read(register) % 2**32 for register in seen)))
             cpu.emu_stop()
             return
@@ -205,6 +208,8 @@ class _Interpreter:
             elif self.misspeculating and address not in self.outside:
                 self.wild = (value % 256**size).to_bytes(size, "little")
             return
-        older = [store for store in self.stores if store[0] == address]
-        if older and self._obeys("stale"):
-            cpu.mem_write(*older[-1])
+        older = [store for store in self.stores if -size < address - store[0] < len(store[1])]
+        for kind, missed in (("miss one", older[-1:]), ("miss all", older)):
+            if missed and self._obeys(kind):
+                for store in reversed(missed):
+                    cpu.mem_write(*store)

@@ -56,7 +56,13 @@ FIGURES = {
 
 def leak(source, bypass):
     image = (bytes(BODY) + assemble(f"{START}\n{source}\n{END}")).ljust(CONSTANTS.stop, b"\0")
-    program = Program(image, BODY, EXIT, CONSTANTS, replace(assembly.ENTRY, features=("sse2",)))
+    program = Program(
+        image,
+        range(BODY, CONSTANTS.start),
+        EXIT,
+        CONSTANTS,
+        replace(assembly.ENTRY, features=("sse2",)),
+    )
     return find_leak(program, bypass=bypass)
 
 
