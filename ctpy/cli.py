@@ -133,7 +133,7 @@ def _verify_library(path: Path) -> int:
         releases = sum(marker.kind == "release" for marker in verdict.markers)
         print(
             f"{entry.name} for {target}: {covered if verdict.ok else 'FAILED'} "
-            f"({verdict.instructions:,} instructions, {releases} releases)"
+            f"(instructions: {verdict.instructions:,}, releases: {releases})"
         )
         public = [s.name for s in entry.slots if s.role == "parameter" and not s.secret]
         if public:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import os
-import traceback
 import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
@@ -21,7 +20,7 @@ def _enabled(variable: str) -> bool:
     return os.environ.get(variable, "") not in ("", "0")
 
 
-def shorten(error: CompileError) -> None:
+def shorten(error: BaseException) -> None:
     """Drop ctpy's frames, unless CTPY_TRACEBACK is set. A bare `raise` then adds none back."""
     if not _enabled("CTPY_TRACEBACK"):
         error.__traceback__ = error.__cause__ = error.__context__ = None
@@ -32,7 +31,7 @@ def short_errors(function: Callable[_P, _R]) -> Callable[_P, _R]:
     def shortened(*args: _P.args, **kwargs: _P.kwargs) -> _R:
         try:
             return function(*args, **kwargs)
-        except CompileError as error:
+        except (CompileError, KeyboardInterrupt) as error:
             shorten(error)
             raise
 
@@ -55,6 +54,8 @@ def interpret(
     try:
         return py_func(*args, **kwargs)
     except Exception as error:
+        import traceback  # only here, to keep `import ctpy` quick
+
         frames = traceback.extract_tb(error.__traceback__)
         inside = [frame for frame in frames if _is_users(frame.filename)]
         if options.secret_errors != "defer" or not inside or isinstance(error, SecretError):

@@ -181,7 +181,7 @@ class Function(Generic[_R]):
 
         bypass = "fenced" if self._options.spectre == "all" else "allowed"
         return self._default().compiled(
-            lambda r: pipeline.variants(r, targets), store_bypass=bypass
+            lambda r: pipeline.variants(r, tuple(targets)), store_bypass=bypass
         )
 
     @functools.cached_property
@@ -250,7 +250,7 @@ class Function(Generic[_R]):
             if debugging.interpret_everything():
                 return debugging.interpret(self.py_func, self._options, args, kwargs)
             return self._prepare()(*args, **kwargs)
-        except CompileError as error:
+        except (CompileError, KeyboardInterrupt) as error:
             debugging.shorten(error)
             raise
 
@@ -274,7 +274,7 @@ class Function(Generic[_R]):
         def call(*args: Any, **kwargs: Any) -> Any:
             try:
                 return (direct if unchanged() else again)(*args, **kwargs)
-            except CompileError as error:
+            except (CompileError, KeyboardInterrupt) as error:
                 debugging.shorten(error)
                 raise
 

@@ -74,7 +74,7 @@ class Specialization:
         """Run a stage of the pipeline."""
         from ctpy.pipeline import Request
 
-        fields = {
+        fields: dict[str, Any] = {
             "function": self.function,
             "signature": self.signature,
             "options": self.options,

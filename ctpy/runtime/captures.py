@@ -118,7 +118,8 @@ class Captures:
         if visitor is None:
             self._emit("opaque", kind.__qualname__)
             return
-        if self._watching and _is_ctpy_function(value) and _is_primitive(value.__module__):
+        frozen = _is_ctpy_function(value) and value._options.frozen
+        if self._watching and frozen and _is_primitive(value.__module__):
             self._emit("primitive")
             self._primitives.append(value)
             return
@@ -191,7 +192,7 @@ class Captures:
         for name in sorted(names & _global_names(code)):
             if not self._entry(function.__globals__, name):
                 self._guard("{} not in {}", name, function.__globals__)
-                self._entry(function.__builtins__, name)
+                self._entry(function.__builtins__, name)  # type: ignore[attr-defined]
 
     def _code(self, code: types.CodeType) -> None:
         self._emit(code.co_filename, code.co_qualname, code.co_firstlineno, code.co_linetable)

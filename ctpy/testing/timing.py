@@ -8,6 +8,7 @@ show a leak. Finding none is evidence, and not proof.
 from __future__ import annotations
 
 import gc
+import itertools
 import math
 import random
 import statistics
@@ -52,7 +53,7 @@ class Timing:
         low = min(map(min, self.times))
         high = max(_percentile(sorted(each), 0.98) for each in self.times)
         # Whole ticks of the clock to a bin, or the histogram would be a comb.
-        tick = _tick([*self.times[0], *self.times[1]])
+        tick = _tick([t for each in self.times for t in each if t <= high])
         width = tick * max(1, round((high - low) / tick / 80))
         edges = [low - tick / 2 + width * step for step in range(int((high - low) / width) + 3)]
         for kind, colour in enumerate(("#2b7fc4", "#e07b00")):
@@ -112,10 +113,11 @@ def _percentile(ordered: list[int], fraction: float) -> int:
 
 
 def _tick(times: list[int]) -> float:
-    """The clock's step: the usual gap between the distinct times near the median."""
-    distinct = sorted(set(times))[:200]
-    gaps = [b - a for a, b in zip(distinct, distinct[1:], strict=False) if b - a > 1]
-    return statistics.median(gaps) if len(gaps) > len(distinct) / 5 else 1.0
+    """The clock's step. A reading is rounded, so each step may show as two neighbouring times."""
+    seen = set(times)
+    steps = sorted(each for each in seen if each - 1 not in seen)
+    gaps = [b - a for a, b in itertools.pairwise(steps)]
+    return statistics.median_low(gaps) if len(gaps) > 5 and len(seen) < 3 * len(steps) else 1
 
 
 def _measure(

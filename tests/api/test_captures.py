@@ -46,8 +46,8 @@ SOURCE = """
         cell = 1
         def f():
             return (cell, NUMBER, TABLE, NESTED, LOOKUP, RAW, WORDS, GRID, VIEW, LANES, FORMAT,
-                    PAIR, helper, settings.width, settings.rounds, slotted.depth, state, mode, cached,
-                    callee, partial, len, [IN_LOOP for _ in ()])
+                    PAIR, helper, settings.width, settings.rounds, slotted.depth, state, mode,
+                    cached, callee, partial, len, [IN_LOOP for _ in ()])
         return f
     f, IN_LOOP = make(), 1
 """
