@@ -1,0 +1,51 @@
+"""Poly1305's arithmetic: h = (h + block) * r modulo P.
+
+The accumulator h is an `int` below 2**131, which only `finish` reduces fully.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import ctpy as ct
+from ctpy import u128
+
+P = 2**130 - 5
+_WORD = 2**64 - 1
+_CLAMP = 0x0FFFFFFC_0FFFFFFC_0FFFFFFC_0FFFFFFF
+
+
+def split_key(key: Any) -> tuple[int, int]:
+    """r, clamped, and s."""
+    return int(ct.load(u128, key, 0)) & _CLAMP, int(ct.load(u128, key, 16))
+
+
+def times_r(h: int, r: int) -> int:
+    """From below 2**132 to below 2**131."""
+    h0, h1, h2 = h & _WORD, h >> 64 & _WORD, h >> 128
+    r0, r1 = r & _WORD, r >> 64  # below 2**60
+    wrapped = r1 + (r1 >> 2)  # r1 * 2**128 modulo P, since r1 is a multiple of 4
+    low = h0 * r0 + h1 * wrapped  # below 2**126
+    high = h0 * r1 + h1 * r0 + (h2 * wrapped + (h2 * r0 << 64))  # below 2**128
+    return low + ((high & 2**66 - 1) << 64) + (high >> 66) * 5
+
+
+def absorb_block(h: int, r: int, text: Any, at: int) -> int:
+    return times_r(h + (int(ct.load(u128, text, at)) | 1 << 128), r)
+
+
+def absorb(h: int, r: int, text: Any, start: int = 0, *, padded: bool = False) -> int:
+    """Absorb `text[start:]`. A short last block ends with a 1, or if `padded` is filled first."""
+    for at in range(start, len(text) - 15, 16):
+        h = absorb_block(h, r, text, at)
+    rest = len(text) & 15
+    if rest:
+        block = 0 if padded else 1
+        for at in range(rest):
+            block = (block << 8 | text[len(text) - 1 - at]) & 2**128 - 1
+        h = times_r(h + (block | padded << 128), r)
+    return h
+
+
+def finish(h: int, s: int) -> u128:
+    return u128(h % P + s)

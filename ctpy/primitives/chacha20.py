@@ -1,0 +1,24 @@
+"""The ChaCha20 stream cipher of RFC 8439. It does not authenticate."""
+
+import ctpy as ct
+from ctpy import Bytes, Public, Range, Secret
+from ctpy.primitives import _chacha, _keystream
+from ctpy.primitives._keystream import BLOCK
+
+__all__ = ["xor"]
+
+
+@ct.jit(frozen=True)
+def xor(
+    key: Secret[Bytes[32]], nonce: Bytes[12], counter: Public[Range[2**32]], data: Secret[bytes]
+) -> bytes:
+    """`data` XORed with the keystream from block `counter` on."""
+    if len(data) > BLOCK * (_chacha.BLOCKS - counter):
+        raise ValueError("`counter` would wrap before the end of `data`")
+    out, spare = bytearray(len(data)), bytearray(_keystream.batch_bytes())
+    stop = _keystream.batches_end(len(data), BLOCK * _chacha.few_blocks())
+    if stop < len(data):
+        first = counter + stop // BLOCK
+        _chacha.by_rows(key, nonce, [first + n for n in range(_chacha.few_blocks())], spare)
+    _keystream.xor(_chacha.stream(key, nonce, counter, stop, spare), out, data)
+    return out

@@ -1,0 +1,79 @@
+"""NaCl's secretbox: XSalsa20 and Poly1305, with the tag before the ciphertext."""
+
+from typing import Any
+
+import ctpy as ct
+from ctpy import Bytes, Secret, u32, u128
+from ctpy.primitives import InvalidTag, _aead, _keystream, _poly
+from ctpy.primitives._aead import TAG
+from ctpy.primitives._keystream import BLOCK, SIGMA, Cipher, Step, Stream, Words
+
+__all__ = ["decrypt", "encrypt"]
+
+_HEAD = 32  # bytes of the message that share block 0 with the one-time key
+
+
+@ct.jit(frozen=True)
+def encrypt(key: Secret[Bytes[32]], nonce: Bytes[24], message: Secret[bytes]) -> bytes:
+    """The tag and then the ciphertext. Never use a nonce twice with one key."""
+    box = bytearray(TAG + len(message))
+    ct.store(box, 0, _xor_and_tag(key, nonce, memoryview(box)[TAG:], message, encrypting=True))
+    return box
+
+
+@ct.jit(frozen=True)
+def decrypt(key: Secret[Bytes[32]], nonce: Bytes[24], box: bytes) -> bytes:
+    """The message, or `InvalidTag`."""
+    message = bytearray(_aead.length_before_tag(box))
+    tag = _xor_and_tag(key, nonce, message, memoryview(box)[TAG:], encrypting=False)
+    if _aead.is_forged(tag, ct.load(u128, box, 0)):
+        message[:] = bytes(len(message))  # a caller in C owns this memory
+        raise InvalidTag
+    return message
+
+
+def _step(x: Words, b: int, a: int, d: int, places: int) -> None:
+    x[b] ^= ct.rotl(x[a] + x[d], places)
+
+
+def _quarter_round(a: int, b: int, c: int, d: int) -> list[Step]:
+    return [(b, a, d, 7), (c, b, a, 9), (d, c, b, 13), (a, d, c, 18)]
+
+
+_COLUMNS = (0, 4, 8, 12), (5, 9, 13, 1), (10, 14, 2, 6), (15, 3, 7, 11)
+_ROWS = (0, 1, 2, 3), (5, 6, 7, 4), (10, 11, 8, 9), (15, 12, 13, 14)
+_SALSA = Cipher(_step, _quarter_round, _COLUMNS + _ROWS)
+
+
+def _state(key: Words, middle: Words) -> Words:
+    a, b, c, d = [u32(word) for word in SIGMA]
+    return [a, *key[:4], b, *middle, c, *key[4:], d]
+
+
+def _hsalsa20(key: Words, nonce: Words) -> Words:
+    x = _keystream.rounds(_SALSA, _state(key, nonce))
+    return [x[index] for index in (0, 5, 10, 15, 6, 7, 8, 9)]
+
+
+def _xor_and_tag(key: Any, nonce: Any, out: Any, data: Any, *, encrypting: bool) -> u128:
+    nonce_words = _keystream.words(nonce)
+    subkey = _hsalsa20(_keystream.words(key), nonce_words[:4])
+
+    first, start = bytearray(BLOCK), _state(subkey, [*nonce_words[4:], u32(0), u32(0)])
+    for index, word in enumerate(_keystream.rounds(_SALSA, start)):
+        ct.store(first, 4 * index, word + start[index])
+    r, s = _poly.split_key(first)
+    head = min(len(data), _HEAD)
+    _keystream.xor_short(out, data, 0, head, memoryview(first)[BLOCK - _HEAD :])
+    h = _poly.absorb(0, r, memoryview(out if encrypting else data)[:head])
+
+    def state(before: int) -> Words:
+        low = _keystream.lane_blocks() + u32(1 + before)
+        high = u32(1 + before >> 32) - (low < _keystream.lane_blocks())  # true is -1
+        return [_keystream.vector()(x) for x in _state(subkey, [*nonce_words[4:], low, high])]
+
+    if len(data) > _HEAD:
+        out, data = memoryview(out)[_HEAD:], memoryview(data)[_HEAD:]
+        stream = Stream(_SALSA, state, len(data), bytearray(_keystream.batch_bytes()))
+        h = _keystream.xor_and_absorb(stream, out, data, h, r, encrypting=encrypting, padded=False)
+    return _poly.finish(h, s)
