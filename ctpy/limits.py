@@ -13,7 +13,7 @@ LIMITS = {
     "call depth": (100, "calls"),
     "derived loop bound": (1 << 20, "iterations"),
     "scan": (1 << 20, "bytes"),
-    "frame size": (1 << 22, "bytes"),
+    "frame size": (1 << 24, "bytes"),
     "constant size": (1 << 24, "bytes"),
     "vector width": (1024, "bytes"),
 }

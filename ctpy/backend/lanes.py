@@ -48,6 +48,13 @@ class Vectors:
     def lane(self, value: Value) -> None:
         (vector,) = value.arguments
         assert vector.vector
+        if value.attribute == "signs":
+            length = vector.vector.length
+            signs = self.w.value(f"icmp slt {self.typed(vector)}, zeroinitializer")
+            bits = self.w.value(f"bitcast {_type(length, 1)} {signs} to i{length}")
+            wide = self.integers.cast("zext", bits, length, 64)
+            self.integers.hold(value, self.w.opaque("i64", wide), 64, False)
+            return
         item = self.w.value(f"extractelement {self.typed(vector)}, i32 {value.attribute}")
         self.integers.hold(value, item, 8 * vector.vector.lane.size, vector.vector.lane.lo < 0)
 

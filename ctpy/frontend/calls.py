@@ -303,7 +303,7 @@ def run(
     if said:  # which `return` is taken must be public too
         position, t.position = t.position, last_return[0]
         conversion.labelled(t, result, said, "the result")
-        t.position = position
+        t.position = position if t.calls else last_return[0]
     return result
 
 

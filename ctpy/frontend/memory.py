@@ -132,9 +132,9 @@ def about_to_write(t: Tracer, x: Sequence | View, resize: bool = False) -> None:
     if target.kind is bytes:
         t.mistyped("'bytes' object does not support item assignment")
     for each in (target, *target.aliases):
-        if each.readonly:
+        if each.readonly and (each is target or each.serial < target.serial):
             t.refuse(f"this writes to {each.readonly}", "Work on a copy, as in list(x).")
-        if each.borrowed and each is not target:
+        if each.borrowed and each is not target and each.serial < target.serial:
             t.refuse("on some paths this writes to an argument, and on others not", _ALIASED.fix)
         if each is not target:
             t.set(each, _ALIASED)

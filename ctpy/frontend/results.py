@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 from ctpy.abi.entry import Slot
@@ -181,7 +182,7 @@ def _shape(t: Tracer, item: Any) -> tuple[tuple[int, ...], Layout]:
 
 def _struct(t: Tracer, x: Struct) -> Layout:
     whole = slot(t, "result", x.type.size, x.type.size, None)
-    t.emit("fill", 0, x.type.size, attribute=Access(whole))
+    first = len(t.function.buffers)
 
     def part(field: Field, offset: int, label: Label | None) -> Buffer:
         made = Buffer(field.name, "result", t.position, field.type.size, label, whole.slot, offset)
@@ -189,4 +190,7 @@ def _struct(t: Tracer, x: Struct) -> Layout:
         return made
 
     structs.copy(t, structs.build(x.type, part), x)
+    spans = [(b.base, b.base + (b.size or 0)) for b in t.function.buffers[first:]]
+    for (_, end), (start, _) in itertools.pairwise([*spans, (x.type.size, 0)]):
+        t.emit("fill", end, start - end, attribute=Access(whole))
     return ("struct", whole.slot, f"{x.type.python.__module__}:{x.type.python.__qualname__}")

@@ -175,7 +175,7 @@ def _get_slice(t: Tracer, x: Any, part: Slice) -> Any:
         loops.prefer_known(t, count)
     if isinstance(x, View):
         if step != 1:
-            t.refuse("a slice of an Array or a memoryview cannot have a step", "Slice list(x).")
+            return _stepped_view(t, x, start, count, step)
         return View(x.base, memory.place(t, x).offset(t, start), count, x.item, x.kind)
     if kind is tuple or (kind is list and (count.constant or _SHORT) <= 2 * _FEW):
         size = arithmetic.known(t, number(count), "the length of a tuple's slice")
@@ -189,16 +189,30 @@ def _get_slice(t: Tracer, x: Any, part: Slice) -> Any:
     return result
 
 
+def _stepped_view(t: Tracer, x: View, start: Value, count: Value, step: int) -> View:
+    """A copy, which may not be written, and which a write to the original breaks."""
+    copy = conversion.new_array(t, x.item, count)
+    loops.counted(t, count, lambda k: _set(t, copy, k, item(t, x, t.add(start, t.mul(k, step)))))
+    copy.base.readonly = "a slice with a step, of an Array or a memoryview"
+    x.base.aliases.append(copy.base)
+    return View(copy.base, copy.start, count, x.item, x.kind)
+
+
 def _set(t: Tracer, x: Sequence | View, i: Value, value: Any) -> None:
     memory.write(t, x, memory.place(t, x), i, value)
 
 
 def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Any) -> None:
-    if isinstance(x, View) and x.kind == "array":
-        conversion.copy_into(t, _get_slice(t, x, part), value)
-        return
     length = memory.length(t, x)
     start, count, step = bounds(t, part, length)
+    if isinstance(x, View) and x.kind == "array":
+        if step == 1:
+            conversion.copy_into(t, _get_slice(t, x, part), value)
+            return
+        rows = conversion.as_array(t, value, x.item)
+        conversion.require_length(t, rows.length, count, "the value")
+        loops.counted(t, count, lambda k: _set(t, x, t.add(start, t.mul(k, step)), item(t, rows, k)))
+        return
     kind = bytearray if memory.is_bytes(x) else list
     if isinstance(x, View) and not memory.is_bytes(value):
         t.mistyped(f"a bytes-like object is required, not {describe(value)}")

@@ -29,6 +29,7 @@ from ctpy.language.types import VecType
 Operand: TypeAlias = Value | int
 
 _COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor", "eq", "min", "max"})
+_QUADRATIC = frozenset({"mul", "square", "div", "mod"})
 _SMALL = 1 << 40  # constants below this move outward through sums, to end up as displacements
 
 
@@ -41,11 +42,17 @@ def integer_fact(size: int, signed: bool) -> Fact:
     return between(-top if signed else 0, top - 1)
 
 
+def _cost(code: str, operands: tuple[Value, ...]) -> int:
+    """Roughly how many simple operations a product or a division becomes."""
+    a, b = (min(x.fact.bits // 64, 12) if x.fact.bounded else 0 for x in (operands[0], operands[-1]))
+    return 1 + 4 * b * (a if code in ("mul", "square") else b)
+
+
 class Builder:
     def __init__(self, block: Block, position: Position = NOWHERE) -> None:
         self.block = block
         self.position = position
-        self.emitted = 0
+        self.emitted = 0  # a measure of the code's size
         self.known: dict[Any, Value] = {}  # what is computed, or assumed, on this path
         self._trail: list[tuple[int, Any, Value | None]] = []
 
@@ -84,7 +91,7 @@ class Builder:
         result = Value(code, values, attribute, fact, vector, self.position)
         result.secret = any(value.secret for value in values)
         self.block.append(result)
-        self.emitted += 1
+        self.emitted += _cost(code, values) if code in _QUADRATIC else 1
         return result
 
     def pure(

@@ -13,7 +13,7 @@ Operations, by `Value.code` (arguments; attribute):
     const, undefined, phi, input(; slot, word), extent(; buffer)
     the pure scalar operations of `facts.MEANING`, of which add, sub, mul, and, or, xor, shl, shr,
         rotl, lt, eq and select also work on vectors
-    splat(x), pack(xs...), lane(v; i), shuffle(a, b; indices), convert(v), bitcast(v),
+    splat(x), pack(xs...), lane(v; i, or "signs"), shuffle(a, b; indices), convert(v), bitcast(v),
         mul_high(a, b), mul_low32(a, b), native(xs...; Native)
     allocate(size; buffer), reserve(size; buffer), load(offset; Access), store(offset, x; Access),
         fill(offset, size; Access), move(to, from, size; Transfer), used(size; buffer),
@@ -209,6 +209,7 @@ class Loop:
     max_iterations: int | Literal["adaptive"] | None = None
     needs_bound: bool = False  # a secret decides whether it runs, or how long
     rounds: int | None = None  # a derived bound
+    derived: int | None = None  # `rounds`, as an earlier analysis found it
     limited: bool = False  # `rounds` is max_iterations, which a call may exceed
     pace: Pace | None = None
     steps: dict[Value, Fact] = field(default_factory=dict)  # what a round adds to some phis

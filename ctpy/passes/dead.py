@@ -28,6 +28,7 @@ def remove_dead_code(function: Function) -> None:
     flows = incoming(function.body)
     serves: dict[object, list[Value]] = defaultdict(list)  # live only if the key is
     pending: list[Value | Buffer] = []
+    pending += function.adaptive[:1] if function.adaptive else ()
     for statement in walk(function.body):
         if isinstance(statement, If):
             pending.append(statement.condition)

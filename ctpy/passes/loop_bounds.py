@@ -51,11 +51,10 @@ class _Bounder:
             # On a path that is not taken, a count may be far more than its guard lets through.
             guards = [c for c in self.solver.conditions(loop) if c.secret]
             tested = loop.count and any(_ancestors(loop.count) & _ancestors(c) for c in guards)
-            if tested and not small:
-                loop.bound = self.proved(loop)
-            elif loop.rounds is not None and not loop.count:
-                loop.bound = constant(loop.rounds)
-            if loop not in self.control.waiting or loop.bound is None:
+            loop.bound = self.proved(loop) if tested and not small else None
+            if loop.rounds is not None and (not loop.count or loop.rounds < loop.count.fact.hi):
+                loop.bound = loop.bound or constant(loop.rounds)  # ranges have relied on it
+            if loop.bound is None or not small:
                 self.note(loop, "runs to its public end")
                 return
         elif loop.limited:

@@ -13,6 +13,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ctpy.ir.facts import ANYTHING, INFINITY, Fact, between, exactly, transfer
+from ctpy.ir.linear import split_constant
 from ctpy.ir.nodes import (
     UNDEFINED,
     Block,
@@ -25,6 +26,7 @@ from ctpy.ir.nodes import (
     Statement,
     Value,
     incoming,
+    operations,
     walk,
 )
 from ctpy.limits import limit
@@ -34,8 +36,8 @@ from ctpy.passes.narrowing import Path
 
 Decisions = dict[Statement, bool]  # branches and checks whose condition is the same on every call
 
-_JOINS, _THRESHOLDS = 2, 4  # tries of a fixed point before rounding up, and before giving up
-_SIMULATION = 300_000  # operations that may be visited to run one loop's rounds
+_JOINS, _THRESHOLDS = 2, 6  # tries of a fixed point before rounding up, and before giving up
+_SIMULATION = 400_000  # operations that may be visited to run one loop's rounds
 _LONGEST_SIMULATION = 17_000
 
 
@@ -56,14 +58,17 @@ def infer_ranges(function: Function, control: Control) -> Decisions:
     return _Analysis(function, control).run()
 
 
-def _widened(old: Fact, new: Fact, attempt: int) -> Fact:
+def _widened(old: Fact, new: Fact, attempt: int, landmarks: list[int]) -> Fact:
+    """Round up: first to a power of two, then to what the code compares with, then to no bound."""
     joined = old.join(new)
     if attempt < _JOINS or joined == old:
         return joined
-    top = INFINITY if attempt >= _THRESHOLDS else 1 << joined.bits if joined.bounded else INFINITY
-    lo = old.lo if new.lo >= old.lo else 0 if new.lo >= 0 else -1 if new.lo == -1 else -top
-    hi = old.hi if new.hi <= old.hi else top - 1
-    return between(lo, hi, -(joined.mask & -joined.mask) if attempt <= _THRESHOLDS else -1)
+    top = 1 << joined.bits if attempt <= _JOINS + 1 and joined.bounded else INFINITY
+    near = landmarks if _JOINS < attempt < _THRESHOLDS else []
+    below = max((x for x in (*near, 0, -1) if x <= new.lo), default=-top)
+    above = min((x for x in near if x >= new.hi), default=top - 1)
+    lo, hi = old.lo if new.lo >= old.lo else below, old.hi if new.hi <= old.hi else above
+    return between(lo, hi, -(joined.mask & -joined.mask) if attempt <= 2 * _THRESHOLDS else -1)
 
 
 class _Analysis:
@@ -95,7 +100,7 @@ class _Analysis:
             if all(b in self.contents and f.join(self.contents[b]) == self.contents[b] for b, f in stored.items()):
                 break
             for buffer, fact in stored.items():
-                self.contents[buffer] = _widened(self.contents.get(buffer, fact), fact, attempt - 1)
+                self.contents[buffer] = _widened(self.contents.get(buffer, fact), fact, attempt - 1, self.landmarks(self.function.body))
             attempt += 1
         for _ in range(2):
             tighter = {b: self.contents[b].meet(f).meet(self.drifted(b)) for b, f in stored.items()}
@@ -105,7 +110,14 @@ class _Analysis:
             stored = self.whole_function()
         for buffer, group in self.groups.items():
             buffer.contents = self.contents.get(group, exactly(0))
+        for loop in self.shapes:
+            loop.derived = None if loop.limited else loop.rounds
         return self.decisions
+
+    def landmarks(self, block: Block) -> list[int]:
+        tests = (each for each in operations(block) if each.code == "lt" and not each.vector)
+        ends = {end for each in tests for x in each.arguments if x.fact.bounded for end in x.fact[:2]}
+        return sorted(ends | {end - 1 for end in ends})
 
     def whole_function(self) -> dict[Buffer, Fact]:
         self.solved.clear()
@@ -283,13 +295,14 @@ class _Analysis:
         if loop in self.solved and self.solved[loop][0] == inputs:
             self.round(loop, self.solved[loop][1])
             return
-        loop.rounds, loop.limited = min(max(count.hi, 0), MOST_ROUNDS) if count else None, False
+        known = [min(max(count.hi, 0), MOST_ROUNDS) if count else None, loop.derived]
+        loop.rounds, loop.limited = min((n for n in known if n is not None), default=None), False
         facts = self.counters(loop, starts, self.fixed_point(loop, starts))
         unbounded = not all(f.bounded or p.vector for p, f in zip(loop.phis, facts, strict=True))
         ends_by_itself = (loop.count and not loop.count.secret) or (loop.pace and not loop.pace.secret)
         wanted = loop.needs_bound and not ends_by_itself
         too_long = loop.rounds is None or loop.rounds > limit("derived loop bound")
-        if unbounded or (wanted and not loop.count and (too_long or not loop.pace)):
+        if unbounded or (wanted and too_long and not loop.count):
             facts = self.simulate(loop, starts, facts)
             too_long = loop.rounds is None or loop.rounds > limit("derived loop bound")
         if wanted and too_long and isinstance(loop.max_iterations, int):
@@ -301,10 +314,12 @@ class _Analysis:
     def fixed_point(self, loop: Loop, starts: list[Fact]) -> list[Fact]:
         most = MOST_ROUNDS if loop.rounds is None else loop.rounds
         facts = [_within(between(0, most), loop.phis[0].declared), *starts[1:]]
-        attempt = 0
+        attempt, landmarks = 0, list[int]()
+        counts = {p for p, v in zip(loop.phis, loop.nexts, strict=True) if split_constant(v)[0] is p}
         while after := self.round(loop, facts):
+            landmarks = self.landmarks(loop.body) if attempt == _JOINS + 1 else landmarks
             wider = [facts[0]] + [
-                _within(_widened(old, new, attempt), phi.declared)
+                _within(_widened(old, new, attempt + _THRESHOLDS * (phi in counts), landmarks), phi.declared)
                 for phi, old, new in list(zip(loop.phis, facts, after, strict=True))[1:]
             ]
             if wider == facts:
@@ -362,7 +377,11 @@ class _Analysis:
     def simulate(self, loop: Loop, starts: list[Fact], facts: list[Fact]) -> list[Fact]:
         """Run the rounds one by one. If they run out, that bounds the loop and its phis."""
         budget, seen, state, rounds = self.work + _SIMULATION, starts, starts, 0
-        for index in range(_LONGEST_SIMULATION):
+        # A loop that ends by shifting or dividing does so within as many rounds as it has bits.
+        most = 64 + 2 * max(start.bits for start in starts if start.bounded)
+        if loop.rounds is not None and loop.rounds < _LONGEST_SIMULATION:
+            most = loop.rounds + 1
+        for index in range(most):
             after = self.round(loop, state)
             rounds = index + 1 if self.committed[loop] else rounds
             if after is None or index == loop.rounds:

@@ -14,8 +14,10 @@ from typing import Any
 from ctpy.abi.entry import MAX_BYTES, Slot
 from ctpy.errors import UnsupportedError
 from ctpy.ir.builder import Builder, rewrite
+from ctpy.ir.facts import Fact
 from ctpy.ir.nodes import Access, Buffer, Function, Value, operations
 from ctpy.language.types import bytes_for
+from ctpy.limits import enforce
 from ctpy.passes.extents import Extents, Formula, combine
 from ctpy.passes.widths import unbounded
 
@@ -32,6 +34,9 @@ def size_buffers(function: Function) -> None:
     extents = Extents(function, is_known)
     asked: dict[Buffer, list[Value]] = defaultdict(list)
     for each in operations(function.body):
+        if each.code == "store" and each.attribute.buffer.elastic and not _facts(each)[1].bounded:
+            each.arguments[1].name = each.arguments[1].name or each.attribute.buffer.name
+            raise unbounded(function, [each.arguments[1]])
         if each.code in ("allocate", "reserve", "used"):
             asked[each.attribute].append(each)
     for buffer, requests in asked.items():
@@ -43,26 +48,27 @@ def size_buffers(function: Function) -> None:
     rewrite(function.body, _in_bytes, Builder([]))
 
 
+def _facts(operation: Value) -> list[Fact]:
+    return operation.operand_facts or [argument.fact for argument in operation.arguments]
+
+
 def _item_size(buffer: Buffer) -> int:
     if not buffer.elastic:
         return 1
     assert buffer.contents
-    if not buffer.contents.bounded:
-        what = "the result" if buffer.kind == "result" else f"the items of `{buffer.name}`"
-        raise unbounded(what if buffer.name else "this list's items", buffer.position)
     return bytes_for(buffer.contents.lo, buffer.contents.hi)
 
 
 def _size(function: Function, buffer: Buffer, requests: list[Value], extents: Extents) -> None:
     unit = _item_size(buffer)
-    most = unit * max(max(each.operand_facts or [each.arguments[0].fact])[1] for each in requests)
+    most = unit * max(_facts(each)[0].hi for each in requests)
     if buffer.kind == "local" and most <= _IN_FRAME:
         buffer.size = max(most, 0)
         return
     formula: Formula = 0
     for each in requests:
         bound = extents.upper(each.arguments[0])
-        hi = (each.operand_facts or [each.arguments[0].fact])[0].hi
+        hi = _facts(each)[0].hi
         formula = combine("max", formula, combine("min", bound, hi) if hi < MAX_BYTES >> 7 else bound)
         if formula is None:
             raise UnsupportedError(
@@ -75,6 +81,8 @@ def _size(function: Function, buffer: Buffer, requests: list[Value], extents: Ex
         if isinstance(capacity, int) and capacity <= _IN_FRAME:
             buffer.size = capacity
             return
+        if all(each.arguments[0].code == "const" for each in requests):
+            enforce("frame size", capacity, buffer.position, "Take the memory as an argument.")
         buffer.kind, buffer.slot = "scratch", len(function.slots)
         function.slots.append(Slot(buffer.name or "local", "scratch", False, 1, written=True))
         function.buffers.append(buffer)
@@ -115,7 +123,7 @@ def _in_bytes(b: Builder, each: Value) -> Value | None:
     buffer = each.attribute if isinstance(each.attribute, Buffer) else each.attribute[0]
     if buffer.elastic:
         unit, count = _item_size(buffer), _MEASURES[each.code]
-        facts = each.operand_facts or [argument.fact for argument in each.arguments]
+        facts = _facts(each)
         scaled = [b.mul(b.narrow(x, f), unit) for x, f in zip(each.arguments[:count], facts, strict=False)]
         each.arguments, each.operand_facts = (*scaled, *each.arguments[count:]), None
         if each.code in ("load", "store"):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ctpy.errors import Position, UnsupportedError
+from ctpy.errors import UnsupportedError
 from ctpy.ir.facts import INFINITY
 from ctpy.ir.nodes import EFFECTS, Function, If, Value, incoming, walk
 from ctpy.limits import limit
@@ -21,11 +21,19 @@ def container(bits: int) -> int:
     return 32 if bits <= 32 else -(-bits // 64) * 64
 
 
-def unbounded(what: str, position: Position) -> UnsupportedError:
+def unbounded(function: Function, values: list[Value]) -> UnsupportedError:
+    """The refusal of `values`, which names the variable where they lose their bound."""
+    flows, found = incoming(function.body), set(values)
+    for value in values:
+        sources = [x for x in (*value.arguments, *flows.get(value, ())) if _is_endless(x)]
+        values += [x for x in sources if x not in found]
+        found.update(sources)
+    first = min(values, key=lambda value: (value.code == "phi", not value.name, value.serial))
+    name = first.name or next((value.name for value in values if value.name), "")
     return UnsupportedError(
-        f"{what} may grow past the integer width limit of {limit('integer width'):,} bits, "
+        f"{f'`{name}`' if name else 'this value'} may grow past the integer width limit of {limit('integer width'):,} bits, "
         "or without bound",
-        position,
+        first.position,
         "Mask it, as in x & 0xFFFFFFFF, reduce it with %, or give it a fixed type such as u64.",
     )
 
@@ -55,13 +63,12 @@ def used_bits(function: Function) -> dict[Value, int]:
         pending += _demands(value, bits)
     endless = [v for v, bits in used.items() if bits > limit("integer width") and _is_endless(v)]
     if endless:
-        first = min(endless, key=lambda value: (not value.name, value.serial))
-        raise unbounded(f"`{first.name}`" if first.name else "this value", first.position)
+        raise unbounded(function, endless)
     return used
 
 
 def _is_endless(value: Value) -> bool:
-    return not value.vector and not value.fact.bounded and value.code not in EFFECTS
+    return not value.vector and not value.fact.bounded and value.code not in (*EFFECTS, "undefined")
 
 
 def _demands(value: Value, bits: int) -> Iterator[tuple[Value, int]]:
