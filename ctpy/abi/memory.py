@@ -67,6 +67,15 @@ def _emit_free(asm: Assembler) -> None:
     asm(f"@leave:; {_LEAVE}")
 
 
+def _emit_clear(asm: Assembler) -> None:
+    """void clear(void *p): wipe it, and keep the pages."""
+    asm(f"{_ENTER}; {_PAGES}")
+    emit_open_key(asm)
+    asm(wipe("r14", "r13"))
+    emit_close_key(asm)
+    asm(_LEAVE)
+
+
 def _emit_write(asm: Assembler) -> None:
     """int write(void *dst, const void *src, size_t size). No byte passes through a register."""
     asm(f"""
@@ -128,6 +137,7 @@ def _emit_keyed(asm: Assembler) -> None:
 # An export has the first four.
 EXPORTED = {"alloc": _emit_alloc, "write": _emit_write, "random": _emit_random, "free": _emit_free}
 FOR_PYTHON = EXPORTED | {
+    "clear": _emit_clear,
     "read": _emit_read,
     "allow": _emit_allow,
     "lock": _emit_lock,

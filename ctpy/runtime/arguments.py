@@ -5,6 +5,7 @@ Every message names the parameter, and none shows a value.
 
 from __future__ import annotations
 
+import array
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -94,8 +95,13 @@ class Arguments:
             self.measures.append(described.size)
 
     def _list(self, value: Any, slot: Slot, described: ArrayType, what: str) -> None:
-        packed = pack(value, described, what)
         self._lists.append((value, slot))
+        if (flat := _flat_array(value, described)) is not None:
+            if slot.written:
+                self._write_backs.append(lambda: value.__setitem__(slice(None), flat))
+            self._buffer(flat, slot, False, what)
+            return
+        packed = pack(value, described, what)
         if slot.written:
             check_refillable(value, described, what)
             items = ArrayView(described, memoryview(packed))
@@ -127,6 +133,17 @@ class Arguments:
     def _hold(self, buffer: Any) -> int:
         self._held.append(ffi.from_buffer(buffer))
         return address_of(self._held[-1])
+
+
+def _flat_array(value: Any, described: ArrayType) -> array.array[int] | None:
+    """The usual case, a list of ints that are all in range, without a Python call for each."""
+    item = described.item
+    if type(value) is not list or not isinstance(item, IntType) or item.python is bool:
+        return None
+    size = item.size
+    if size > 8 or set(map(type, value)) != {int} or min(value) < item.lo or max(value) > item.hi:
+        return None
+    return array.array(("bhiq" if item.lo < 0 else "BHIQ")[size.bit_length() - 1], value)
 
 
 def _storage(value: Any) -> Iterator[tuple[int, int]]:

@@ -1,6 +1,6 @@
 """The memory behind a `Protected`, and what isolation this process gives.
 
-Pages are wiped and unmapped when their last reference goes. A call pins its arguments by holding
+Pages are wiped when their last reference goes. A call pins its arguments by holding
 one, so no thread, signal or exception can take them from under it.
 """
 
@@ -16,13 +16,20 @@ from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 from ctpy.abi.entry import MAX_BYTES
+from ctpy.abi.process import PAGE
 from ctpy.runtime import cpu
 
 _NO_ACCESS, _READ_WRITE = 0, 3
 
+# Wiped single pages are kept for the next key, since mapping one takes eight system calls.
+_MOST_SPARE = 16
+
 
 class _Routines:
     """`abi.memory`, loaded. As the first ctpy library here, it also claims the protection key."""
+
+    # `give_back` also runs at exit, when the module's globals may be gone.
+    _PAGE, _MOST_SPARE, _NO_ACCESS, _READ_WRITE = PAGE, _MOST_SPARE, _NO_ACCESS, _READ_WRITE
 
     def __init__(self) -> None:
         from ctpy.abi.image import Image
@@ -37,11 +44,33 @@ class _Routines:
         self.alloc, self.free = self._find("alloc", "uint64_t", 1), self._find("free", "void", 1)
         self.write, self.random = self._find("write", "int", 3), self._find("random", "int", 2)
         self.read, self.allow = self._find("read", "long", 3), self._find("allow", "long", 2)
-        self.lock = self._find("lock", "long", 1)
+        self.lock, self.clear = self._find("lock", "long", 1), self._find("clear", "void", 1)
         self.keyed = bool(self._find("keyed", "int", 0)())
         self.opening = threading.RLock()
         self.live: dict[int, weakref.ref[_Openers]] = {}
+        self._spare: list[int] = []
         os.register_at_fork(after_in_child=self._after_fork)
+
+    def take(self, size: int) -> int:
+        """The address of zeroed bytes, which are accessible if there is no key; or 0."""
+        if 0 < size <= PAGE:
+            with contextlib.suppress(IndexError):
+                page = self._spare.pop()
+                if self.keyed or not self.allow(page, _READ_WRITE):
+                    return page + PAGE - size
+        return int(self.alloc(size)) if size < MAX_BYTES else 0
+
+    def give_back(self, address: int, size: int) -> None:
+        self.live.pop(address, None)
+        if not self.keyed:
+            self.allow(address, self._READ_WRITE)
+        if not 0 < size <= self._PAGE or len(self._spare) >= self._MOST_SPARE:
+            self.free(address)
+            return
+        self.clear(address)
+        if not self.keyed:
+            self.allow(address, self._NO_ACCESS)
+        self._spare.append(address + size - self._PAGE)
 
     def _find(self, verb: str, result: str, words: int) -> Any:
         return self._library.function(f"ctpy_protected_{verb}", result, words)
@@ -49,6 +78,10 @@ class _Routines:
     def _after_fork(self) -> None:
         """Lock every secret again, and close those that only other threads had open."""
         self.opening = threading.RLock()
+        while self._spare:
+            page = self._spare.pop()
+            self.allow(page, _READ_WRITE)
+            self.free(page)
         for address, reference in list(self.live.items()):
             openers = reference()
             if openers:
@@ -101,7 +134,7 @@ class Pages(bytes):
     def __new__(cls, size: int, *, seal: bool = True) -> Self:
         sealed = isolation("stack") == "wipe" and seal
         native = routines()
-        address = native.alloc(size) if size < MAX_BYTES else 0
+        address = native.take(size)
         if not address:
             raise MemoryError(f"cannot map {size} bytes of protected memory")
         self = super().__new__(cls, struct.pack("<Qq", address, -1 if sealed else size))
@@ -113,11 +146,8 @@ class Pages(bytes):
             self._allow(_NO_ACCESS)
         return self
 
-    def __del__(self, writable: int = _READ_WRITE) -> None:  # globals may be gone at exit
-        self.routines.live.pop(self.address, None)
-        if self.sealed:
-            self._allow(writable)
-        self.routines.free(self.address)
+    def __del__(self) -> None:
+        self.routines.give_back(self.address, self.size)
 
     def open(self) -> None:
         if self.sealed:

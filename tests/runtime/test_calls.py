@@ -198,6 +198,15 @@ def test_arrays(path):
             f(data, step)
 
 
+def test_a_flat_list(path):
+    f, items = increment(ArrayType(IntType(-9, 1 << 20), 2), item=4), [-9, 1 << 20]
+    f(items, [4, 0])
+    assert items == [-5, 1 << 20]
+    for step, error in [([-10, 0], "outside"), ([0, 1.0], "integer"), ([0], "length 2, not 1")]:
+        with pytest.raises((TypeError, ValueError), match=error):
+            f(items, step)
+
+
 def test_structs_are_used_in_place_wherever_they_live(path):
     f, pair = increment(type_of(Pair)), Pair(1, 2)
     f(pair, Pair(5, 0))

@@ -121,11 +121,29 @@ def test_threads_a_timer_a_handler_that_calls_in_and_ctrl_c(process):
 def test_many_made_and_dropped_leave_memory_flat(process):
     process("""
         def size():
-            for _ in range(5000):
-                ct.Protected.zeros(32)
+            for n in range(5000):
+                ct.Protected.zeros(32 if n % 10 else 5000)
             return sum(map(int, open("/proc/self/statm").read().split()[:2]))
         first = size()
         assert size() - first < 100
+    """)
+
+
+def test_a_wiped_key_is_gone_even_from_a_debugger(process):
+    process("""
+        keys = [ct.Protected.from_bytes(b"K" * size) for size in [32] * 20 + [4096, 5000]]
+        with open("/proc/self/mem", "rb", buffering=0) as memory:
+            for key in keys:
+                address, size = key.address, len(key)
+                assert os.pread(memory.fileno(), size, address) == b"K" * size
+                key.wipe()
+                try:
+                    assert b"KKKK" not in os.pread(memory.fileno(), size, address)
+                except OSError:  # unmapped
+                    continue
+        again = ct.Protected.zeros(100)
+        assert again.reveal() == bytes(100)
+        assert faults(again.address) and faults(again.address + 100)
     """)
 
 
