@@ -48,7 +48,7 @@ class Module:
         w.position = self.function.position
         w.do("%frame = call ptr @llvm.frameaddress.p0(i32 0)")
         if self.spectre:
-            w.end_block("lfence")
+            w.assembly("void", "lfence", "~{memory}", effect=True)
         width = self.target.vector_bytes
         for offset in range(*self.frame.public, width):
             w.do(f"store volatile <{width // 8} x i64> zeroinitializer, ptr {self._in_frame(offset)}, align 1")

@@ -45,13 +45,9 @@ class Writer:
 
     def split_long_block(self) -> None:
         if self._in_block > _LONGEST_BLOCK:
-            self.end_block()
-
-    def end_block(self, text: str = "") -> None:
-        """A boundary that LLVM neither removes nor schedules across."""
-        rest = self.name("rest")
-        self.do(f'callbr void asm sideeffect "{text}", "~{{memory}}"() to label %{rest} []')
-        self.label(rest)
+            rest = self.name("rest")
+            self.do(f'callbr void asm sideeffect "", ""() to label %{rest} []')
+            self.label(rest)
 
     def variable(self, type: str) -> str:
         name = self.name("%slot")

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from ctpy.frontend import intrinsics, vectors
 from ctpy.frontend.flow import Tracer
-from ctpy.frontend.values import Vector, raw
+from ctpy.frontend.values import Vector, number, raw
+from ctpy.ir.facts import between
 from ctpy.ir.nodes import Native
 from ctpy.language import instructions as portable
 from ctpy.language.fixed import i16, i32, u8, u32, u64
@@ -127,6 +128,8 @@ def native(t: Tracer, function: FunctionType, arguments: list[Any], named: dict[
     if function is portable.operands:
         type = _common_type(t, *arguments)
         return vec_class(type), type.size
+    if function is portable.sign_bits and len(arguments) == 1 and not named:
+        return _sign_bits(t, *arguments)
     instruction = _INSTRUCTIONS.get(function)
     if function is portable.permute and arguments and vectors.is_vector(arguments[0]):
         bits, length = 8 * arguments[0].type.lane.size, arguments[0].type.length
@@ -147,6 +150,13 @@ def native(t: Tracer, function: FunctionType, arguments: list[Any], named: dict[
         type = VecType(instruction.result.type, type.size // instruction.result.type.size)
     chosen = Native(f"llvm.x86.{form.intrinsic}", form.size, instruction.lane_bits, immediate)
     return Vector(t.pure("native", *map(raw, operands), attribute=chosen, vector=type))
+
+
+def _sign_bits(t: Tracer, x: Any) -> Any:
+    if not isinstance(x, Vector) or x.type.length > 64:
+        return None
+    fact = between(0, (1 << x.type.length) - 1)
+    return number(t.pure("lane", x.value, attribute="signs", fact=fact))
 
 
 def _common_type(t: Tracer, name: str, lane: Any, group: int, *values: Any) -> VecType:
