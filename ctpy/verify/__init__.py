@@ -7,7 +7,9 @@ fixpoint), then `body` (ctpy's own code) or `elf` and `foreign` (C). `explain` o
 
 from __future__ import annotations
 
-from ctpy.abi.library import MalformedLibrary, read_library
+from dataclasses import replace
+
+from ctpy.abi.library import MalformedLibrary, Placed, read_library
 from ctpy.verify.body import verify_body
 from ctpy.verify.foreign import verify_foreign
 from ctpy.verify.verdict import Finding, Marker, Step, Verdict
@@ -23,6 +25,8 @@ __all__ = [
     "verify_library",
 ]
 
+_LFENCE_JMP = bytes.fromhex("0faee8 e9")
+
 
 def verify_library(data: bytes) -> list[Verdict]:
     """Check each body of a library that ctpy wrote.
@@ -30,14 +34,18 @@ def verify_library(data: bytes) -> list[Verdict]:
     Every other loaded byte must be what the standard templates give for the recorded labels, or
     the library is a `MalformedLibrary`.
     """
-    return [
-        verify_body(
-            data[placed.address : placed.address + placed.size],
-            placed.address,
-            placed.entry,
-            range(placed.constants_address, placed.constants_address + placed.constants_size),
-            placed.exit,
-            placed.gates,
-        )
-        for placed in read_library(data)
-    ]
+    return [_verify_placed(data, placed) for placed in read_library(data)]
+
+
+def _verify_placed(data: bytes, placed: Placed) -> Verdict:
+    entry, code = placed.entry, data[placed.address : placed.address + placed.size]
+    constants = range(placed.constants_address, placed.constants_address + placed.constants_size)
+    verdict = verify_body(code, placed.address, entry, constants, placed.exit, placed.gates)
+    # The wrapper's way in lies just before the way out.
+    way_in = _LFENCE_JMP + (placed.address - placed.exit).to_bytes(4, "little", signed=True)
+    if (entry.spectre or entry.store_bypass == "fenced") and not data.endswith(
+        way_in, 0, placed.exit
+    ):
+        finding = Finding("missing-fence", placed.exit - 5, f"jmp {placed.address:#x}")
+        return replace(verdict, findings=(finding, *verdict.findings))
+    return verdict

@@ -6,13 +6,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from iced_x86 import EncodingKind, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register
+from iced_x86 import (
+    EncodingKind,
+    Instruction,
+    InstructionInfoFactory,
+    Mnemonic,
+    OpAccess,
+    Register,
+)
 
 from ctpy.abi.entry import PUBLIC_LOAD, RELEASE, SIZE, USED, VALUE, Entry, slot_offset
 from ctpy.verify import dataflow, values
-from ctpy.verify.explain import text
 from ctpy.verify.machine import Machine, Point, alarm
 from ctpy.verify.memory import Memory
 from ctpy.verify.operands import REGISTERS, register
@@ -33,7 +38,7 @@ from ctpy.verify.state import (
     State,
 )
 from ctpy.verify.values import FRAME, Value
-from ctpy.verify.verdict import Finding, Marker, Verdict
+from ctpy.verify.verdict import Marker, Verdict
 
 _GETRANDOM = 318
 _READS = (OpAccess.READ, OpAccess.COND_READ)
@@ -47,16 +52,12 @@ def verify_body(
     exit_address: int,
     gates: Sequence[int] = (),
 ) -> Verdict:
-    """Check the body that starts at the first byte of `code`, which lies at `address`."""
+    """Check the body that starts at the first byte of `code`, which lies at `address`.
+
+    With `spectre`, or fences against store bypass, it must be entered straight after an lfence.
+    """
     machine = _Body(code, address, _Frame(entry, constants), exit_address, gates)
-    verdict = dataflow.check(machine, address, machine.frame.initial_state())
-    first = machine.decode(address)
-    while first.mnemonic == Mnemonic.NOP:
-        first = machine.decode(first.next_ip)
-    if entry.spectre and first.mnemonic != Mnemonic.LFENCE:
-        finding = Finding("missing-fence", first.ip, text(first))
-        return replace(verdict, findings=(finding, *verdict.findings))
-    return verdict
+    return dataflow.check(machine, address, machine.frame.initial_state())
 
 
 class _Frame(Memory):
@@ -98,13 +99,13 @@ class _Frame(Memory):
                 state.write(span.start, len(span), 0)
         return state
 
-    def objects(self, state: State, place: Value) -> Sequence[range]:
-        spans = []
-        if place.low < self.secret_locals.start or not self.secret_locals:
-            spans += self.public_locals
-        if self.secret_locals and place.top >= self.secret_locals.start:
-            spans.append(self.secret_locals)
-        return spans
+    def objects(self, state: State, place: Value, stores_secret: bool) -> Sequence[range]:
+        if not self.secret_locals or place.top < self.secret_locals.start:
+            return self.public_locals
+        # An index such as `i - 8 if i >= 8 else i` leaves hints on both sides of the boundary.
+        if place.low >= self.secret_locals.start or stores_secret:
+            return [self.secret_locals]
+        return [*self.public_locals, self.secret_locals]
 
 
 class _Body(Machine):

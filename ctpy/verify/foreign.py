@@ -84,7 +84,7 @@ class _Stack(Memory):
         for place, target in library.links.items():
             self.fixed[IMAGE, place] = values.constant(target, IMAGE)
 
-    def objects(self, state: State, place: Value) -> Sequence[range]:
+    def objects(self, state: State, place: Value, stores_secret: bool) -> Sequence[range]:
         """Nothing says where an array ends, so it may reach the next pushed word or canary."""
         stack = state.values[RSP]
         if stack is None or stack.base != FRAME or not stack.exact:

@@ -33,7 +33,7 @@ class Memory:
         ] = {}  # words that no store reaches, by base, offset
         self.fenced = entry.store_bypass == "fenced"
 
-    def objects(self, state: State, place: Value) -> Sequence[range]:
+    def objects(self, state: State, place: Value, stores_secret: bool) -> Sequence[range]:
         """The parts of the frame that an indexed access is trusted to stay in."""
         raise NotImplementedError
 
@@ -99,21 +99,23 @@ class Memory:
         elif place.exact and not partial and covers(self.writable, place.low, place.low + size):
             state.write(place.low, size, taint, value)
         else:
-            spans = self._reach(state, place, size)
+            spans = self._reach(state, place, size, bool(taint))
             if not spans or not all(covers(self.writable, s.start, s.stop) for s in spans):
                 state.alarms.append("unplaced-store")
                 return
             for span in spans:
                 state.smear(span.start, len(span), bool(taint))
 
-    def _reach(self, state: State, place: Value, size: int) -> Sequence[range]:
+    def _reach(
+        self, state: State, place: Value, size: int, stores_secret: bool = False
+    ) -> Sequence[range]:
         """The bytes of the frame that an access may touch, or nothing if there is no telling."""
         bounded = not (place.drift or place.length)
         start, end = place.low, place.high + size
         if self.entry.spectre or place.exact:
             inside = bounded and -self.entry.spills <= start and end <= self.entry.frame
             return [range(start, end)] if inside else []
-        spans = self.objects(state, place)
+        spans = self.objects(state, place, stores_secret)
         if bounded:
             spans = [range(max(start, s.start), min(end, s.stop)) for s in spans]
         return [span for span in spans if span]

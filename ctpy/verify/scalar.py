@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TypeAlias
 
-from iced_x86 import Instruction, Mnemonic, OpKind
+from iced_x86 import Instruction, Mnemonic, OpKind, RflagsBits
 
 from ctpy.verify import values
 from ctpy.verify.memory import Memory
@@ -279,6 +279,12 @@ def _arithmetic(name: str, operands: list[Operand], stride: int) -> Evaluate | N
         high = min(x.high + y.high, ones(max(x.high, y.high).bit_length()))
         return bounded(state, high, min(values.alignment(x), values.alignment(y)))
 
+    def carry(state: State) -> Value | None:
+        if state.taint[FLAGS] & RflagsBits.CF:
+            return None
+        extra = values.add(b.value(state), values.at_most(1, False, stride))
+        return values.add(a.value(state), values.scale(extra, 1 if name == "adc" else -1))
+
     def shift_right(state: State) -> Value | None:
         high = values.ceiling(a.value(state), bits)
         if name == "sar" and high >> bits - 1:
@@ -297,6 +303,8 @@ def _arithmetic(name: str, operands: list[Operand], stride: int) -> Evaluate | N
         return lambda state: values.add(a.value(state), b.value(state))
     if name == "sub":
         return lambda state: values.add(a.value(state), values.scale(b.value(state), -1))
+    if name in ("adc", "sbb"):
+        return carry
     if name in ("inc", "dec"):
         unit = values.constant(1 if name == "inc" else -1)
         return lambda state: values.add(a.value(state), unit)

@@ -38,7 +38,7 @@ class State:
         self.pages: dict[int, int] = {}  # the frame's taint; a missing page is secret
         self.words: dict[int, tuple[int, Value]] = {}  # by offset in the frame: size and value
         self.spoiled = 0  # buffers whose public bytes may have been overwritten
-        self.stored = True  # whether there may have been a store since the last lfence
+        self.stored = False  # whether there may have been a store since the last lfence
         self.saved: frozenset[int] = frozenset()  # pushed words, which no C object spans
         self.alarms: list[str] = []  # rules broken since this copy was made
         self.log: list[tuple[bool, int, int]] | None = None  # frame accesses: store?, start, end

@@ -24,7 +24,8 @@ def library(*sources):
         Variant(f"demo_f{n}", replace(ENTRY, name=f"f{n}"), len(code) + 4, 64)
         for n, code in enumerate(codes)
     ]
-    file, places = write_library(variants, "demo")
+    file, places = write_library(tuple(variants), "demo")
+    file = bytearray(file)
     for code, place in zip(codes, places, strict=True):
         end = place.address + place.size
         file[place.address : end] = code + (place.exit - end).to_bytes(4, "little", signed=True)
@@ -94,7 +95,7 @@ def test_any_bytes_as_a_body_get_a_verdict():
 def test_the_wrapper_clears_every_register_that_a_body_may_use(any_target, isolation):
     """Every way out of a body, errors included, is a jump to this code."""
     entry = replace(ENTRY, features=tuple(sorted(REQUIRED[any_target])), isolation=isolation)
-    file, (place,) = write_library([Variant("demo_f", entry, 1, 0)], "demo")
+    file, (place,) = write_library((Variant("demo_f", entry, 1, 0),), "demo")
     machine = Machine(bytes(file), 0, Memory(entry, [], [range(1 << 32)]))
     model = state.State()
     vectors, width = {"baseline": (16, 16), "avx2": (16, 32), "avx512": (40, 64)}[any_target]
@@ -109,3 +110,14 @@ def test_the_wrapper_clears_every_register_that_a_body_may_use(any_target, isola
         instruction = machine.decode(instruction.next_ip)
     assert model.alarms == []
     assert not any(model.taint[1 : state.FLAGS])  # the status replaces all of rax on the way out
+
+
+def test_the_fence_on_the_way_in_is_not_left_to_the_template(monkeypatch):
+    data = bytearray(library(SAFE))
+    places = read_library(bytes(data))
+    data[places[0].exit - 8 : places[0].exit - 5] = b"\x90" * 3
+    assert not passes(bytes(data))
+    monkeypatch.setattr("ctpy.verify.read_library", lambda data: places)
+    assert [finding.kind for finding in verify_library(bytes(data))[0].findings] == [
+        "missing-fence"
+    ]

@@ -215,7 +215,7 @@ def random_arithmetic(rng):
     )
     return rng.choice([
         f"and {x}, {n}", f"and {x}, {abs(n) & 0xFFFF}", f"mov {x}, {n}",
-        f"{rng.choice(['add', 'sub', 'or', 'xor', 'and', 'mov'])} {x}, {rng.choice([y, n])}",
+        f"{rng.choice('add sub or xor and mov adc sbb'.split())} {x}, {rng.choice([y, n])}",
         f"{rng.choice(['shl', 'shr', 'sar'])} {x}, {rng.choice([0, 1, 2, 6, 28, 31, 32, 60, 63])}",
         f"{rng.choice(['inc', 'dec', 'neg', 'not'])} {x}", f"imul {x}, {y}, {n}",
         f"lea {x}, [r{b}x+r{c}x*{rng.choice([1, 2, 4, 8])}+{n}]", f"xchg {x}, {y}",

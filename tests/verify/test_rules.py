@@ -148,9 +148,7 @@ def test_only_registers_that_the_wrapper_clears():
     assert kinds("vpxor ymm0, ymm1, ymm2", features=("sse2",)) == [RESERVED]
 
 
-def test_fences_at_both_ends():
-    assert kinds("", start="nop; nop dword ptr [rax]; lfence") == []
-    assert kinds("", start="xor eax, eax; lfence") == [FENCE]
+def test_the_fence_on_the_way_out():
     assert kinds("", end="xor eax, eax; jmp exit") == [FENCE]
     assert kinds("", end="xor eax, eax; jz 1f; lfence; 1: jmp exit") == [FENCE]
     assert kinds("", start="", end="xor eax, eax; jmp exit", spectre=False) == []
@@ -325,6 +323,7 @@ def test_store_bypass(source, kind):
 
 
 TABLE = "lea rbx, [rip+TABLE];"
+WRAPPED = "and r14d, 15; mov ebx, r14d; sub ebx, 8; cmovs ebx, r14d;"
 
 
 @pytest.mark.parametrize(
@@ -380,6 +379,9 @@ def test_what_a_secret_address_touches_is_secret(source, kind):
     (OUT + "mov [rbx], r15; mov rbx, [rbp+NONCE]; mov rax, [rbx+r14]" + USE, None),
     ("mov rbx, [rbp+RECORD]; mov [rbx+16+r14], r15; mov rax, [rbx+8]" + USE, None),
     ("mov rbx, [rbp+RECORD]; mov [rbx+1], r15; mov rax, [rbx+8]" + USE, BRANCH),
+    (OUT + "bt r14d, 2; adc rbx, 0; mov [rbx], r15", None),
+    (WRAPPED + "mov [rbp+SEC+rbx], r15; mov rax, [rbp+PUB]" + USE, None),
+    (WRAPPED + "mov rax, [rbp+SEC+rbx]" + USE, BRANCH),
     ("mov [r14], r15", STORE),
     ("mov rbx, [rbp+KEY]; mov [rbx+r14], r15", STORE),
 )  # fmt: skip
