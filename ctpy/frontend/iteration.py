@@ -32,6 +32,8 @@ def span(t: Tracer, start: Value, stop: Value, step: Value) -> Span:
 
 
 def _pushes(x: Any) -> bool:
+    if isinstance(x, Choice):
+        return not all(memory.is_sequence(option) for _, option in x.options)
     if not isinstance(x, Lazy):
         return False
     if x.kind == "generator":
@@ -39,7 +41,7 @@ def _pushes(x: Any) -> bool:
         if len(clauses) != 1 or clauses[0].ifs:
             return True
     sources = x.parts[1:] if x.kind in ("zip", "generator") else x.parts[:1]
-    return any(_pushes(source) or isinstance(source, Choice) for source in sources)
+    return any(map(_pushes, sources))
 
 
 def _use(t: Tracer, x: Lazy) -> None:
@@ -49,10 +51,17 @@ def _use(t: Tracer, x: Lazy) -> None:
 
 
 def indexed(t: Tracer, x: Any) -> Walk | None:
-    """None for what only a generator can produce, or a choice."""
+    """None for what only a generator can produce, or a choice with one."""
     x = t.possible(x)
-    if isinstance(x, Choice) or _pushes(x):
+    if _pushes(x):
         return None
+    if isinstance(x, Choice):
+        walks = {id(option): _walk(t, option) for _, option in x.options}
+        return Walk(
+            raw(t.each(x, lambda option: number(walks[id(option)].length))),
+            lambda i: t.each(x, lambda option: sequences.item(t, option, i)),
+            tuple(pair for walk in walks.values() for pair in walk.watched),
+        )
     if isinstance(x, range):
         x = span(t, constant(x.start), constant(x.stop), constant(x.step))
     if isinstance(x, Span):
@@ -160,7 +169,7 @@ def _zip_generator(
     t: Tracer, parts: tuple[Any, ...], strict: bool, body: Callable[[Any], object], done: Label
 ) -> None:
     """The last generator drives. As in Python, it is not resumed once an earlier part has ended."""
-    at = max(i for i, part in enumerate(parts) if _pushes(part) or isinstance(part, Choice))
+    at = max(i for i, part in enumerate(parts) if _pushes(part))
     walks = [_walk(t, part) for i, part in enumerate(parts) if i != at]
     before, others = _zipped(t, walks[:at], False), _zipped(t, walks, strict)
     counter = Box(0)

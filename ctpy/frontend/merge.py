@@ -246,7 +246,8 @@ class Merger:
     def _box(self, samples: list[Any]) -> Box:
         first: Box = next(x for x in samples if x is not _ABSENT)
         if not all(x is first or x is _ABSENT for x in samples):
-            return Box(True)
+            fresh = all(x is _ABSENT or x.serial >= self.boundary for x in samples)
+            return Box(self.value(self._read(samples)) if fresh and not self.looping else True)
         if first.serial >= self.opened:
             self._visit(first, samples)
         return first

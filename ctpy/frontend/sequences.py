@@ -56,9 +56,9 @@ def item(t: Tracer, x: Any, i: Value) -> Any:
     items = memory.in_registers(t, x)
     if items is None:
         return memory.read(t, x, memory.place(t, x), i)
-    if i.constant is not None:
+    if i.constant is not None and i.constant < len(items):
         return items[i.constant]
-    if not items:
+    if not items or i.constant is not None:
         t.fail(IndexError, "index out of range")
     if all(isinstance(each, int) for each in items) and len(set(map(type, items))) == 1:
         return _look_up(t, items, i)

@@ -89,7 +89,7 @@ class Builder:
         """Append an operation as it is."""
         values = tuple(map(operand, arguments))
         result = Value(code, values, attribute, fact, vector, self.position)
-        result.secret = any(value.secret for value in values)
+        result.secret = any([value.secret for value in values])
         self.block.append(result)
         self.emitted += _cost(code, values) if code in _QUADRATIC else 1
         return result
@@ -104,7 +104,8 @@ class Builder:
     ) -> Value:
         """An operation that depends on nothing but its operands, without folding."""
         values = tuple(map(operand, arguments))
-        key = (code, attribute, vector, *(v.attribute if v.code == "const" else v for v in values))
+        shape = vector and (vector.length, vector.lane.python)
+        key = (code, attribute, shape, *[v.attribute if v.code == "const" else v for v in values])
         result = self.known.get(key)
         if result is None:
             result = self.emit(code, *values, attribute=attribute, fact=fact, vector=vector)
@@ -324,6 +325,7 @@ class Builder:
         with self.inside(scope.body):
             self.leave_if(self.lt(count, 1), scope, state)
             with self.inside(loop.body):
+                self.emit("round", attribute=loop)
                 state = list(body(*loop.phis) or ())
                 loop.nexts = [self.add(counter, 1), *state]
                 self.leave_if(self.le(count, loop.nexts[0]), scope, state)

@@ -131,15 +131,18 @@ class _Elision:
         if source.kind != "local" or target.kind not in ("local", "result") or target.label:
             return False
         uses, born = self.live(source), self.site[self.allocation[source]]
-        if born.loops != site.loops or any(self.site[each].index > site.index for each in uses):
+        last = site.around[-1].body[-1]  # a copy on the way out of a loop is made only once
+        leaves = isinstance(last, Jump) and not isinstance(site.around[-1], Loop)
+        loops = self.site[last.target].loops if isinstance(last, Jump) and leaves else site.loops
+        if born.loops != loops or any(self.site[each].index > site.index for each in uses):
             return False
         if any(each.code in ("random", "call") for each in uses):
             return False
         if target.secret and not source.secret and any(source in read(e) for e in uses if e is not move):
             return False
-        if target.kind == "result" and (site.loops or (not source.secret and any(e.code == "load" for e in uses))):
+        if target.kind == "result" and (loops or (not source.secret and any(e.code == "load" for e in uses))):
             return False
-        if target.kind == "local" and self.site[self.allocation[target]].loops != site.loops:
+        if target.kind == "local" and self.site[self.allocation[target]].loops != loops:
             return False
         earlier = (e for e in self.live(target) if self.site[e].index < site.index)
         return all(self.is_harmless(each, move, start, born) for each in earlier)

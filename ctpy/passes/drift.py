@@ -5,12 +5,13 @@ This is what bounds counters, which intervals alone cannot: rounds times step.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ctpy.ir.facts import Fact, between, transfer
+from ctpy.ir.facts import Fact, between, exactly, transfer
 from ctpy.ir.linear import Linear, difference, linear
-from ctpy.ir.nodes import UNDEFINED, If, Jump, Loop, Pace, Scope, Value, walk
+from ctpy.ir.nodes import UNDEFINED, If, Loop, Pace, Stop, Value, walk
 
 MOST_ROUNDS = 1 << 63  # more than can ever run
 _STILL = Fact(0, 0, 0)
@@ -93,32 +94,89 @@ class Drifts:
         return None
 
 
-def find_pace(loop: Loop, inside: Callable[[Value], bool]) -> Pace | None:
-    """From a test that every round makes, of values that move steadily or not at all."""
-    inner = {each for each in walk(loop.body) if isinstance(each, Scope)}
-    paces = []
+class Scales:
+    """Bounds a value by `factor * M + extra`, where M bounds the magnitude of a list's items."""
+
+    def __init__(self, is_item: Callable[[Value], bool], flows: dict[Value, list[Value]], loop_of: dict[Value, Loop]) -> None:
+        self.is_item, self.flows, self.loop_of = is_item, flows, loop_of
+        self._found: dict[Value, tuple[int, int]] = {}
+
+    def of(self, value: Value, depth: int = 0) -> tuple[int, int]:
+        if value not in self._found:
+            self._found[value] = (0, max(-value.fact.lo, value.fact.hi))
+            if self.is_item(value):
+                self._found[value] = (1, 0)
+            elif not value.fact.bounded and depth < 4 * _DEEPEST:
+                self._found[value] = self._follow(value, depth + 1) or self._found[value]
+        return self._found[value]
+
+    def _follow(self, value: Value, depth: int) -> tuple[int, int] | None:
+        if loop := self.loop_of.get(value):
+            start, after = self.flows[value]
+            rest = [x for x in after.arguments if x is not value]
+            if after.code != "add" or len(rest) != 1 or loop.rounds is None:
+                return None
+            (a, b), (c, d) = self.of(start, depth), self.of(rest[0], depth)
+            return a + c * loop.rounds, b + d * loop.rounds
+        ways = [x for x in self.flows.get(value) or value.arguments[-2:] if x is not UNDEFINED]
+        factors, extras = zip(*[self.of(way, depth) for way in ways] or [(0, 0)], strict=True)
+        if value.code in ("add", "sub"):
+            return sum(factors), sum(extras)
+        return (max(factors), max(extras)) if value.code in ("phi", "select", "min", "max") else None
+
+
+def _exit_tests(loop: Loop) -> Iterator[tuple[Value, bool, bool]]:
+    """Tests that every round makes: on which outcome it leaves, and whether the round has begun."""
+    late = False
     for each in loop.body:
         if isinstance(each, Value) and each.code == "round":
-            break
-        if not isinstance(each, If) or len(each.body) != 1:
-            continue
-        jump, condition, leaves_when = each.body[0], each.condition, True
-        if condition.code == "xor" and condition.arguments[1].constant == 1:
-            condition, leaves_when = condition.arguments[0], False
-        if not isinstance(jump, Jump) or jump.target in inner or condition.code != "lt":
-            continue
-        a, b = condition.arguments
-        room = difference(a, b) if leaves_when else difference(b, a).shifted(-1)
-        first, step = Linear({}, room.offset), 0
-        for value, factor in room.terms.items():
-            if value in loop.steps:
-                first = first.plus(linear(loop.starts[loop.phis.index(value)]), factor)
-                step -= max(factor * bound for bound in loop.steps[value][:2])
-            elif inside(value):
-                break
-            else:
-                first = first.plus(Linear({value: 1}, 0), factor)
+            late = True
+        if isinstance(each, If) and not any(
+            isinstance(s, Stop) for s in walk(each.body)
+        ):
+            negated = each.condition.code == "xor" and each.condition.arguments[1].constant == 1
+            yield each.condition.arguments[0] if negated else each.condition, not negated, late
+
+
+def _course(loop: Loop, total: Linear, inside: Callable[[Value], bool]) -> tuple[Linear, Fact] | None:
+    """A sum before the first round, and what each round adds to it."""
+    first, step = Linear({}, total.offset), _STILL
+    for value, factor in total.terms.items():
+        if value in loop.steps:
+            first = first.plus(linear(loop.starts[loop.phis.index(value)]), factor)
+            step = _sum(step, transfer("mul", None, (loop.steps[value], exactly(factor)))) or step
+        elif inside(value):
+            return None
         else:
-            if step > 0:
-                paces.append(Pace(first.terms, first.offset, step, condition.secret))
+            first = first.plus(Linear({value: 1}, 0), factor)
+    return first, step
+
+
+def find_pace(loop: Loop, inside: Callable[[Value], bool]) -> Pace | None:
+    """From a test that every round makes, of values that move steadily or not at all."""
+    paces = []
+    for test, leaves_when, late in _exit_tests(loop):
+        if test.code == "lt":
+            a, b = test.arguments
+            room = difference(a, b) if leaves_when else difference(b, a).shifted(-1)
+            if (course := _course(loop, room, inside)) and course[1].hi < 0:
+                step = -course[1].hi
+                paces.append(Pace(*course[0].shifted(step * late), step, test.secret))
+        elif test.code == "eq" and leaves_when and (period := _period(loop, test, inside)):
+            paces.append(Pace({}, period - 2 + late, 1, test.secret))
     return min(paces, key=lambda pace: pace.secret, default=None)
+
+
+def _period(loop: Loop, test: Value, inside: Callable[[Value], bool]) -> int | None:
+    """For `while x % m != c`: the rounds in which x meets every residue that it can, c included."""
+    residue, wanted = test.arguments[0], test.arguments[1].constant
+    n = residue.arguments[1].constant if residue.code in ("and", "mod") else None
+    if n is None or wanted is None or n <= 0 or (residue.code == "and" and n & n + 1):
+        return None
+    modulus = n + (residue.code == "and")
+    course = _course(loop, linear(residue.arguments[0]), inside)
+    if not course or course[1].lo != course[1].hi or not 0 <= wanted < modulus:
+        return None
+    grain = math.gcd(course[1].lo, modulus)
+    aligned = not any(factor % grain for factor in (*course[0].terms.values(), course[0].offset - wanted))
+    return modulus // grain if aligned else None

@@ -102,7 +102,7 @@ class Extents:
         formula = combine("max", self.upper(loop.count), 0) if loop.count else None
         if loop.pace and not loop.count:
             room = self.of_sum(Linear(loop.pace.terms, loop.pace.offset + loop.pace.step))
-            formula = combine("max", combine("div", room, loop.pace.step), 0)
+            formula = combine("max", combine("div", room, loop.pace.step), 1)
         if loop.rounds is not None and loop.rounds < _USEFUL:
             return loop.rounds if loop.limited else combine("min", formula, loop.rounds)
         return formula

@@ -30,7 +30,7 @@ from ctpy.ir.nodes import (
     walk,
 )
 from ctpy.limits import limit
-from ctpy.passes.drift import MOST_ROUNDS, Drifts, find_pace
+from ctpy.passes.drift import MOST_ROUNDS, Drifts, Scales, find_pace
 from ctpy.passes.labels import Control
 from ctpy.passes.narrowing import Path
 
@@ -146,7 +146,19 @@ class _Analysis:
                 if step:
                     up, down = up + max(step.hi, 0) * times, down + min(step.lo, 0) * times
         first = functools.reduce(Fact.join, start or [exactly(0)])
-        return between(first.lo + down, first.hi + up)
+        fact = between(first.lo + down, first.hi + up)
+        return fact if fact.bounded else self.scaled(group, Scales(is_item, self.flows, self.loop_of))
+
+    def scaled(self, group: Buffer, scales: Scales) -> Fact:
+        """The same for stores that add items together, as prefix sums do."""
+        factor, extra = 1, 0
+        for operation, (_, times) in self.stores.items():
+            if self.groups[operation.attribute[0]] is group and operation.code == "store":
+                own, added = scales.of(operation.arguments[1])
+                if own > 1 and times * own.bit_length() > limit("integer width"):
+                    return ANYTHING
+                factor, extra = factor * (own**times if own > 1 else 1), extra + added * times
+        return between(-(extra * factor), extra * factor)
 
     def block(self, block: Block) -> bool:
         """Whether control may fall out of it."""
@@ -370,7 +382,7 @@ class _Analysis:
         if loop.pace and not loop.limited:
             terms = loop.pace.terms.items()
             room = sum(max(f * bound for bound in self.path.fact(v)[:2]) for v, f in terms)
-            found.append(max((room + loop.pace.offset) // loop.pace.step + 1, 0))
+            found.append(max((room + loop.pace.offset) // loop.pace.step + 1, 1))
         if found and min(found) < (MOST_ROUNDS if loop.rounds is None else loop.rounds):
             loop.rounds = min(found)
 

@@ -45,6 +45,8 @@ def size_buffers(function: Function) -> None:
     for buffer in function.buffers:
         if buffer.elastic and buffer.kind == "result":
             _widen_result(function, buffer)
+        if buffer.size is None and buffer.kind == "result" and buffer not in asked:
+            _set_capacity(function, buffer, 0)  # no call gets as far as returning it
     rewrite(function.body, _in_bytes, Builder([]))
 
 
@@ -86,6 +88,10 @@ def _size(function: Function, buffer: Buffer, requests: list[Value], extents: Ex
         buffer.kind, buffer.slot = "scratch", len(function.slots)
         function.slots.append(Slot(buffer.name or "local", "scratch", False, 1, written=True))
         function.buffers.append(buffer)
+    _set_capacity(function, buffer, capacity)
+
+
+def _set_capacity(function: Function, buffer: Buffer, capacity: Any) -> None:
     assert buffer.slot is not None
     function.slots[buffer.slot] = dataclasses.replace(function.slots[buffer.slot], capacity=capacity)
 
