@@ -117,7 +117,7 @@ def test_the_fence_on_the_way_in_is_not_left_to_the_template(monkeypatch):
     places = read_library(bytes(data))
     data[places[0].exit - 8 : places[0].exit - 5] = b"\x90" * 3
     assert not passes(bytes(data))
-    monkeypatch.setattr("ctpy.verify.read_library", lambda data: places)
+    monkeypatch.setitem(verify_library.__globals__, "read_library", lambda data: places)
     assert [finding.kind for finding in verify_library(bytes(data))[0].findings] == [
         "missing-fence"
     ]
