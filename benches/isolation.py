@@ -30,7 +30,7 @@ def _fixed() -> Iterator[Row]:
     timers["stack, Protected"] = from_python(first_byte, ct.Protected.random(32))
     yield Row("an empty call, from Python", interleave(timers), None)
     yield Row(
-        "a Protected, made and dropped", interleave({"": from_python(ct.Protected.zeros, 32)})
+        "a Protected, made and dropped", interleave({"32 B": from_python(ct.Protected.zeros, 32)})
     )
 
 
@@ -41,7 +41,7 @@ def _chacha20() -> Iterator[Row]:
     for level, size in (("stack", 4096), ("stack", 16384), ("concurrent", 16384)):
         arguments = bytes(32), bytes(12), 1, bytes(size)
         calls = {each: binders[each](*arguments) for each in (level, "none")}
-        yield Row(f"isolation, ChaCha20, {size_name(size)}", interleave(calls), "cost")
+        yield Row(f"ChaCha20, {size_name(size)}, {level}", interleave(calls), "cost")
 
 
 BENCHMARKS = {"isolation.fixed": _fixed, "isolation.chacha20": _chacha20}

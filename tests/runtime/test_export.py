@@ -215,5 +215,6 @@ def test_the_example(tmp_path):
     require("make", "cc")
     shutil.copytree(ROOT / "examples" / "c", tmp_path / "c", ignore=shutil.ignore_patterns("build"))
     command = ["make", "-s", "-C", tmp_path / "c", f"PYTHON={sys.executable}"]
+    command.append("EXPORT_FLAGS=--target baseline")
     shown = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     assert "opened: attack at dawn" in shown and "forgery refused" in shown
