@@ -17,6 +17,25 @@ from ctpy.errors import (
 )
 from ctpy.function import jit
 from ctpy.language.fixed import i8, i16, i32, i64, i128, u8, u16, u32, u64, u128
+from ctpy.language.instructions import (
+    aes_decrypt_last,
+    aes_decrypt_round,
+    aes_encrypt_last,
+    aes_encrypt_round,
+    aes_inverse_mix,
+    clmul,
+    mul52_high,
+    mul52_low,
+    mul_add_pairs,
+    mul_round,
+    permute,
+    sha256_message1,
+    sha256_message2,
+    sha256_rounds,
+    shuffle_bytes,
+    sign_bits,
+    ternary,
+)
 from ctpy.language.operations import (
     add_carry,
     bitcast,
@@ -65,11 +84,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Adaptive", "Array", "Bytes", "CompileError", "Const", "LeakError", "Protected", "Public",
-    "Range", "SafetyError", "Secret", "SecretError", "UnsupportedError", "Vec",
-    "VerificationError", "add_carry", "bitcast", "check", "declassify", "export", "extern", "has",
-    "i8", "i16", "i32", "i64", "i128", "jit", "load", "mul_low32", "mul_wide", "random_bytes",
-    "rotl", "rotr", "select", "shuffle", "store", "strategies", "struct", "sub_borrow",
-    "timing_test", "u8", "u16", "u32", "u64", "u128", "unroll", "vector_bytes", "verify", "zeros",
+    "Range", "SafetyError", "Secret", "SecretError", "UnsupportedError", "Vec", "VerificationError",
+    "add_carry", "aes_decrypt_last", "aes_decrypt_round", "aes_encrypt_last", "aes_encrypt_round",
+    "aes_inverse_mix", "bitcast", "check", "clmul", "declassify", "export", "extern", "has", "i8",
+    "i16", "i32", "i64", "i128", "jit", "load", "mul52_high", "mul52_low", "mul_add_pairs",
+    "mul_low32", "mul_round", "mul_wide", "permute", "random_bytes", "rotl", "rotr", "select",
+    "sha256_message1", "sha256_message2", "sha256_rounds", "shuffle", "shuffle_bytes", "sign_bits",
+    "store", "strategies", "struct", "sub_borrow", "ternary", "timing_test", "u8", "u16", "u32",
+    "u64", "u128", "unroll", "vector_bytes", "verify", "zeros",
 ]  # fmt: skip
 
 # Imported on first use: the module, and the name in it.
