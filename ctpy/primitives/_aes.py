@@ -1,0 +1,116 @@
+"""The AES cipher (FIPS 197) and its counter mode, on vectors of one or more blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import ctpy as ct
+from ctpy import Vec, u8, u32
+
+Block = Vec[u8, 16]
+
+# The round keys of every key size end at the same place, so shorter keys skip the first rounds.
+_LAST = 16 * 14
+SCHEDULE_SIZE = _LAST + 32  # expansion may run one block over
+COMMON_ROUNDS = 9
+
+
+class Key(NamedTuple):
+    schedule: Any  # SCHEDULE_SIZE bytes
+    length: int  # of the key itself: 16, 24 or 32
+
+    def start(self) -> int:
+        """Where round key 0 is."""
+        return 4 * (32 - self.length)
+
+    def round_key(self, at: int, width: int) -> Any:
+        return repeated(ct.load(Block, self.schedule, at), width)
+
+
+def repeated(block: Any, width: int) -> Any:
+    """A vector of `width` bytes, with this block in each place."""
+    return ct.shuffle(block, [i % len(block) for i in range(len(block) * width // 16)])
+
+
+def reverse(blocks: Any) -> Any:
+    """Each block with its bytes in the other order."""
+    return ct.shuffle(blocks, [i ^ 15 for i in range(len(blocks))])
+
+
+def _sub_word(words: Any, constant: Any) -> Any:
+    """SubWord of a word that is in all four columns, where ShiftRows moves nothing."""
+    substituted = ct.aes_encrypt_last(ct.bitcast(Block, words), ct.bitcast(Block, constant))
+    return ct.bitcast(Vec[u32, 4], substituted)
+
+
+def _running_xor(words: Any) -> Any:
+    zero = Vec[u32, 4](0)
+    words ^= ct.shuffle(zero, words, (3, 4, 5, 6))
+    return words ^ ct.shuffle(zero, words, (2, 3, 4, 5))
+
+
+def expand(key: Any, expanded: Key) -> None:
+    """KeyExpansion (5.2), a key's length at a time: four words, then the other 0, 2 or 4."""
+    length, words = expanded.length, Vec[u32, 4]
+    front, end = ct.load(words, key, 0), ct.load(words, key, length - 16)
+    back = ct.shuffle(end, (2, 3, 2, 3)) if length == 24 else end
+    constant = 1
+    for at in range(expanded.start(), _LAST + 1, length):
+        ct.store(expanded.schedule, at, front)
+        ct.store(expanded.schedule, at + 16, back)
+        rotated = ct.bitcast(words, ct.shuffle(ct.bitcast(Block, end), (13, 14, 15, 12) * 4))
+        front = end = _running_xor(front) ^ _sub_word(rotated, words(constant))
+        constant = (constant << 1 ^ (constant >> 7) * 0x1B) & 0xFF
+        if length == 24:
+            back = _running_xor(back) ^ ct.shuffle(front, (3, 3, 3, 3))
+            end = ct.shuffle(back, (1, 1, 1, 1))
+        elif length == 32:
+            back = end = _running_xor(back) ^ _sub_word(ct.shuffle(front, (3, 3, 3, 3)), words(0))
+
+
+def encrypt(key: Key, blocks: Any) -> Any:
+    """Cipher (5.1), on one vector."""
+    width = len(blocks)
+    blocks ^= key.round_key(key.start(), width)
+    for at in range(key.start() + 16, _LAST, 16):
+        blocks = ct.aes_encrypt_round(blocks, key.round_key(at, width))
+    return ct.aes_encrypt_last(blocks, key.round_key(_LAST, width))
+
+
+def encrypt_many(key: Key, vectors: list[Any], beside: Callable[[int], None]) -> list[Any]:
+    """Cipher on several vectors in step. `beside(i)` is other work, for each common round i."""
+    width = len(vectors[0])
+
+    def one_round(states: list[Any], number: int) -> list[Any]:
+        round_key = key.round_key(16 * number, width)
+        return [ct.aes_encrypt_round(state, round_key) for state in states]
+
+    first = key.round_key(key.start(), width)
+    states = [vector ^ first for vector in vectors]
+    if key.length > 16:
+        if key.length > 24:
+            states = one_round(one_round(states, 1), 2)
+        states = one_round(one_round(states, 3), 4)
+    for i in ct.unroll(range(COMMON_ROUNDS)):
+        beside(i)
+        states = one_round(states, 5 + i)
+    last = key.round_key(_LAST, width)
+    return [ct.aes_encrypt_last(state, last) for state in states]
+
+
+def counters_after(block: Any, width: int) -> Any:
+    """The counter blocks that follow this one. They are kept reversed, with the count in lane 0."""
+    lanes = Vec[u32, width // 4]
+    steps = lanes([0 if i % 4 else 1 + i // 4 for i in range(width // 4)])
+    return ct.bitcast(lanes, repeated(reverse(block), width)) + steps
+
+
+def advanced(counters: Any) -> Any:
+    """The next vector of counters. Only 32 bits count."""
+    lanes = len(counters)
+    return counters + Vec[u32, lanes]([lanes // 4, 0, 0, 0] * (lanes // 4))
+
+
+def counter_blocks(counters: Any) -> Any:
+    return reverse(ct.bitcast(Vec[u8, 4 * len(counters)], counters))
