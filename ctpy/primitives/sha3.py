@@ -1,0 +1,125 @@
+"""SHA-3 and SHAKE (FIPS 202)."""
+
+from typing import Any, ClassVar
+
+import ctpy as ct
+from ctpy import Bytes, Public, u64
+from ctpy.primitives import _keccak
+from ctpy.primitives._hash import Hash, Incremental
+from ctpy.primitives._keccak import RATE_128, RATE_256, RATE_512, SHA3, SHAKE, sponge
+
+__all__ = [
+    "SHA3_256", "SHA3_512", "SHAKE128", "SHAKE256", "sha3_256", "sha3_512", "shake128", "shake256",
+]  # fmt: skip
+
+
+@ct.jit(frozen=True)
+def sha3_256(message: bytes) -> Bytes[32]:
+    """The SHA3-256 digest."""
+    return sponge(message, RATE_256, SHA3, 32)
+
+
+@ct.jit(frozen=True)
+def sha3_512(message: bytes) -> Bytes[64]:
+    """The SHA3-512 digest."""
+    return sponge(message, RATE_512, SHA3, 64)
+
+
+@ct.jit(frozen=True)
+def shake128(message: bytes, length: Public[int]) -> bytes:
+    """The first `length` bytes of SHAKE128."""
+    return sponge(message, RATE_128, SHAKE, length)
+
+
+@ct.jit(frozen=True)
+def shake256(message: bytes, length: Public[int]) -> bytes:
+    """The first `length` bytes of SHAKE256."""
+    return sponge(message, RATE_256, SHAKE, length)
+
+
+# An object's state is the sponge's 200 bytes, with the unfinished block already added in.
+
+
+def _words(saved: Any) -> Any:
+    state = ct.zeros(u64, 25)
+    _keccak.absorb(state, saved, 0, 200)
+    return state
+
+
+def _absorber(rate: int) -> Any:
+    @ct.jit(frozen=True)
+    def absorb(saved: Bytes[200], absorbed: Public[u64], data: bytes) -> None:
+        state, used, rest = _words(saved), int(absorbed) % rate, memoryview(data)
+        if used:
+            size = min(rate - used, len(rest))
+            _keccak.absorb_part(state, rest[:size], used, rate)
+            if used + size == rate:
+                _keccak.permute(state)
+            rest = rest[size:]
+        _keccak.absorb_part(state, _keccak.absorb_blocks(state, rest, rate), 0, rate)
+        _keccak.squeeze(state, saved, 0, 200)
+
+    return staticmethod(absorb)
+
+
+def _finisher(rate: int, size: int) -> Any:
+    @ct.jit(frozen=True)
+    def finish(saved: Bytes[200], absorbed: Public[u64]) -> Bytes[size]:
+        return _keccak.finish(_words(saved), int(absorbed) % rate, rate, SHA3, size)
+
+    return staticmethod(finish)
+
+
+def _squeezer(rate: int) -> Any:
+    @ct.jit(frozen=True)
+    def squeeze(saved: Bytes[200], absorbed: Public[u64], length: Public[int]) -> bytes:
+        return _keccak.finish(_words(saved), int(absorbed) % rate, rate, SHAKE, length)
+
+    return staticmethod(squeeze)
+
+
+class SHA3_256(Hash):
+    """SHA3-256 of data that comes in pieces, with `hashlib`'s methods."""
+
+    __slots__ = ()
+    name, digest_size, block_size, _initial = "sha3_256", 32, RATE_256, bytes(200)
+    _absorb, _finish = _absorber(block_size), _finisher(block_size, digest_size)
+
+
+class SHA3_512(Hash):
+    """SHA3-512 of data that comes in pieces, with `hashlib`'s methods."""
+
+    __slots__ = ()
+    name, digest_size, block_size, _initial = "sha3_512", 64, RATE_512, bytes(200)
+    _absorb, _finish = _absorber(block_size), _finisher(block_size, digest_size)
+
+
+class _Shake(Incremental):
+    __slots__ = ()
+    digest_size, _initial = 0, bytes(200)
+    _squeeze: ClassVar[Any]
+
+    def digest(self, length: int) -> bytes:
+        """The first `length` bytes of output for the data so far. More data may follow."""
+        with self._lock:
+            output: bytes = self._squeeze(self._state, self._length, length)
+        return output
+
+    def hexdigest(self, length: int) -> str:
+        return self.digest(length).hex()
+
+
+class SHAKE128(_Shake):
+    """SHAKE128 of data that comes in pieces, with `hashlib`'s methods."""
+
+    __slots__ = ()
+    name, block_size = "shake_128", RATE_128
+    _absorb, _squeeze = _absorber(block_size), _squeezer(block_size)
+
+
+class SHAKE256(_Shake):
+    """SHAKE256 of data that comes in pieces, with `hashlib`'s methods."""
+
+    __slots__ = ()
+    name, block_size = "shake_256", RATE_256
+    _absorb, _squeeze = staticmethod(SHA3_256._absorb), _squeezer(block_size)
