@@ -298,7 +298,7 @@ def too_long_a_list(x: Byte):
 def too_large_a_frame(x: u32, i: Public[Range[2**32]]):
     t = ct.zeros(u32, 2**32)  # here
     t[i] = x
-    return t[0]
+    return t[i ^ 1]
 
 
 def forever(n):

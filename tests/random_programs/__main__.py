@@ -6,10 +6,12 @@ each kind is shrunk, and left as a runnable file.
 
 import argparse
 import collections
+import itertools
 import multiprocessing
 import os
 import random
 import re
+import signal
 import sys
 import tempfile
 import traceback
@@ -27,18 +29,27 @@ from tests.support.run import outcome_of
 
 # CPython raises these only for a program that shrinking has broken.
 _BROKEN = (TypeError, NameError, UnboundLocalError, AttributeError, RecursionError)
+_UNSHRUNK = ("hang", "slow", "ill-formed")
 
 
-def failure(source, targets, seconds=60):
-    """None, or the kind of failure and its whole text."""
+class Slow(BaseException):
+    pass
+
+
+def _interrupt(*_):
+    raise Slow
+
+
+def failure(source, targets, seconds=10):
+    """None, or the kind of failure and its whole text. Each target has `seconds` of CPU time."""
     receiver, sender = multiprocessing.Pipe(False)
     child = multiprocessing.get_context("fork").Process(
-        target=lambda: sender.send(_attempt(source, targets))
+        target=lambda: sender.send(_attempt(source, targets, seconds * len(targets)))
     )
     child.start()
     sender.close()
     try:
-        return receiver.recv() if receiver.poll(seconds) else ("hang", "")
+        return receiver.recv() if receiver.poll(120) else ("hang", "")
     except EOFError:
         return "crash", ""
     finally:
@@ -46,7 +57,7 @@ def failure(source, targets, seconds=60):
         child.join()
 
 
-def _attempt(source, targets):
+def _attempt(source, targets, seconds):
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         os.environ["CTPY_CACHE_DIR"] = folder
         try:
@@ -56,8 +67,15 @@ def _attempt(source, targets):
                 assert outcome.error not in _BROKEN, outcome.message
         except Exception:
             return "ill-formed", traceback.format_exc()
+        signal.signal(signal.SIGPROF, _interrupt)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
         try:
             check(source, targets)
+        except Slow as error:
+            stack = traceback.extract_tb(error.__traceback__)
+            files = [Path(place.filename).stem for place in stack]
+            stage = next((b for a, b in itertools.pairwise(files) if a == "pipeline" != b), "")
+            return f"slow in {stage}", traceback.format_exc(-12)
         except ct.CompileError as error:
             problem = re.sub(r"`.*?`|0x\w+|\d+", "_", error.problem.split("\n")[0])
             return f"{type(error).__name__}: {problem[:70]}", str(error)
@@ -71,7 +89,7 @@ def _attempt(source, targets):
 
 def _minimal(source, kind, targets):
     targets = next(([t] for t in targets if (failure(source, [t]) or [""])[0] == kind), targets)
-    source = shrink(source, lambda edited: (failure(edited, targets, 20) or [""])[0] == kind)
+    source = shrink(source, lambda edited: (failure(edited, targets, 3) or [""])[0] == kind)
     return source, failure(source, targets) or (kind, ""), targets
 
 
@@ -92,7 +110,7 @@ def main():
             continue
         failures[found[0]].append(seed)
         print(f"{seed}: {found[0]}", flush=True)
-        if len(failures[found[0]]) <= options.shrink and found[0] not in ("hang", "ill-formed"):
+        if len(failures[found[0]]) <= options.shrink and not found[0].startswith(_UNSHRUNK):
             source, found, targets = _minimal(source, found[0], targets)
         notes = "".join(f"# {line[:400]}\n" for line in "\n".join(found).splitlines())
         run = f"from tests.support.compare import assert_agrees\nassert_agrees(f, 24, {targets})\n"

@@ -301,7 +301,9 @@ class Expressions:
         start = self.random.randrange(sequence.length)
         stop = self.random.randint(start + 1, sequence.length + 1)
         forms = [slice(start, stop), slice(start - sequence.length, None), slice(None, stop)]
-        part = self.one_of(*forms, slice(None, None, -1), slice(start, stop, 2))
+        if sequence.kind != "array":  # a view has no step
+            forms += [slice(None, None, -1), slice(start, stop, 2)]
+        part = self.one_of(*forms)
         text = ":".join("" if x is None else str(x) for x in (part.start, part.stop, part.step))
         return f"{sequence.name}[{text.removesuffix(':')}]", len(range(sequence.length)[part])
 
