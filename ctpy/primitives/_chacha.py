@@ -27,10 +27,11 @@ _CHACHA = Cipher(_step, _quarter_round, _COLUMNS + _DIAGONALS)
 
 
 def stream(key: Any, nonce: Any, counter: int, stop: int, spare: Any) -> Stream:
+    words = [*SIGMA, *_keystream.words(key), 0, *_keystream.words(nonce)]
+    spread = [_keystream.vector()(word) for word in words]
+
     def state(before: int) -> Words:
-        counters = _keystream.lane_blocks() + u32(counter + before)
-        words = [*SIGMA, *_keystream.words(key), counters, *_keystream.words(nonce)]
-        return [_keystream.vector()(word) for word in words]
+        return [*spread[:12], _keystream.lane_blocks() + u32(counter + before), *spread[13:]]
 
     return Stream(_CHACHA, state, stop, spare)
 
@@ -63,4 +64,6 @@ def by_rows(key: Any, nonce: Any, counters: list[int], memory: Any) -> None:
             # Row b is the last to be ready and the first to be needed, so the others turn.
             x = [_turn(row, way * (index % 4 - 1)) for index, row in enumerate(x)]
     x = [row + first for row, first in zip(x, start)]
-    _keystream.keep(_keystream.serialise(x[:4]) + _keystream.serialise(x[4:]), memory)
+    for rows, at in ((x[:4], 0), (x[4:], BLOCK * half)):
+        for offset, piece in _keystream.serialise(rows, at):
+            ct.store(memory, offset, piece)

@@ -7,7 +7,7 @@ integer units that the cipher leaves idle.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import ctpy as ct
@@ -59,23 +59,8 @@ def lane_blocks() -> Any:
     return vector()([lane % 4 * parts + lane // 4 for lane in range(4 * parts)])
 
 
-def _steps(cipher: Cipher) -> list[Step]:
-    """A double round, two quarter rounds at a time: more would not fit in the registers."""
-    quarters = [cipher.quarter_round(*indices) for indices in cipher.double_round]
-    return [
-        step
-        for at in range(0, 8, TOGETHER)
-        for pair in zip(*quarters[at : at + TOGETHER])
-        for step in pair
-    ]
-
-
-
-TOGETHER = 2
-
-
 def rounds(cipher: Cipher, start: Words) -> Words:
-    """The twenty rounds, without the final addition."""
+    """The twenty rounds of one block, without the final addition."""
     x = list(start)
     for _ in range(10):
         for step in ct.unroll(_steps(cipher)):
@@ -83,17 +68,44 @@ def rounds(cipher: Cipher, start: Words) -> Words:
     return x
 
 
-def _woven_rounds(cipher: Cipher, start: Words, h: int, r: int, text: Any) -> tuple[Words, int]:
-    """`rounds`, while Poly1305 absorbs one batch of `text`."""
-    each = batch_bytes() // 16 // 10  # blocks for each double round
-    x, steps = list(start), _steps(cipher)
+def _steps(cipher: Cipher) -> list[Step]:
+    """The 32 steps of a double round, with its quarter rounds side by side in pairs."""
+    quarters = [cipher.quarter_round(*indices) for indices in cipher.double_round]
+    return [step for at in (0, 2, 4, 6) for pair in zip(*quarters[at : at + 2]) for step in pair]
+
+
+def _batch_rounds(
+    cipher: Cipher, start: Words, parked: Any, h: int = 0, r: int = 0, text: Any = None
+) -> tuple[Words, int]:
+    """`rounds` of a batch, while Poly1305 absorbs a batch of `text`, if there is one.
+
+    Sixteen registers cannot hold the words and a temporary. The middle two pairs of quarter rounds
+    have the same third words, as have the outer two, so the idle two of those wait in `parked`.
+    """
+    x, size = list(start), ct.vector_bytes()
+    thirds = [indices[2] for indices in cipher.double_round[:4]]
+    outer, middle = (thirds[:2], thirds[2:]) if size < 64 else ([], [])
+
+    def swap(leaving: list[int], entering: list[int]) -> None:
+        for word in leaving:
+            ct.store(parked, thirds.index(word) * size, x[word])
+        for word in entering:
+            x[word] = ct.load(vector(), parked, thirds.index(word) * size)
+
+    each = batch_bytes() // 16 // 10  # Poly1305 blocks for each double round
+    due = [32 * block // each for block in range(each)]  # before which step
+    swap(middle, [])
     for at in range(0, 160 * each, 16 * each):
-        for block in ct.unroll(range(each)):
-            h = _poly.absorb_block(h, r, text, at + 16 * block)
-            for step in ct.unroll(steps[32 * block // each : 32 * (block + 1) // each]):
-                cipher.step(x, *step)
-    for at in range(160 * each, batch_bytes(), 16):
-        h = _poly.absorb_block(h, r, text, at)
+        for index, step in ct.unroll(enumerate(_steps(cipher))):
+            if index in (8, 24):
+                swap(*((outer, middle) if index == 8 else (middle, outer)))
+            if text is not None and index in due:
+                h = _poly.absorb_block(h, r, text, at + 16 * due.index(index))
+            cipher.step(x, *step)
+    if text is not None:
+        for at in range(160 * each, batch_bytes(), 16):
+            h = _poly.absorb_block(h, r, text, at)
+    swap([], middle)
     return x, h
 
 
@@ -111,44 +123,51 @@ def _transpose(a: Any, b: Any, c: Any, d: Any) -> Words:
     return [*_interleave(ab[0], cd[0], 2), *_interleave(ab[1], cd[1], 2)]
 
 
-def serialise(rows: Words) -> Words:
-    """Four vectors with one row of a block in each 128 bits, as consecutive keystream."""
+def serialise(rows: Words, at: int) -> Iterator[tuple[int, Any]]:
+    """Pieces of keystream and their offsets, from vectors with a row of a block in each 128 bits.
+
+    The rows are consecutive and start at offset `at`. They are a multiple of the blocks in number.
+    """
     n = len(rows[0])
+    blocks = n // 4
     even = [part + word for part in range(0, 2 * n, 8) for word in range(4)]
     odd = [pick + 4 for pick in even]
-    for _ in range(n // 8):
-        rows = [ct.shuffle(rows[i], rows[i + 1], picks) for picks in (even, odd) for i in (0, 2)]
-    return rows
+    for first in ct.unroll(range(0, len(rows), blocks)):
+        square = rows[first : first + blocks]
+        for _ in ct.unroll(range(blocks // 2)):
+            pairs = list(zip(square[::2], square[1::2]))
+            square = [ct.shuffle(a, b, picks) for picks in (even, odd) for a, b in pairs]
+        for block, piece in enumerate(square):
+            yield at + 16 * first + BLOCK * block, piece
 
 
-def _finish(x: Words, start: Words) -> Words:
-    """A batch after its rounds, as consecutive keystream."""
-    rows = [_transpose(*[x[i] + start[i] for i in range(row, row + 4)]) for row in (0, 4, 8, 12)]
-    return [part for blocks in zip(*rows) for part in serialise(list(blocks))]
-
-
-def keep(parts: Words, memory: Any) -> None:
-    for index, part in enumerate(parts):
-        ct.store(memory, index * ct.vector_bytes(), part)
+def _pieces(x: Words, start: Words) -> Iterator[tuple[int, Any]]:
+    """A batch after its rounds, as keystream. It is made as it is used, to spare registers."""
+    blocks = ct.vector_bytes() // 16
+    for first in ct.unroll(range(0, 4, blocks)):
+        sums = [x[i] + start[i] for i in range(4 * first, 4 * (first + blocks))]
+        rows = [_transpose(*sums[i : i + 4]) for i in range(0, len(sums), 4)]
+        for group, same_blocks in enumerate(zip(*rows)):
+            yield from serialise(list(same_blocks), 16 * first + BLOCK * blocks * group)
 
 
 def _apply(stream: Stream, x: Words, start: Words, out: Any, data: Any, at: int) -> None:
-    if at + batch_bytes() > len(data):
-        keep(_finish(x, start), stream.spare)
-        return
-    for index, part in enumerate(_finish(x, start)):
-        place = at + index * ct.vector_bytes()
-        ct.store(out, place, ct.load(vector(), data, place) ^ part)
+    if at + batch_bytes() <= len(data):
+        for offset, piece in _pieces(x, start):
+            ct.store(out, at + offset, ct.load(vector(), data, at + offset) ^ piece)
+    else:
+        for offset, piece in _pieces(x, start):
+            ct.store(stream.spare, offset, piece)
 
 
 def xor_short(out: Any, data: Any, start: int, length: int, keystream: Any) -> None:
     """Apply keystream that is in memory to `length` bytes from `start` on."""
-    done = 0
+    at = 0
     for kind, size in ((vector(), ct.vector_bytes()), (u64, 8), (u8, 1)):
-        for at in range(done, length - size + 1, size):
+        while at + size <= length:
             mixed = ct.load(kind, data, start + at) ^ ct.load(kind, keystream, at)
             ct.store(out, start + at, mixed)
-        done = length & -size
+            at += size
 
 
 def _xor_rest(stream: Stream, out: Any, data: Any) -> None:
@@ -158,9 +177,11 @@ def _xor_rest(stream: Stream, out: Any, data: Any) -> None:
 
 def xor(stream: Stream, out: Any, data: Any) -> None:
     """Write `data` XORed with the keystream to `out`, which may be `data` itself."""
+    parked = bytearray(4 * ct.vector_bytes())
     for at in range(0, stream.stop, batch_bytes()):
         start = stream.state(at // BLOCK)
-        _apply(stream, rounds(stream.cipher, start), start, out, data, at)
+        x, _ = _batch_rounds(stream.cipher, start, parked)
+        _apply(stream, x, start, out, data, at)
     _xor_rest(stream, out, data)
 
 
@@ -172,15 +193,16 @@ def xor_and_absorb(
     if ct.vector_bytes() == 64:  # the cipher is then too quick to hide scalar Poly1305
         xor(stream, out, data)
         return _poly_lanes.absorb(h, r, text, padded=padded)
-    size, absorbed = batch_bytes(), 0
+    size, absorbed, parked = batch_bytes(), 0, bytearray(4 * ct.vector_bytes())
     for at in range(0, stream.stop, size):
         start = stream.state(at // BLOCK)
         behind = at - size if encrypting else at  # ciphertext that exists by now
         if behind >= 0 and behind + size <= len(text):
-            x, h = _woven_rounds(stream.cipher, start, h, r, memoryview(text)[behind:][:size])
+            window = memoryview(text)[behind : behind + size]
+            x, h = _batch_rounds(stream.cipher, start, parked, h, r, window)
             absorbed = behind + size
         else:
-            x = rounds(stream.cipher, start)
+            x, _ = _batch_rounds(stream.cipher, start, parked)
         _apply(stream, x, start, out, data, at)
     _xor_rest(stream, out, data)
     return _poly.absorb(h, r, text, absorbed, padded=padded)

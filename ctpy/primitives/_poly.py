@@ -25,9 +25,11 @@ def times_r(h: int, r: int) -> int:
     h0, h1, h2 = h & _WORD, h >> 64 & _WORD, h >> 128
     r0, r1 = r & _WORD, r >> 64  # below 2**60
     wrapped = r1 + (r1 >> 2)  # r1 * 2**128 modulo P, since r1 is a multiple of 4
-    low = h0 * r0 + h1 * wrapped  # below 2**126
-    high = h0 * r1 + h1 * r0 + (h2 * wrapped + (h2 * r0 << 64))  # below 2**128
-    return low + ((high & 2**66 - 1) << 64) + (high >> 66) * 5
+    low, high = r0 * h0, r1 * h0
+    low += wrapped * h1  # below 2**126
+    high += r0 * h1
+    high += wrapped * h2 | r0 * h2 << 64  # below 2**128
+    return low + ((high & 2**66 - 1) << 64 | (high >> 66) * 5)
 
 
 def absorb_block(h: int, r: int, text: Any, at: int) -> int:
@@ -36,13 +38,14 @@ def absorb_block(h: int, r: int, text: Any, at: int) -> int:
 
 def absorb(h: int, r: int, text: Any, start: int = 0, *, padded: bool = False) -> int:
     """Absorb `text[start:]`. A short last block ends with a 1, or if `padded` is filled first."""
-    for at in range(start, len(text) - 15, 16):
-        h = absorb_block(h, r, text, at)
+    at = start
+    while at + 16 <= len(text):
+        h, at = absorb_block(h, r, text, at), at + 16
     rest = len(text) & 15
     if rest:
         block = 0 if padded else 1
-        for at in range(rest):
-            block = (block << 8 | text[len(text) - 1 - at]) & 2**128 - 1
+        for back in range(rest):
+            block = (block << 8 | text[len(text) - 1 - back]) & 2**128 - 1
         h = times_r(h + (block | padded << 128), r)
     return h
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import ctpy as ct
 from ctpy import Vec, u64
-from ctpy.language.instructions import mul52_high, mul52_low
 from ctpy.primitives import _poly
 
 Number = list[Any]
@@ -52,7 +51,7 @@ def _blocks(text: Any, at: int) -> Number:
 
 
 def _multiplier(number: Number) -> Number:
-    """The limbs, then those from the last on backwards as they are when they wrap around P."""
+    """The limbs, such that index -k is what the kth from the top is worth when it wraps."""
     shift = len(number) * _radix() - 130
     return number + [(limb << shift) + (limb << shift + 2) for limb in number[1:]]
 
@@ -72,8 +71,8 @@ def _sum_44(total: Number, products: list[Product]) -> Number:
     low, high, mask = list(total), [Vec[u64, _lanes()](0)] * 3, 2**44 - 1
     for a, b in products:
         for i in ct.unroll((2, 1, 0)):
-            low = [mul52_low(low[k], a[i], b[k - i]) for k in range(3)]  # below 2**55
-            high = [mul52_high(high[k], a[i], b[k - i]) for k in range(3)]  # below 2**46
+            low = [ct.mul52_low(low[k], a[i], b[k - i]) for k in range(3)]  # below 2**55
+            high = [ct.mul52_high(high[k], a[i], b[k - i]) for k in range(3)]  # below 2**46
     t1 = low[1] + (high[0] << 8) + (low[0] >> 44)
     t2 = low[2] + (high[1] << 8) + (t1 >> 44)
     over = (high[2] << 10) + (t2 >> 42)

@@ -28,8 +28,7 @@ def decrypt(key: Secret[Bytes[32]], nonce: Bytes[12], data: bytes, aad: bytes) -
     out, text = bytearray(length), memoryview(data)[:length]
     h = _keystream.xor_and_absorb(stream, out, text, h, r, encrypting=False, padded=True)
     if _aead.is_forged(_tag(h, r, s, aad, length), ct.load(u128, data, length)):
-        out[:] = bytes(length)  # a caller in C owns this memory
-        raise InvalidTag
+        raise InvalidTag  # which zeroes the result
     return out
 
 

@@ -27,8 +27,7 @@ def decrypt(key: Secret[Bytes[32]], nonce: Bytes[24], box: bytes) -> bytes:
     message = bytearray(_aead.length_before_tag(box))
     tag = _xor_and_tag(key, nonce, message, memoryview(box)[TAG:], encrypting=False)
     if _aead.is_forged(tag, ct.load(u128, box, 0)):
-        message[:] = bytes(len(message))  # a caller in C owns this memory
-        raise InvalidTag
+        raise InvalidTag  # which zeroes the result
     return message
 
 
@@ -55,6 +54,12 @@ def _hsalsa20(key: Words, nonce: Words) -> Words:
     return [x[index] for index in (0, 5, 10, 15, 6, 7, 8, 9)]
 
 
+def _counters(first: int) -> Words:
+    """The low and the high word of each counter in a batch."""
+    low = _keystream.lane_blocks() + u32(first)
+    return [low, u32(first >> 32) - (low < _keystream.lane_blocks())]  # a true lane is -1
+
+
 def _xor_and_tag(key: Any, nonce: Any, out: Any, data: Any, *, encrypting: bool) -> u128:
     nonce_words = _keystream.words(nonce)
     subkey = _hsalsa20(_keystream.words(key), nonce_words[:4])
@@ -67,10 +72,10 @@ def _xor_and_tag(key: Any, nonce: Any, out: Any, data: Any, *, encrypting: bool)
     _keystream.xor_short(out, data, 0, head, memoryview(first)[BLOCK - _HEAD :])
     h = _poly.absorb(0, r, memoryview(out if encrypting else data)[:head])
 
+    spread = [_keystream.vector()(word) for word in start]
+
     def state(before: int) -> Words:
-        low = _keystream.lane_blocks() + u32(1 + before)
-        high = u32(1 + before >> 32) - (low < _keystream.lane_blocks())  # true is -1
-        return [_keystream.vector()(x) for x in _state(subkey, [*nonce_words[4:], low, high])]
+        return [*spread[:8], *_counters(1 + before), *spread[10:]]
 
     if len(data) > _HEAD:
         out, data = memoryview(out)[_HEAD:], memoryview(data)[_HEAD:]
