@@ -36,6 +36,7 @@ from ctpy.passes.integers import expand_integers
 from ctpy.passes.labels import Control, infer_labels
 from ctpy.passes.leaks import refuse_leaks, secret_spans
 from ctpy.passes.linearise import linearise
+from ctpy.passes.lookups import batch_lookups
 from ctpy.passes.loop_bounds import bound_loops
 from ctpy.passes.ranges import infer_ranges
 from ctpy.passes.safety import confirm_guesses, prove_safety
@@ -68,7 +69,9 @@ def _tidy(function: Function) -> Control:
 
 def _linearised(request: Request) -> tuple[Function, tuple[Note, ...]]:
     """The program with its secret branches gone, and where in the source the secrets are."""
-    function = trace(request.function, request.signature, request.options, request.constants, request.target)
+    function = trace(
+        request.function, request.signature, request.options, request.constants, request.target
+    )
     check(function)
     control = _tidy(function)
     if any(each.code == "guess" and each.secret for each in operations(function.body)):
@@ -97,13 +100,14 @@ class _Compilation:
         options, spectre = request.options, bool(request.options.spectre)
         with _deep_recursion(request):
             function, self.secrets = _linearised(request)
+            batch_lookups(function, request.target, options.stride)
             expand_accesses(function, request.target, options.stride)
             expand_integers(function)
             remove_dead_code(function)
             hardening = harden(function, spectre)
             remove_dead_code(function)
             check(function)
-            frame = lay_out(function, hardening.public, hardening.reach)
+            frame = lay_out(function, hardening, spectre)
             # Only what was asked about is used, so that one build serves every CPU that has it.
             target = Target(request.target.name, request.target.extras & function.features)
             module = Module(function, hardening, frame, target, spectre, debug)
@@ -139,7 +143,16 @@ class _Compilation:
             raise _rejection(self.request, verdict.findings[0], body_address(library))
         notes = (_unique(each) for each in (function.releases, function.transforms))
         target, captures = self.request.target.name, _unique(function.captures)
-        return body, Build(library, entry, function.layout, target, *notes, self.secrets, captures, verdict.instructions)  # type: ignore[call-arg, arg-type]
+        return body, Build(
+            library,
+            entry,
+            function.layout,
+            target,
+            *notes,
+            self.secrets,
+            captures,
+            verdict.instructions,
+        )  # type: ignore[call-arg, arg-type]
 
 
 def build(request: Request) -> Build:
@@ -167,7 +180,13 @@ def variants(request: Request, target_names: tuple[str, ...]) -> list[tuple[Body
 def _needing(feature: str) -> set[str]:
     """No CPU has a wide form without the narrow one, or one of a pair without the other."""
     wide = {"vaes", "vpclmulqdq"}
-    return {"aes", "pclmul"} | wide if feature in ("aes", "pclmul") else wide if feature in wide else {feature}
+    return (
+        {"aes", "pclmul"} | wide
+        if feature in ("aes", "pclmul")
+        else wide
+        if feature in wide
+        else {feature}
+    )
 
 
 def ir_text(request: Request) -> str:
@@ -194,7 +213,9 @@ def _rejection(request: Request, finding: Finding, start: int) -> VerificationEr
     def position(address: int) -> Position:
         before = [row for row in lines if row[0] <= address - start and row[2]]
         code = request.function.__code__
-        return Position(*before[-1][1:]) if before else Position(code.co_filename, code.co_firstlineno)
+        return (
+            Position(*before[-1][1:]) if before else Position(code.co_filename, code.co_firstlineno)
+        )
 
     flow = [(position(step.address), step.instruction) for step in reversed(finding.flow)]
     return VerificationError(

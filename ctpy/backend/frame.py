@@ -11,8 +11,11 @@ from dataclasses import dataclass
 from ctpy.abi.entry import slot_offset
 from ctpy.ir.nodes import Block, Buffer, Function, If, Loop, Scope, Value, operations, read, written
 from ctpy.limits import enforce
+from ctpy.passes.harden import Hardening
 
 _RBP = 48  # modulo 64
+# Without masks LLVM folds the -1 of a[i - 1] into the address, which must still be in the same part.
+_MARGIN = 256
 
 
 @dataclass(frozen=True)
@@ -22,18 +25,21 @@ class Frame:
     gate_arguments: int
 
 
-def lay_out(function: Function, public: set[Buffer], reach: dict[Buffer, int]) -> Frame:
+def lay_out(function: Function, hardening: Hardening, spectre: bool) -> Frame:
     """Sets the `base` of each local."""
     lives: dict[Buffer, list[int]] = {}
     _find_lives(function.body, lives, [], 0)
+    public, reach, margin = hardening.public, hardening.reach, 0 if spectre else _MARGIN
     at = slot_offset(len(function.slots))
     if function.details:
         lives.pop(function.details, None)
         function.details.base, at = at, at + (function.details.size or 0)
-    words = max((len(e.arguments) for e in operations(function.body) if e.code == "call"), default=0)
+    words = max(
+        (len(e.arguments) for e in operations(function.body) if e.code == "call"), default=0
+    )
     start = _aligned(at + 8 * words, 64)
-    middle = _pack({b: life for b, life in lives.items() if b in public}, start, reach)
-    end = _pack({b: life for b, life in lives.items() if b not in public}, middle, reach)
+    middle = _pack({b: life for b, life in lives.items() if b in public}, start, margin, reach)
+    end = _pack({b: life for b, life in lives.items() if b not in public}, middle, margin, reach)
     if lives:
         largest = max(lives, key=lambda buffer: buffer.size or 0)
         enforce("frame size", end, largest.position, "Keep fewer or smaller arrays alive at once.")
@@ -44,12 +50,16 @@ def _aligned(offset: int, alignment: int) -> int:
     return offset + -(offset + _RBP) % alignment
 
 
-def _find_lives(block: Block, lives: dict[Buffer, list[int]], loops: list[list[Buffer]], now: int) -> int:
+def _find_lives(
+    block: Block, lives: dict[Buffer, list[int]], loops: list[list[Buffer]], now: int
+) -> int:
     """A local lives from its allocation to its last use, or the end of the loop around that."""
     for each in block:
         now += 1
         if isinstance(each, Value):
-            buffers = (each.attribute,) if each.code == "allocate" else (*read(each), *written(each))
+            buffers = (
+                (each.attribute,) if each.code == "allocate" else (*read(each), *written(each))
+            )
             for buffer in buffers:
                 if buffer.kind == "local":
                     first = now if each.code == "allocate" else 0
@@ -69,11 +79,11 @@ def _find_lives(block: Block, lives: dict[Buffer, list[int]], loops: list[list[B
     return now
 
 
-def _pack(lives: dict[Buffer, list[int]], start: int, reach: dict[Buffer, int]) -> int:
+def _pack(lives: dict[Buffer, list[int]], start: int, margin: int, reach: dict[Buffer, int]) -> int:
     alive: list[Buffer] = []
     end = start
     for buffer in sorted(lives, key=lambda each: lives[each][0]):
-        size, at = buffer.size or 0, start
+        size, at = buffer.size or 0, start + margin
         alive = sorted((b for b in alive if lives[b][1] >= lives[buffer][0]), key=lambda b: b.base)
         alignment = 64 if size >= 64 else 32 if size >= 32 else 8
         for other in alive:

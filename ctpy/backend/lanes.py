@@ -65,12 +65,48 @@ class Vectors:
         code = value.code if value.code != "shr" else "ashr" if type.lane.lo < 0 else "lshr"
         return self.w.value(f"{code} {self.typed(a)}, {self.get(b)}")
 
-    _sub = _mul = _and = _or = _xor = _shl = _shr = _add
+    _sub = _mul = _and = _or = _xor = _shr = _add
+
+    def _shl(self, value: Value, type: VecType, a: Value, count: Value) -> str:
+        if count.code == "const" or self.register_bytes > 16:
+            return self._add(value, type, a, count)
+        bits = 8 * type.lane.size
+        return self.by_bits(
+            type, a, count, lambda x, n: f"shl {vector_type(type)} {x}, splat (i{bits} {n})"
+        )
 
     def _rotl(self, value: Value, type: VecType, a: Value, count: Value) -> str:
         name = vector_type(type)
         operands = [(name, self.get(each)) for each in (a, a, count)]
-        return self.w.call(name, f"llvm.fshl.{_suffix(type)}", *operands)
+        if count.code != "const" and self.register_bytes == 16:
+            bits = 8 * type.lane.size
+
+            def rotate(x: str, n: int) -> str:
+                left = self.w.value(f"shl {name} {x}, splat (i{bits} {n})")
+                right = self.w.value(f"lshr {name} {x}, splat (i{bits} {bits - n})")
+                return f"or {name} {left}, {right}"
+
+            return self.by_bits(type, a, count, rotate)
+        rotated = self.w.call(name, f"llvm.fshl.{_suffix(type)}", *operands)
+        if type.size not in (16, self.register_bytes) or self.register_bytes == 64:
+            return rotated
+        # Left alone, LLVM pushes a byte shuffle through the operation before it, which doubles it,
+        # and sinks scalar work that was written between rotations to the end of the block.
+        return self.w.assembly(name, "", "=v,0", (name, rotated), effect=True)
+
+    def by_bits(
+        self, type: VecType, a: Value, count: Value, shift: Callable[[str, int], str]
+    ) -> str:
+        """A shift by each lane's own count. SSE2 has none, and LLVM would use floating point."""
+        name, bits, result = vector_type(type), 8 * type.lane.size, self.get(a)
+        for stage in range(bits.bit_length() - 1):
+            top = self.w.value(f"shl {self.typed(count)}, splat (i{bits} {bits - 1 - stage})")
+            mask = self.w.value(f"ashr {name} {top}, splat (i{bits} {bits - 1})")
+            change = self.w.value(f"xor {name} {result}, {self.w.value(shift(result, 1 << stage))}")
+            result = self.w.value(
+                f"xor {name} {result}, {self.w.value(f'and {name} {change}, {mask}')}"
+            )
+        return result
 
     def _mul_high(self, value: Value, type: VecType, a: Value, b: Value) -> str:
         bits = 8 * type.lane.size
@@ -103,7 +139,9 @@ class Vectors:
             flag = self.integers.flag(condition)
             return self.w.value(f"select i1 {flag}, {self.typed(a)}, {self.typed(b)}")
         bits, name = 8 * type.lane.size, vector_type(type)
-        ones = self.w.opaque("i64", self.w.value(f"sub i64 0, {self.integers.get(condition, 64)[0]}"))
+        ones = self.w.opaque(
+            "i64", self.w.value(f"sub i64 0, {self.integers.get(condition, 64)[0]}")
+        )
         mask = self.broadcast(type, self.integers.cast("trunc", ones, 64, bits))
         change = self.w.value(f"xor {self.typed(a)}, {self.get(b)}")
         return self.w.value(f"xor {self.typed(b)}, {self.w.value(f'and {name} {change}, {mask}')}")
@@ -124,7 +162,9 @@ class Vectors:
         result, bits = "zeroinitializer", 8 * type.lane.size
         for index, item in enumerate(items):
             lane = self.integers.narrow(item, bits)
-            result = self.w.value(f"insertelement {vector_type(type)} {result}, i{bits} {lane}, i32 {index}")
+            result = self.w.value(
+                f"insertelement {vector_type(type)} {result}, i{bits} {lane}, i32 {index}"
+            )
         return result
 
     def _shuffle(self, value: Value, type: VecType, a: Value, b: Value) -> str:
@@ -138,12 +178,20 @@ class Vectors:
         assert a.vector
         old = a.vector.lane
         widen = "sext" if old.lo < 0 else "zext"
-        how = "bitcast" if old.size == type.lane.size else "trunc" if old.size > type.lane.size else widen
+        how = (
+            "bitcast"
+            if old.size == type.lane.size
+            else "trunc"
+            if old.size > type.lane.size
+            else widen
+        )
         return self.w.value(f"{how} {self.typed(a)} to {vector_type(type)}")
 
     def _native(self, value: Value, type: VecType, *operands: Value) -> str:
         native: Native = value.attribute
-        immediate = [(native.immediate.split()[0], native.immediate.split()[1])] if native.immediate else []
+        immediate = (
+            [(native.immediate.split()[0], native.immediate.split()[1])] if native.immediate else []
+        )
         return self.by_chunks(
             type,
             [(each.vector or type, self.get(each)) for each in operands],
@@ -168,12 +216,22 @@ class Vectors:
         results = []
         for start in range(0, size, chunk):
             indices = [min(at, size) for at in range(start, start + chunk)]
-            parts = [x if size == chunk else self.pick(whole, x, "zeroinitializer", indices) for x in as_bytes]
-            typed = [(n, cast(f"bitcast {piece} {x} to {n}")) for n, x in zip(names[1:], parts, strict=True)]
+            parts = [
+                x if size == chunk else self.pick(whole, x, "zeroinitializer", indices)
+                for x in as_bytes
+            ]
+            typed = [
+                (n, cast(f"bitcast {piece} {x} to {n}"))
+                for n, x in zip(names[1:], parts, strict=True)
+            ]
             results.append(cast(f"bitcast {names[0]} {apply(names[0], typed)} to {piece}"))
         while len(results) > 1:
             pairs = zip(results[::2], [*results[1::2], "zeroinitializer"], strict=False)
             results = [self.pick(_type(chunk, 8), a, b, range(2 * chunk)) for a, b in pairs]
             chunk *= 2
-        joined = results[0] if chunk == size else self.pick(_type(chunk, 8), results[0], results[0], range(size))
+        joined = (
+            results[0]
+            if chunk == size
+            else self.pick(_type(chunk, 8), results[0], results[0], range(size))
+        )
         return cast(f"bitcast {whole} {joined} to {vector_type(type)}")

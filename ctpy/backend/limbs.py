@@ -85,7 +85,9 @@ class Integers:
             a, b = b, a
         if b == "0":
             return "0" if code in ("and", "mul") else a
-        if (code, b) in (("and", "-1"), ("mul", "1")) or (a == "0" and code in ("shl", "lshr", "ashr")):
+        if (code, b) in (("and", "-1"), ("mul", "1")) or (
+            a == "0" and code in ("shl", "lshr", "ashr")
+        ):
             return a
         return self.w.value(f"{code} i{bits} {a}, {b}")
 
@@ -124,7 +126,9 @@ class Integers:
             if carry == "0" and (y == "0" or (x == "0" and code == "add")):
                 result.append(x if y == "0" else y)
                 continue
-            pair = self.w.call("{i8, i64}", f"llvm.x86.{name}.64", ("i8", carry), ("i64", x), ("i64", y))
+            pair = self.w.call(
+                "{i8, i64}", f"llvm.x86.{name}.64", ("i8", carry), ("i64", x), ("i64", y)
+            )
             carry = self.w.value(f"extractvalue {{i8, i64}} {pair}, 0")
             result.append(self.w.value(f"extractvalue {{i8, i64}} {pair}, 1"))
         return result, carry
@@ -145,12 +149,16 @@ class Integers:
     # Products
 
     def _significant(self, value: Value, width: int) -> Limbs:
-        return self.get(value, width if value.fact.lo < 0 else min(width, max(container(value.fact.bits), 64)))
+        return self.get(
+            value, width if value.fact.lo < 0 else min(width, max(container(value.fact.bits), 64))
+        )
 
     def _wide_product(self, a: str, b: str, extend: str = "zext") -> tuple[str, str]:
         if "0" in (a, b) or ("1" in (a, b) and extend == "zext"):
             return self.binary("mul", 64, a, b), "0"
-        product = self.binary("mul", 128, self.cast(extend, a, 64, 128), self.cast(extend, b, 64, 128))
+        product = self.binary(
+            "mul", 128, self.cast(extend, a, 64, 128), self.cast(extend, b, 64, 128)
+        )
         high = self.binary("lshr", 128, product, "64")
         return self.cast("trunc", product, 128, 64), self.cast("trunc", high, 128, 64)
 
@@ -174,7 +182,9 @@ class Integers:
         x, y = value.arguments[0], value.arguments[-1]
         if width <= 64:
             return [self.binary("mul", width, self.get(x, width)[0], self.get(y, width)[0])]
-        if min(x.fact.lo, y.fact.lo) < 0 and all(v.fact.within(-1 << 63, (1 << 63) - 1) for v in (x, y)):
+        if min(x.fact.lo, y.fact.lo) < 0 and all(
+            v.fact.within(-1 << 63, (1 << 63) - 1) for v in (x, y)
+        ):
             halves = self._wide_product(self.get(x, 64)[0], self.get(y, 64)[0], "sext")
             return self.resize(Held(list(halves), 128), width, True)
         count, total = width // 64, ["0"] * (width // 64)
@@ -184,7 +194,9 @@ class Integers:
                 self._accumulate(total, index, self._row(a, limb, count - index))
             return total
         for index, limb in enumerate(a[:-1]):
-            self._accumulate(total, 2 * index + 1, self._row(a[index + 1 :], limb, count - 2 * index - 1))
+            self._accumulate(
+                total, 2 * index + 1, self._row(a[index + 1 :], limb, count - 2 * index - 1)
+            )
         doubled = self.chain("add", total, total)[0]
         squares = [half for limb in a for half in self._wide_product(limb, limb)]
         return self.chain("add", doubled, (squares + ["0"] * count)[:count])[0]
@@ -203,7 +215,9 @@ class Integers:
             return high if name == "fshl" else low
         if _is_literal(count) and "0" in (high, low):
             left = int(count) if name == "fshl" else 64 - int(count)
-            return self.binary(*(("shl", 64, high, str(left)) if low == "0" else ("lshr", 64, low, str(64 - left))))
+            return self.binary(
+                *(("shl", 64, high, str(left)) if low == "0" else ("lshr", 64, low, str(64 - left)))
+            )
         return self.w.call("i64", f"llvm.{name}.i64", ("i64", high), ("i64", low), ("i64", count))
 
     def _count(self, count: Value, bits: int) -> tuple[int, str]:
@@ -219,7 +233,10 @@ class Integers:
         own, (whole, rest) = max(width, 64), self._count(count, 64)
         limbs = (["0"] * min(whole, own // 64) + self.get(a, own))[: own // 64]
         first = self.binary("shl", 64, limbs[0], rest)
-        upper = [self._funnel("fshl", high, low, rest) for low, high in zip(limbs, limbs[1:], strict=False)]
+        upper = [
+            self._funnel("fshl", high, low, rest)
+            for low, high in zip(limbs, limbs[1:], strict=False)
+        ]
         return self.resize(Held([first, *upper], own), width, False)
 
     def _shr(self, value: Value, width: int) -> Limbs:
@@ -232,7 +249,9 @@ class Integers:
         limbs, (whole, rest) = self.get(a, max(own, 64)), self._count(count, 64)
         limbs = limbs[whole:] or [self.binary("ashr", 64, limbs[-1], "63") if signed else "0"]
         result = [
-            self._funnel("fshr", limbs[i + 1], limb, rest) if limbs[i + 1 :] else self.binary(code, 64, limb, rest)
+            self._funnel("fshr", limbs[i + 1], limb, rest)
+            if limbs[i + 1 :]
+            else self.binary(code, 64, limb, rest)
             for i, limb in enumerate(limbs[: max(width // 64, 1)])
         ]
         return self.resize(Held(result, 64 * len(result)), width, signed)
@@ -246,23 +265,39 @@ class Integers:
         return self.resize(Held(limbs, own), width, True)
 
     def _unsigned(self, limb: str, bits: int, width: int) -> Limbs:
-        return self.resize(Held([self.cast("zext", limb, bits, container(bits))], container(bits)), width, False)
+        return self.resize(
+            Held([self.cast("zext", limb, bits, container(bits))], container(bits)), width, False
+        )
 
     def _rotl(self, value: Value, width: int) -> Limbs:
         bits = value.attribute
         a, count = ((f"i{bits}", self.narrow(each, bits)) for each in value.arguments)
-        return self._unsigned(self.w.call(f"i{bits}", f"llvm.fshl.i{bits}", a, a, count), bits, width)
+        return self._unsigned(
+            self.w.call(f"i{bits}", f"llvm.fshl.i{bits}", a, a, count), bits, width
+        )
 
     def _bswap(self, value: Value, width: int) -> Limbs:
         total, bits = value.attribute, min(value.attribute, 64)
-        limbs = self.get(value.arguments[0], total) if total > 64 else [self.narrow(value.arguments[0], bits)]
-        swapped = [self.w.call(f"i{bits}", f"llvm.bswap.i{bits}", (f"i{bits}", x)) for x in reversed(limbs)]
-        return self.resize(Held(swapped, total), width, False) if total > 64 else self._unsigned(swapped[0], bits, width)
+        limbs = (
+            self.get(value.arguments[0], total)
+            if total > 64
+            else [self.narrow(value.arguments[0], bits)]
+        )
+        swapped = [
+            self.w.call(f"i{bits}", f"llvm.bswap.i{bits}", (f"i{bits}", x)) for x in reversed(limbs)
+        ]
+        return (
+            self.resize(Held(swapped, total), width, False)
+            if total > 64
+            else self._unsigned(swapped[0], bits, width)
+        )
 
     def _bit_count(self, value: Value, width: int) -> Limbs:
         total = "0"
         for limb in self.get(value.arguments[0], max(container(value.arguments[0].fact.bits), 64)):
-            total = self.binary("add", 64, total, self.w.call("i64", "llvm.ctpop.i64", ("i64", limb)))
+            total = self.binary(
+                "add", 64, total, self.w.call("i64", "llvm.ctpop.i64", ("i64", limb))
+            )
         return self._unsigned(total, 64, width)
 
     # Conditions
@@ -298,21 +333,22 @@ class Integers:
         a, b = (self.get(each, width) for each in value.arguments[1:])
         if value in self.steering:
             flag = self.flag(condition)
-            return [self.w.value(f"select i1 {flag}, {type} {x}, {type} {y}") for x, y in zip(a, b, strict=True)]
+            return [
+                self.w.value(f"select i1 {flag}, {type} {x}, {type} {y}")
+                for x, y in zip(a, b, strict=True)
+            ]
         result, bit = list(a), self.get(condition, 32)[0]
         differing = [i for i in range(len(a)) if a[i] != b[i]]
         for start in range(0, len(differing), 4):
             group = differing[start : start + 4]
             n = len(group)
             moves = "".join(f"; cmovne ${2 * n + k}, ${k}" for k in range(n))
-            constraints = ["=&r"] * n + [*map(str, range(n))] + ["r"] * (n + 1) + ["~{flags}"]
-            returned = f"{{{', '.join([type] * n)}}}" if n > 1 else type
-            arguments = [(type, limbs[i]) for limbs in (b, a) for i in group]
-            chosen = self.w.assembly(
-                returned, f"test ${3 * n}, ${3 * n}{moves}", ",".join(constraints), *arguments, ("i32", bit)
+            inputs = [*((type, a[i]) for i in group), ("i32", bit)]
+            chosen = self.w.updating(
+                type, f"test ${3 * n}, ${3 * n}{moves}", [b[i] for i in group], inputs
             )
-            for k, i in enumerate(group):
-                result[i] = self.w.value(f"extractvalue {returned} {chosen}, {k}") if n > 1 else chosen
+            for i, limb in zip(group, chosen, strict=True):
+                result[i] = limb
         return result
 
     # Hardening
@@ -320,13 +356,16 @@ class Integers:
     def _release(self, value: Value, width: int) -> Limbs:
         marker = PUBLIC_LOAD if value.attribute == "public load" else RELEASE
         own = max(width, 64)
-        limbs = [
-            self.w.assembly("i64", f"lfence; nopl {marker}($0)", "=r,0", ("i64", limb), effect=True)
-            for limb in self.get(value.arguments[0], own)
-        ]
+        secret, limbs = self.get(value.arguments[0], own), list[str]()
+        for start in range(0, len(secret), 8):
+            group = secret[start : start + 8]
+            text = "lfence" + "".join(f"; nopl {marker}(${k})" for k in range(len(group)))
+            limbs += self.w.updating("i64", text, group, effect=True)
         return self.resize(Held(limbs, own), width, False)
 
     def _mask(self, value: Value, width: int) -> Limbs:
-        offset = self.get(value.arguments[0], 64)[0]
-        text = f"andq $${(1 << value.attribute) - 1}, $0"
-        return self._unsigned(self.w.assembly("i64", text, "=r,0,~{flags}", ("i64", offset)), 64, width)
+        mask = value.attribute if value.code == "within" else (1 << value.attribute) - 1
+        (offset,) = self.w.updating("i64", f"andq $${mask}, $0", self.get(value.arguments[0], 64))
+        return self._unsigned(offset, 64, width)
+
+    _within = _mask

@@ -47,11 +47,11 @@ class Module:
         w = self.w
         w.position = self.function.position
         w.do("%frame = call ptr @llvm.frameaddress.p0(i32 0)")
-        if self.spectre:
-            w.assembly("void", "lfence", "~{memory}", effect=True)
         width = self.target.vector_bytes
         for offset in range(*self.frame.public, width):
-            w.do(f"store volatile <{width // 8} x i64> zeroinitializer, ptr {self._in_frame(offset)}, align 1")
+            w.do(
+                f"store volatile <{width // 8} x i64> zeroinitializer, ptr {self._in_frame(offset)}, align 1"
+            )
         self._block(self.function.body)
         flags = [w.node('!{i32 1, !"override-stack-alignment", i32 64}')]
         subprogram, debug = self._debug_information(flags)
@@ -85,13 +85,18 @@ class Module:
         w = self.w
         if w.locations is None:
             return "", []
-        flags += [w.node('!{i32 2, !"Debug Info Version", i32 3}'), w.node('!{i32 7, !"Dwarf Version", i32 4}')]
+        flags += [
+            w.node('!{i32 2, !"Debug Info Version", i32 3}'),
+            w.node('!{i32 7, !"Dwarf Version", i32 4}'),
+        ]
         files = {
             path: w.node(f'!DIFile(filename: "{_escaped(path.encode())}", directory: "")')
             for path in dict.fromkeys(path for path, _ in w.locations)
         }
         main = files[self.function.position.file]
-        unit = w.node(f"distinct !DICompileUnit(language: DW_LANG_Python, file: {main}, emissionKind: LineTablesOnly)")
+        unit = w.node(
+            f"distinct !DICompileUnit(language: DW_LANG_Python, file: {main}, emissionKind: LineTablesOnly)"
+        )
         signature = w.node("!DISubroutineType(types: !{})")
         body = w.node(
             f'distinct !DISubprogram(name: "body", file: {main}, type: {signature}, '
@@ -191,12 +196,17 @@ class Module:
         return f"align 1, !tbaa {self._aliases[group]}"
 
     def _word(self, slot: int, word: int, type: str = "i64") -> str:
-        return self.w.value(f"load {type}, ptr {self._in_frame(slot_offset(slot, word))}, {self._access_tail('slots')}")
+        if (slot, word) not in self.w.in_block:
+            pointer = self._in_frame(slot_offset(slot, word))
+            self.w.in_block[slot, word] = self.w.value(
+                f"load {type}, ptr {pointer}, {self._access_tail('slots')}"
+            )
+        return self.w.in_block[slot, word]
 
     def _pointer(self, buffer: Buffer, offset: Value) -> str:
         if buffer.kind == "constant":
             name, size = self._constants.get(buffer.data, (f"@table{len(self._constants)}", 1))
-            size = max(size, len(buffer.data), self.hardening.reach.get(buffer, 0))
+            size = max(size, buffer.size or 0, self.hardening.reach.get(buffer, 0))
             self._constants[buffer.data] = name, size
             base = name
         else:
@@ -209,13 +219,17 @@ class Module:
         buffer = access.attribute.buffer
         first = self._pointer(buffer, access.arguments[0])
         tail = self._access_tail(buffer.kind if buffer.slot is None else buffer.slot)
-        rest = [self.w.value(f"getelementptr i8, ptr {first}, i64 {8 * i}") for i in range(1, count)]
+        rest = [
+            self.w.value(f"getelementptr i8, ptr {first}, i64 {8 * i}") for i in range(1, count)
+        ]
         return [f"ptr {pointer}, {tail}" for pointer in (first, *rest)]
 
     def _load(self, value: Value) -> None:
         _, size, signed = value.attribute
         if value.vector:
-            self.vectors.held[value] = self.w.value(f"load {vector_type(value.vector)}, {self._parts(value, 1)[0]}")
+            self.vectors.held[value] = self.w.value(
+                f"load {vector_type(value.vector)}, {self._parts(value, 1)[0]}"
+            )
         elif size <= 8:
             item = self.w.value(f"load i{8 * size}, {self._parts(value, 1)[0]}")
             self.integers.hold(value, item, 8 * size, signed)
@@ -258,7 +272,9 @@ class Module:
             case "clamp":
                 size = self._word(how.slot, SIZE) if how.size is None else str(how.size)
                 operands = ("i64", integers.get(each.arguments[0], 64)[0]), ("i64", size)
-                result = w.assembly("i64", "cmpq $2, $0; cmovaq $2, $0", "=r,0,r,~{flags}", *operands)
+                result = w.assembly(
+                    "i64", "cmpq $2, $0; cmovaq $2, $0", "=r,0,r,~{flags}", *operands
+                )
             case "used":
                 used = self._in_frame(slot_offset(how.slot, USED))
                 w.do(f"store i64 {integers.get(each.arguments[0], 64)[0]}, ptr {used}")
@@ -269,7 +285,9 @@ class Module:
                     f"lfence; movl $${_GETRANDOM}, %eax; leaq {how.base}(%rbp), %rdi; "
                     f"movl $${how.size}, %esi; xorl %edx, %edx; syscall"
                 )
-                result = w.assembly("i64", text, "={ax}," + _clobbers("cx dx si di r11".split()), effect=True)
+                result = w.assembly(
+                    "i64", text, "={ax}," + _clobbers("cx dx si di r11".split()), effect=True
+                )
             case "call":
                 result = self._call(each)
             case "exit":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ctpy.errors import Position
 from ctpy.ir.nodes import NOWHERE
 
@@ -16,8 +18,9 @@ class Writer:
         self.metadata: list[str] = []
         self.position: Position = NOWHERE
         self.locations: dict[tuple[str, int], str] | None = {} if debug else None
+        self.in_block: dict[object, str] = {}  # values to reuse until the next label
         self._count = 0
-        self._in_block = 0
+        self._length = 0
 
     def name(self, prefix: str = "%v") -> str:
         self._count += 1
@@ -30,9 +33,11 @@ class Writer:
     def do(self, instruction: str) -> None:
         if self.locations is not None and self.position.line:
             key = self.position.file, self.position.line
-            instruction += ", !dbg " + self.locations.setdefault(key, f"!{1_000_000 + len(self.locations)}")
+            instruction += ", !dbg " + self.locations.setdefault(
+                key, f"!{1_000_000 + len(self.locations)}"
+            )
         self.lines.append("  " + instruction)
-        self._in_block += 1
+        self._length += 1
 
     def value(self, instruction: str) -> str:
         name = self.name()
@@ -41,10 +46,11 @@ class Writer:
 
     def label(self, name: str) -> None:
         self.lines.append(f"{name}:")
-        self._in_block = 0
+        self._length = 0
+        self.in_block.clear()
 
     def split_long_block(self) -> None:
-        if self._in_block > _LONGEST_BLOCK:
+        if self._length > _LONGEST_BLOCK:
             rest = self.name("rest")
             self.do(f'callbr void asm sideeffect "", ""() to label %{rest} []')
             self.label(rest)
@@ -60,7 +66,12 @@ class Writer:
         return self.value(f"call {result} @{function}({_listed(arguments)})")
 
     def assembly(
-        self, result: str, text: str, constraints: str, *arguments: tuple[str, str], effect: bool = False
+        self,
+        result: str,
+        text: str,
+        constraints: str,
+        *arguments: tuple[str, str],
+        effect: bool = False,
     ) -> str:
         call = f'call {result} asm {"sideeffect " * effect}"{text}", "{constraints}"({_listed(arguments)})'
         call += "" if effect else " nounwind willreturn memory(none)"
@@ -68,6 +79,28 @@ class Writer:
             self.do(call)
             return ""
         return self.value(call)
+
+    def updating(
+        self,
+        type: str,
+        text: str,
+        values: list[str],
+        inputs: Sequence[tuple[str, str]] = (),
+        effect: bool = False,
+    ) -> list[str]:
+        """Assembly that changes the flags, and `values` in place: operands 0 to n - 1, then 2n on."""
+        n = len(values)
+        constraints = ["=&r" if inputs else "=r"] * n + [*map(str, range(n))] + ["r"] * len(inputs)
+        returned = f"{{{', '.join([type] * n)}}}" if n > 1 else type
+        operands = [*((type, value) for value in values), *inputs]
+        result = self.assembly(
+            returned, text, ",".join([*constraints, "~{flags}"]), *operands, effect=effect
+        )
+        return (
+            [self.value(f"extractvalue {returned} {result}, {k}") for k in range(n)]
+            if n > 1
+            else [result]
+        )
 
     def opaque(self, type: str, value: str, register: str = "r") -> str:
         """The same value, of which LLVM then knows nothing, and so cannot make a branch."""

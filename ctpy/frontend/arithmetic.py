@@ -42,7 +42,9 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "truediv": operator.truediv,
     "matmul": operator.matmul,
 }
-_MODULAR = frozenset({"add", "sub", "mul", "and", "or", "xor", "shl"})  # low bits need only low bits
+_MODULAR = frozenset(
+    {"add", "sub", "mul", "and", "or", "xor", "shl"}
+)  # low bits need only low bits
 _MASK_IT = "Mask the value, or use pow(x, e, m)."
 
 
@@ -126,7 +128,9 @@ def binary(t: Tracer, code: str, a: int | Number, b: int | Number) -> Any:
     def value(x: int | Number, modular: bool) -> Value:
         if isinstance(x, Number) and x.kind.loose and modular:
             bits = _sure_bits(x.kind)
-            if kind.classes == x.kind.classes or (kind.only and kind.fixed and _sure_bits(kind) <= bits):
+            if kind.classes == x.kind.classes or (
+                kind.only and kind.fixed and _sure_bits(kind) <= bits
+            ):
                 return x.value
         return scalar(t, x)
 
@@ -139,7 +143,9 @@ def binary(t: Tracer, code: str, a: int | Number, b: int | Number) -> Any:
             "the divisor may be zero",
         )
     elif code in ("shl", "shr"):
-        t.check(t.le(0, right), ValueError, "negative shift count", "the shift count may be negative")
+        t.check(
+            t.le(0, right), ValueError, "negative shift count", "the shift count may be negative"
+        )
         if left.fact.bits > 64 or (code == "shl" and not kind.fixed and right.fact.hi > 64):
             loops.prefer_known(t, right)
         if code == "shl" and kind.only and kind.fixed:
@@ -190,9 +196,13 @@ def _power(t: Tracer, base: int | Number, exponent: int | Number, kind: Kind) ->
             result = calls.call(t, prelude.power_modulo, [number(x), number(e), modulus])
             return _finish(t, raw(result), kind)
     else:
-        t.prove(t.le(0, e), "the exponent may be negative, which gives a float", "Use a Range for it.")
+        t.prove(
+            t.le(0, e), "the exponent may be negative, which gives a float", "Use a Range for it."
+        )
     if x.constant is not None and x.constant > 1 and x.constant.bit_count() == 1:
-        return _finish(t, raw(binary(t, "shl", 1, number(t.mul(e, x.constant.bit_length() - 1)))), kind)
+        return _finish(
+            t, raw(binary(t, "shl", 1, number(t.mul(e, x.constant.bit_length() - 1)))), kind
+        )
     if e.constant is None:
         return _finish(t, raw(calls.call(t, prelude.power, [number(x), number(e)])), kind)
     enforce("integer width", e.constant, t.position, _MASK_IT)

@@ -47,7 +47,19 @@ _NOTHING = Marker("nothing")
 
 # Evaluated when compiling, and only then.
 PURE = frozenset(
-    {bin, chr, format, hex, oct, ord, repr, round, bytes.fromhex, bytearray.fromhex, struct.calcsize}
+    {
+        bin,
+        chr,
+        format,
+        hex,
+        oct,
+        ord,
+        repr,
+        round,
+        bytes.fromhex,
+        bytearray.fromhex,
+        struct.calcsize,
+    }
 )
 
 
@@ -90,7 +102,9 @@ def _extreme(code: str) -> Callable[..., Any]:
                 return (number(t.op(code, *pair), kind_of(x)),) * 2
             wins = operators.compare(t, "lt" if code == "min" else "gt", score, held[1])
             holds = expressions.truth(t, wins)
-            return tuple(arithmetic.choose(t, holds, *p) for p in zip((x, score), held, strict=True))
+            return tuple(
+                arithmetic.choose(t, holds, *p) for p in zip((x, score), held, strict=True)
+            )
 
         def finish(held: Any) -> Any:
             if held is _NOTHING and default is _NOTHING:

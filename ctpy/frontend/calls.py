@@ -68,7 +68,9 @@ def is_plain_data(x: Any) -> bool:
     return x is None or isinstance(x, int | float | str | bytes | bytearray | range | type | Vec)
 
 
-def call(t: Tracer, function: Any, arguments: list[Any], named: dict[str, Any] | None = None) -> Any:
+def call(
+    t: Tracer, function: Any, arguments: list[Any], named: dict[str, Any] | None = None
+) -> Any:
     named = named or {}
     if isinstance(function, Choice | Broken):
         return t.each(function, lambda option: call(t, option, arguments, named))
@@ -157,7 +159,11 @@ def _exception(t: Tracer, cls: type[BaseException], message: tuple[Any, ...]) ->
     if len(message) == 1 and isinstance(message[0], Text):
         return Text(message[0].format, message[0].details, cls)
     known = captured.lower(t, message)
-    text = "" if known is captured.UNKNOWN or not known else str(known[0] if len(known) == 1 else known)
+    text = (
+        ""
+        if known is captured.UNKNOWN or not known
+        else str(known[0] if len(known) == 1 else known)
+    )
     return Text(text.replace("{", "{{").replace("}", "}}"), (), cls)
 
 
@@ -282,7 +288,9 @@ def run(
         def returns(value: Any) -> None:
             last_return[0] = t.position
             if said:
-                value = conversion.labelled(t, conversion.result(t, value, said), said, "the result")
+                value = conversion.labelled(
+                    t, conversion.result(t, value, said), said, "the result"
+                )
             t.jump(end, value)
 
         cells = {name: Box(values.get(name, UNBOUND)) for name in names_of(node).local}

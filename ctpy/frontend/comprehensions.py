@@ -33,7 +33,9 @@ def _frame(node: _Node, parent: Frame) -> Frame:
     return dataclasses.replace(parent, cells=cells, parent=parent)
 
 
-def run(t: Tracer, node: _Node, parent: Frame, source: Any, consume: Callable[[Any], object]) -> None:
+def run(
+    t: Tracer, node: _Node, parent: Frame, source: Any, consume: Callable[[Any], object]
+) -> None:
     outer, frame = t.frame, _frame(node, parent)
 
     def clause(index: int) -> None:

@@ -91,7 +91,9 @@ def copy_into(t: Tracer, target: View | Sequence, x: Any) -> None:
 
 def as_array(t: Tracer, x: Any, item: ArrayItem) -> View:
     """A new Array of the items of `x`."""
-    walk = iteration.indexed(t, x) or iteration.indexed(t, Sequence(list, sequences.gather(t, list, x)))
+    walk = iteration.indexed(t, x) or iteration.indexed(
+        t, Sequence(list, sequences.gather(t, list, x))
+    )
     assert walk
     array = new_array(t, item, walk.length)
     iteration.run(t, walk, lambda each, i: memory.write(t, array, memory.place(t, array), i, each))

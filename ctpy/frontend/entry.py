@@ -69,7 +69,11 @@ def trace(
                 values[each.arg] = _parameter(t, each.arg, said)
         t.position = function.position
         adaptive = isinstance(options.max_iterations, Adaptive)
-        bound = _parameter(t, "$bound", Declared(IntType(0, (1 << 64) - 1), "public")) if adaptive else None
+        bound = (
+            _parameter(t, "$bound", Declared(IntType(0, (1 << 64) - 1), "public"))
+            if adaptive
+            else None
+        )
         try:
             result = calls.run(t, python, values, options, signature.result)
         except Diverted:
@@ -84,7 +88,9 @@ def trace(
     function.body.append(end)
     for buffer in {b for each in operations(function.body) for b in written(each)}:
         if buffer.kind == "parameter" and buffer.slot is not None:
-            function.slots[buffer.slot] = dataclasses.replace(function.slots[buffer.slot], written=True)
+            function.slots[buffer.slot] = dataclasses.replace(
+                function.slots[buffer.slot], written=True
+            )
     return function
 
 
@@ -100,7 +106,9 @@ def _parameter(t: Tracer, name: str, said: Declared) -> Any:
     if isinstance(type, IntType):
         scalar, signed = type.size <= 8, type.lo < 0
         size = None if scalar else type.size
-        slots.append(Slot(name, "parameter", scalar, min(type.size, 8), signed, size, secret=secret))
+        slots.append(
+            Slot(name, "parameter", scalar, min(type.size, 8), signed, size, secret=secret)
+        )
         if scalar:
             value = t.emit("input", attribute=(index, VALUE), fact=integer_fact(type.size, signed))
         else:
@@ -122,14 +130,23 @@ def _parameter(t: Tracer, name: str, said: Declared) -> Any:
         public = tuple((b.base, b.base + (b.size or 0)) for _, b in parts if b.label == "public")
         secret = len(public) < len(parts)
         slots.append(
-            Slot(name, "parameter", False, type.size, size=type.size, secret=secret, public=public * secret)
+            Slot(
+                name,
+                "parameter",
+                False,
+                type.size,
+                size=type.size,
+                secret=secret,
+                public=public * secret,
+            )
         )
         for field, part in parts:
             _check_items(t, part, constant(part.size or 0), field.type, part.name)
         return instance
     if not isinstance(type, BytesType | ArrayType):
         t.refuse(
-            f"`{name}` needs a type that Python or C can pass" + (f", not {spell(type)}" if type else ""),
+            f"`{name}` needs a type that Python or C can pass"
+            + (f", not {spell(type)}" if type else ""),
             f"Annotate it, as in `{name}: Secret[Bytes[32]]` or `{name}: Public[int]`.",
         )
     item = type.item if isinstance(type, ArrayType) else BYTE
@@ -155,7 +172,9 @@ def _require(t: Tracer, holds: Value, name: str, type: IntType) -> None:
 
 def _check_items(t: Tracer, buffer: Buffer, size: Value, type: Any, name: str) -> None:
     leaf = leaf_of(type) if isinstance(type, ArrayType) else type
-    if not isinstance(leaf, IntType) or integer_fact(leaf.size, leaf.lo < 0).within(leaf.lo, leaf.hi):
+    if not isinstance(leaf, IntType) or integer_fact(leaf.size, leaf.lo < 0).within(
+        leaf.lo, leaf.hi
+    ):
         return
     fits = Box(True)
 

@@ -63,7 +63,9 @@ def locate(t: Tracer, node: Any) -> None:
     if not frame.hidden:
         end = node.end_col_offset if node.end_lineno == node.lineno else -1
         file = frame.origin.__code__.co_filename
-        t.position = Position(file, node.lineno, node.col_offset, end, frame.caller)
+        t.position = tuple.__new__(
+            Position, (file, node.lineno, node.col_offset, end, frame.caller)
+        )
 
 
 def evaluate(t: Tracer, node: ast.expr) -> Any:
@@ -287,7 +289,7 @@ def attribute(t: Tracer, x: Any, name: str) -> Any:
     if isinstance(x, (*TRACED, int, bytes, tuple, str, range, frozenset)):
         if not isinstance(x, range) or name not in ("start", "stop", "step"):
             return Method(name, x)
-    if member is None and hasattr(type(x), "__getattr__"):
+    if member is None and hasattr(type(x), "__getattr__") and not isinstance(x, ModuleType):
         t.refuse(f"`{name}` is computed by __getattr__, which does not compile")
     return captured.read(t, t.evaluate(lambda: getattr(x, name)), name)
 
@@ -300,7 +302,11 @@ def _call(t: Tracer, node: ast.Call) -> Any:
         locate(t, keyword)
         if keyword.arg is None and not isinstance(value, Table):
             t.refuse("** needs a dict whose keys are known when compiling")
-        extra = {keyword.arg: value} if keyword.arg else dict(zip(value.keys, value.values, strict=True))
+        extra = (
+            {keyword.arg: value}
+            if keyword.arg
+            else dict(zip(value.keys, value.values, strict=True))
+        )
         if extra.keys() & named.keys():
             t.mistyped("got multiple values for a keyword argument")
         named |= extra
@@ -333,7 +339,9 @@ def _formatted(t: Tracer, node: ast.JoinedStr) -> str | Text:
         value = evaluate(t, part.value)
         specification = evaluate(t, part.format_spec) if part.format_spec else ""
         known = captured.lower(t, value)
-        if isinstance(known, int | str | bytes | tuple | list | float) and not isinstance(known, Marker):
+        if isinstance(known, int | str | bytes | tuple | list | float) and not isinstance(
+            known, Marker
+        ):
             shown = {ord("r"): repr, ord("s"): str, ord("a"): ascii}.get(part.conversion)
             text = t.evaluate(lambda: format(shown(known) if shown else known, specification))  # noqa: B023
             pieces.append(_literal(text))

@@ -16,7 +16,10 @@ from ctpy.language.types import IntType, OptionalType
 def call(t: Tracer, extern: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
     signature = extern.signature
     given = dict(zip(signature.parameters, arguments, strict=False))
-    if len(arguments) + len(named) != len(signature.parameters) or (given | named).keys() != signature.parameters.keys():
+    if (
+        len(arguments) + len(named) != len(signature.parameters)
+        or (given | named).keys() != signature.parameters.keys()
+    ):
         t.mistyped(f"{extern.symbol}() takes {', '.join(signature.parameters)}")
     extern.check()
     words: list[Value] = []

@@ -77,6 +77,8 @@ class Tracer(Builder):
         self.lifted: dict[int, tuple[Any, Any]] = {}  # captured objects, by identity
         self.tables: dict[Any, Any] = {}
         self.trials: list[Any] = []  # loops that are being rolled, but could be unrolled
+        self.rolled: set[Any] = set()  # where such loops have been rolled before
+        self.sketching = False
         self._journal: list[tuple[Box, Any]] = []
         self._labels: list[Label] = []
         self._sites: dict[Jump, Block] = {}
@@ -106,7 +108,9 @@ class Tracer(Builder):
 
     def checkpoint(self) -> Checkpoint:
         transforms = len(self.function.transforms)
-        return Checkpoint(next_serial(), len(self.block), len(self._journal), self.emitted, transforms)
+        return Checkpoint(
+            next_serial(), len(self.block), len(self._journal), self.emitted, transforms
+        )
 
     def restore(self, point: Checkpoint) -> None:
         """Forget all that was traced since `point`, which is in the current block."""

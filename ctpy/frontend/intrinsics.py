@@ -75,7 +75,9 @@ def _declassify(t: Tracer, x: Any, /) -> Any:
     else:
         where = memory.byte_place(t, x, "") if memory.is_bytes(x) else memory.place(t, x)
         copy = Sequence(x.kind, memory.duplicate(t, where, release=True))
-    pairs = zip(*(structs.leaves(y) if isinstance(y, Struct) else [y] for y in (x, copy)), strict=True)
+    pairs = zip(
+        *(structs.leaves(y) if isinstance(y, Struct) else [y] for y in (x, copy)), strict=True
+    )
     for pair in pairs:
         old, new = (each.base if isinstance(each, View) else each for each in pair)
         if old.kind is not bytes:
@@ -102,7 +104,9 @@ def _random_bytes(t: Tracer, length: Any, /) -> Sequence:
 
     blocks = t.op("div", t.add(count, _RANDOM_BLOCK - 1), _RANDOM_BLOCK)
     loops.counted(
-        t, blocks, lambda i: draw(i, t.op("min", t.sub(count, t.mul(i, _RANDOM_BLOCK)), _RANDOM_BLOCK))
+        t,
+        blocks,
+        lambda i: draw(i, t.op("min", t.sub(count, t.mul(i, _RANDOM_BLOCK)), _RANDOM_BLOCK)),
     )
     return Sequence(bytearray, result)
 
@@ -145,7 +149,9 @@ def _rotate(sign: int) -> Callable[..., Any]:
             rotated = t.op("rotl", raw(x), places, attribute=python.bits)
         else:
             bits = t.low(raw(x), python.bits)
-            rotated = t.op("or", t.op("shl", bits, places), t.op("shr", bits, t.sub(python.bits, places)))
+            rotated = t.op(
+                "or", t.op("shl", bits, places), t.op("shr", bits, t.sub(python.bits, places))
+            )
         return arithmetic.convert(t, number(rotated), python)
 
     return rule
@@ -167,7 +173,12 @@ def _window(t: Tracer, buffer: Any, index: Any, size: int) -> Place:
     where, start = memory.place(t, buffer), arithmetic.scalar(t, index, "the index")
     count = -(-size // storage.unit(where.item))
     inside = t.all(t.le(0, start), t.le(t.add(start, count), where.length))
-    t.check(inside, IndexError, "the access is outside the buffer", "the access may be outside the buffer")
+    t.check(
+        inside,
+        IndexError,
+        "the access is outside the buffer",
+        "the access may be outside the buffer",
+    )
     return where.part(t, start, count)
 
 
@@ -177,7 +188,11 @@ def _swap_lanes(t: Tracer, value: Value) -> Value:
     size, as_bytes = type.lane.size, VecType(u8.type, type.size)
     order = tuple(i ^ size - 1 for i in range(type.size))
     bytewise = t.pure("bitcast", value, vector=as_bytes)
-    return t.pure("bitcast", t.pure("shuffle", bytewise, bytewise, attribute=order, vector=as_bytes), vector=type)
+    return t.pure(
+        "bitcast",
+        t.pure("shuffle", bytewise, bytewise, attribute=order, vector=as_bytes),
+        vector=type,
+    )
 
 
 def _load(t: Tracer, kind: Any, buffer: Any, index: Any = 0, byteorder: Any = "little") -> Any:
@@ -199,7 +214,11 @@ def _store(t: Tracer, buffer: Any, index: Any, value: Any, byteorder: Any = "lit
     if isinstance(type, IntType):
         packing.store(t, where, 0, type.size, big, raw(value))
     else:
-        t.write(Access(where.buffer, type.size), where.start, _swap_lanes(t, raw(value)) if big else raw(value))
+        t.write(
+            Access(where.buffer, type.size),
+            where.start,
+            _swap_lanes(t, raw(value)) if big else raw(value),
+        )
 
 
 def _shuffle(t: Tracer, a: Any, b: Any, indices: Any = None, /) -> Any:

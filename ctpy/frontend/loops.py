@@ -1,8 +1,11 @@
 """Unrolls a loop or rolls it.
 
 A loop whose course is known when compiling is unrolled while that stays small. Otherwise it is
-rolled: its body is traced again until the state at its head covers every state at its end. If the
-rolled body needs something that only unrolling makes known, it is unrolled after all.
+rolled: its body is traced until the state at its head covers every state at its end. If the rolled
+body needs something that only unrolling makes known, it is unrolled after all.
+
+To learn what a round changes, it is first *sketched*: traced with each loop inside it cut short to
+one round, and thrown away. That keeps the work near linear in the depth of a nest of loops.
 """
 
 from __future__ import annotations
@@ -18,7 +21,7 @@ from ctpy.frontend.merge import Merger
 from ctpy.frontend.values import Box
 from ctpy.ir.facts import between
 from ctpy.ir.linear import split_constant
-from ctpy.ir.nodes import Jump, Loop, Value, constant, next_serial, walk
+from ctpy.ir.nodes import Jump, Loop, Scope, Value, constant, next_serial, walk
 from ctpy.limits import LimitError, enforce, limit
 from ctpy.options import Adaptive
 
@@ -26,9 +29,6 @@ _SMALL = 400  # operations, up to which a loop is simply unrolled
 _WORTHWHILE = 6000  # and up to which it is unrolled to keep lists in registers
 _RETRACES = 12
 _MOST_ROUNDS = 1 << 63  # more than can ever run
-
-# Traces one round. Its second argument is to be called once the round is committed to.
-Round = Callable[[Value, Callable[[], None]], None]
 
 
 @dataclass(eq=False)
@@ -55,7 +55,8 @@ def prefer_known(t: Tracer, value: Value) -> None:
             continue
         seen.add(each)
         if each.code == "phi":
-            trials.append(next((x for x in t.trials if x.since <= each.serial < x.until), _Trial(-1)))
+            owners = (trial for trial in t.trials if trial.since <= each.serial < trial.until)
+            trials.append(next(owners, _Trial(-1)))
         elif len(seen) > 64 or not each.arguments:
             return
         elif each.code == "load" and each.attribute.buffer.kind != "constant":
@@ -69,27 +70,28 @@ def counted(t: Tracer, count: Value, body: Callable[[Value], object], unroll: bo
     """Run `body(i)` for `i` in `range(count)`."""
     count = t.settled(count)
     rounds, position = count.constant, t.position
+    scopes: list[Scope] = []
     if rounds is None and unroll:
         t.refuse("ct.unroll needs a length that is known when compiling")
 
-    def each_round(done: Label) -> Round:
+    def run(done: Label) -> None:
         def trace(i: Value, commit: Callable[[], None]) -> None:
             if rounds is None:
                 t.divert_if(t.le(count, i), lambda: t.jump(done))
             commit()
             body(i)
-            if rounds is not None:
+            if rounds is not None and i.constant in (None, rounds - 1):
                 t.position = position
                 t.divert_if(t.eq(i, rounds - 1), lambda: t.jump(done))
 
-        return trace
+        scopes.append(done.node)
+        loop = _Tracing(t, trace, count, done)
+        loop.roll_unknown() if rounds is None else loop.run(unroll)
 
-    if rounds is None:
-        t.scope(lambda done: _roll(t, each_round(done), count, [], t.checkpoint()))
-    elif rounds > 0:
-        start = len(t.block)
-        t.scope(lambda done: _run(t, each_round(done), count, unroll))
-        _close_sums(t, start, rounds)
+    if rounds is None or rounds > 0:
+        t.scope(run)
+        if rounds and scopes[0].body:
+            _close_sums(t, scopes[0], rounds)
 
 
 def conditional(t: Tracer, test: Callable[[Label], None], body: Callable[[], object]) -> None:
@@ -101,132 +103,180 @@ def conditional(t: Tracer, test: Callable[[Label], None], body: Callable[[], obj
             commit()
             body()
 
-        _run(t, trace, None, False)
+        _Tracing(t, trace, None, done).run(False)
 
     t.scope(run)
 
 
-def _run(t: Tracer, trace: Round, count: Value | None, unroll: bool) -> None:
-    """Unroll, for as long as that is the better way. Always leaves by a jump."""
-    position, start = t.position, t.checkpoint()
-    rounds = count.constant if count else None
-    samples: list[dict[Box, Any]] = []
-    index = 0
-    while True:
-        if unroll:
-            enforce("unrolling", rounds or index, position, "Let the loop run at run time.")
-        before = t.checkpoint()
-        trace(constant(index), lambda: None)
-        t.position, index = position, index + 1
-        samples = samples or [t.changes(start.journal)]
-        spent = t.emitted - start.emitted
-        enforce("program size", t.emitted, position, "Unroll less, or split the function.")
-        uncertain = not rounds and any(
-            isinstance(s, Jump) and s.target.serial < start.serial
-            for s in walk(t.block[before.statements :])
+class _Tracing:
+    """One loop. Unless they say otherwise, its methods leave by a jump."""
+
+    def __init__(
+        self,
+        t: Tracer,
+        trace: Callable[[Value, Callable[[], None]], None],
+        count: Value | None,
+        done: Label,
+    ) -> None:
+        self.t, self.count, self.done = t, count, done
+        self.trace = trace  # one round; it calls its second argument once it is committed to
+        self.rounds = count.constant if count else None
+        self.position, self.start = t.position, t.checkpoint()
+        self.site = (t.position[:4], *t.calls[-1:], self.rounds)
+        self.samples: list[dict[Box, Any]] = []  # what a round has been seen to change
+
+    def restart(self) -> None:
+        self.t.restore(self.start)
+        self.t.position = self.position
+
+    def sketch(self, index: Value) -> int | None:
+        """Take a sample, and return the cost of a round. Within a sketch, this is all of the loop."""
+        t, outermost = self.t, not self.t.sketching
+        t.sketching = True
+        try:
+            self.trace(index, lambda: None)
+        except (Diverted, UnsupportedError) as error:
+            if not outermost or isinstance(error, LimitError):
+                raise
+            self.restart()
+            return None
+        finally:
+            t.sketching = not outermost
+        self.samples = [t.changes(self.start.journal)]
+        spent = t.emitted - self.start.emitted
+        if outermost:
+            self.restart()
+        elif spent or not self.rounds:
+            t.undo(self.start.journal)
+            for box, contents in self.merge().updates.items():
+                t.set(box, contents)
+            t.jump(self.done)
+        else:
+            self.restart()
+        return spent
+
+    def merge(self) -> Merger:
+        since = self.start.serial
+        return Merger([{}, *self.samples], since, since, self.position, looping=True)
+
+    def roll_unknown(self) -> None:
+        self.sketch(self.counter())
+        self.roll(None)
+
+    def run(self, unroll: bool) -> None:
+        """Unroll, for as long as that is the better way."""
+        t, rounds, index = self.t, self.rounds, 0
+        if rounds and not unroll and self.site in t.rolled:
+            cost = (self.sketch(constant(0)) or 0) * rounds
+            if cost > _SMALL:
+                self.try_rolling(cost)
+                unroll = True
+        while True:
+            if unroll:
+                enforce(
+                    "unrolling", rounds or index, self.position, "Let the loop run at run time."
+                )
+            before = t.checkpoint()
+            self.trace(constant(index), lambda: None)
+            t.position, index = self.position, index + 1
+            enforce("program size", t.emitted, self.position, "Unroll less, or split the function.")
+            self.samples = self.samples or [t.changes(self.start.journal)]
+            spent = t.emitted - self.start.emitted
+            cost = spent * rounds // index if rounds else spent
+            if not rounds and (not unroll or index > _SMALL) and self.may_have_left(before):
+                self.restart()
+                try:
+                    self.roll(None)
+                except UnsupportedError as error:
+                    if unroll or isinstance(error, LimitError):
+                        raise
+                self.restart()
+                unroll, index = True, 0  # it may still end after a few rounds
+            elif not unroll and (cost > _SMALL or max(rounds or 0, index) >= limit("unrolling")):
+                self.restart()
+                self.try_rolling(cost)
+                unroll, index = True, 0
+
+    def may_have_left(self, since: Checkpoint) -> bool:
+        jumps = (s for s in walk(self.t.block[since.statements :]) if isinstance(s, Jump))
+        return any(jump.target.serial < self.start.serial for jump in jumps)
+
+    def try_rolling(self, cost: int) -> None:
+        """Returns if the loop has to be unrolled."""
+        t, trial = self.t, _Trial(cost)
+        t.trials.append(trial)
+        t.rolled.add(self.site)
+        try:
+            self.roll(trial)
+        except _Unroll as request:
+            if request.trial is not trial:
+                raise
+        except UnsupportedError as error:
+            if isinstance(error, LimitError) or cost > limit("program size"):
+                raise
+        finally:
+            t.trials.pop()
+        t.rolled.discard(self.site)
+        self.restart()
+
+    def counter(self) -> Value:
+        most = min(self.count.fact.hi, _MOST_ROUNDS) if self.count else _MOST_ROUNDS
+        return self.t.phi(between(0, max(most - bool(self.rounds), 0)))
+
+    def roll(self, trial: _Trial | None) -> None:
+        t, head = self.t, self.merge()
+        for _ in range(_RETRACES):
+            if trial and head.uneven and trial.cost <= _WORTHWHILE:
+                raise _Unroll(trial)
+            loop = self.open(head)
+            if trial:
+                trial.since, trial.until = loop.serial, next_serial()
+            with t.inside(loop.body):
+                t.invalidate()
+                self.trace(loop.phis[0], functools.partial(_commit, t, loop))
+                t.position = self.position
+                self.samples.append(t.changes(self.start.journal))
+                t.undo(self.start.journal)
+                again = self.merge()
+                if again.signature == head.signature:
+                    again.copy(t, len(self.samples), head.buffers)
+                    loop.nexts = [t.add(loop.phis[0], 1), *again.arguments(len(self.samples))]
+                    raise Diverted
+            self.restart()
+            head = self.merge()
+        t.refuse(
+            "the shape of this loop's variables keeps changing",
+            "Keep the lengths of tuples and nested lists the same from one round to the next.",
         )
-        cost = spent * rounds // index if rounds else spent
-        if uncertain and (not unroll or index > _SMALL):
-            t.restore(start)
-            try:
-                _roll(t, trace, None, samples, start)
-            except UnsupportedError as error:
-                if unroll or isinstance(error, LimitError):
-                    raise
-            t.restore(start)
-            unroll, index = True, 0  # it may still end after a few rounds
-        elif not unroll and (cost > _SMALL or max(rounds or 0, index) >= limit("unrolling")):
-            t.restore(start)
-            _try_rolling(t, trace, count, samples, _Trial(cost), start)
-            unroll, index = True, 0
 
-
-def _try_rolling(
-    t: Tracer,
-    trace: Round,
-    count: Value | None,
-    samples: list[dict[Box, Any]],
-    trial: _Trial,
-    start: Checkpoint,
-) -> None:
-    """Returns only if the loop has to be unrolled."""
-    position = t.position
-    t.trials.append(trial)
-    try:
-        _roll(t, trace, count, samples, start, trial)
-    except _Unroll as request:
-        if request.trial is not trial:
-            raise
-    except UnsupportedError as error:
-        if isinstance(error, LimitError) or trial.cost > limit("program size"):
-            raise
-    finally:
-        t.trials.pop()
-    t.restore(start)
-    t.position = position
-
-
-def _roll(
-    t: Tracer,
-    trace: Round,
-    count: Value | None,
-    samples: list[dict[Box, Any]],
-    start: Checkpoint,
-    trial: _Trial | None = None,
-) -> None:
-    """Emit a `Loop`. Always leaves by a jump."""
-    position, boundary = t.position, start.serial
-    heaps = [{}, *samples]
-    most = min(count.fact.hi, _MOST_ROUNDS) if count else _MOST_ROUNDS
-    for _ in range(_RETRACES):
-        head = Merger(heaps, boundary, boundary, position, looping=True)
-        counter = t.phi(between(0, max(most - (bool(count) and count.code == "const"), 0)))
-        if trial and head.uneven and trial.cost <= _WORTHWHILE:
-            raise _Unroll(trial)
+    def open(self, head: Merger) -> Loop:
+        """Append a loop, and put the heap in the state at its head."""
+        t = self.t
         for region in head.buffers:
             t.emit("allocate", 0, attribute=region.buffer)
         head.copy(t, 0, head.buffers)
         for box, contents in head.updates.items():
             t.set(box, contents)
+        phis, starts = [self.counter(), *head.phis], [constant(0), *head.arguments(0)]
+        loop = Loop(self.position, phis, starts, list(phis), count=self.count)
         bound = t.frame.options.max_iterations
-        loop = Loop(position, [counter, *head.phis], [constant(0), *head.arguments(0)], count=count)
         loop.max_iterations = "adaptive" if isinstance(bound, Adaptive) else bound
-        loop.nexts = list(loop.phis)
-        for phi in loop.phis:
+        for phi in phis:
             phi.serial = next_serial()  # so that they count as made inside the loop
-        if trial:
-            trial.since, trial.until = loop.serial, next_serial()
         t.block.append(loop)
-        with t.inside(loop.body):
-            t.invalidate()
-            trace(counter, functools.partial(_commit, t, loop))
-            t.position = position
-            heaps.append(t.changes(start.journal))
-            t.undo(start.journal)
-            again = Merger(heaps, boundary, boundary, position, looping=True)
-            if again.signature == head.signature:
-                again.copy(t, len(heaps) - 1, head.buffers)
-                loop.nexts = [t.add(counter, 1), *again.arguments(len(heaps) - 1)]
-                raise Diverted
-        t.restore(start)
-    t.refuse(
-        "the shape of this loop's variables keeps changing",
-        "Keep the lengths of tuples and nested lists the same from one round to the next.",
-    )
+        return loop
 
 
 def _commit(t: Tracer, loop: Loop) -> None:
     t.emit("round", attribute=loop).position = loop.position
 
 
-def _close_sums(t: Tracer, start: int, rounds: int) -> None:
+def _close_sums(t: Tracer, scope: Scope, rounds: int) -> None:
     """After a rolled loop that ran to its end, what grew by a constant each round is a constant."""
-    scope: Any = t.block[-1] if len(t.block) > start else None
-    loop = scope.body[0] if hasattr(scope, "phis") else None
-    if not isinstance(loop, Loop):
-        return
-    (jump,) = (s for s in walk(loop.body) if isinstance(s, Jump) and s.target is scope)
-    for phi, value in zip(scope.phis, jump.values, strict=True):
+    (loop,) = scope.body
+    assert isinstance(loop, Loop)
+    jumps = [s for s in walk(loop.body) if isinstance(s, Jump) and s.target is scope]
+    for phi, value in zip(scope.phis, jumps[0].values, strict=True):
         base, step = split_constant(value)
         if base in loop.phis and loop.nexts[loop.phis.index(base)] is value:
             first = loop.starts[loop.phis.index(base)].constant

@@ -104,13 +104,17 @@ def _unchanging(t: Tracer, items: tuple[Any, ...] | bytes, item: Item) -> Region
         return storage.spill(t, item, tuple(items))
     data = bytes(items)
     enforce("constant size", len(data), t.position, "Pass it as an argument.")
-    return Region(t.tables.setdefault(data, storage.constant_buffer(data)), constant(len(data)), BYTE)
+    return Region(
+        t.tables.setdefault(data, storage.constant_buffer(data)), constant(len(data)), BYTE
+    )
 
 
 def place(t: Tracer, x: Sequence | View | bytes) -> Place:
     if isinstance(x, View):
         held = region(t, x.base)
-        entire = x.start.constant == 0 and x.item == held.item and t.eq(x.length, held.length).constant
+        entire = (
+            x.start.constant == 0 and x.item == held.item and t.eq(x.length, held.length).constant
+        )
         return Place(held.buffer, x.start, t.settled(x.length), x.item, bool(entire))
     held = _unchanging(t, x, BYTE) if isinstance(x, bytes) else region(t, x)
     return Place(held.buffer, constant(0), t.settled(held.length), held.item, True)

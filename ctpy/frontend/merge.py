@@ -47,7 +47,9 @@ _UNEVEN = Broken(
     "this list's length is not known when compiling, and its items are not all numbers",
     "Give it the same length on every path, or keep the items in an Array.",
 )
-_EARLIER = Broken("this function was defined in an earlier round of a loop", "Define it before the loop.")
+_EARLIER = Broken(
+    "this function was defined in an earlier round of a loop", "Define it before the loop."
+)
 
 
 def _identity(value: Any) -> Any:
@@ -226,7 +228,9 @@ class Merger:
                 if isinstance(first, View) and name == "base":
                     changes[name] = self._alike(parts)
                 elif isinstance(getattr(first, name), Value):
-                    changes[name] = self._phi(parts, _EXTENT if isinstance(first, View) else ANYTHING)
+                    changes[name] = self._phi(
+                        parts, _EXTENT if isinstance(first, View) else ANYTHING
+                    )
                 elif type(getattr(first, name)) is Box:
                     changes[name] = self._box(parts)
                 else:

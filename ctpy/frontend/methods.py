@@ -36,7 +36,9 @@ from ctpy.limits import enforce
 _GROWING = (math.factorial, math.comb, math.perm)
 
 
-def evaluate_now(t: Tracer, function: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+def evaluate_now(
+    t: Tracer, function: Any, arguments: tuple[Any, ...], named: dict[str, Any]
+) -> Any:
     """Call a pure built-in on values that are known when compiling."""
     known = captured.lower(t, (arguments, tuple(named.values())))
     if known is captured.UNKNOWN or not calls.is_plain_data(known):
@@ -111,7 +113,9 @@ def _replace(t: Tracer, x: Sequence, *parts: Any) -> None:
 
 
 def _insert(t: Tracer, x: Sequence, index: Any, value: Any, /) -> None:
-    head, tail = (sequences.get(t, x, s) for s in (Slice(None, index, None), Slice(index, None, None)))
+    head, tail = (
+        sequences.get(t, x, s) for s in (Slice(None, index, None), Slice(index, None, None))
+    )
     _replace(t, x, head, (value,), tail)
 
 

@@ -41,6 +41,7 @@ from ctpy.language.fixed import Fixed
 from ctpy.language.vec import Vec
 from ctpy.limits import enforce
 
+_HARMLESS = frozenset({"add", "sub", "and", "or", "xor"})
 _PLAIN = (int, float, str, frozenset, Vec)
 
 
@@ -53,6 +54,8 @@ def _unsettled(a: Any, b: Any) -> bool:
 
 
 def binary(t: Tracer, code: str, a: Any, b: Any, in_place: bool = False) -> Any:
+    if type(a) is type(b) is int and code in _HARMLESS:
+        return arithmetic.OPERATORS[code](a, b)
     if isinstance(a, _PLAIN) and isinstance(b, _PLAIN):
         _limit_size(t, code, a, b)
         return t.evaluate(lambda: arithmetic.OPERATORS[code](a, b))
@@ -88,7 +91,9 @@ def _limit_size(t: Tracer, code: str, a: Any, b: Any) -> None:
         if code in ("shl", "pow", "mul") and not isinstance(a, Fixed) and abs(a) > (code == "pow"):
             if code == "shl" or not isinstance(b, Fixed):
                 size = a.bit_length() - 1
-                size = size * b if code == "pow" else size + (b if code == "shl" else b.bit_length())
+                size = (
+                    size * b if code == "pow" else size + (b if code == "shl" else b.bit_length())
+                )
                 enforce("integer width", size, t.position, "Mask the value, or use pow(x, e, m).")
     elif code == "mul" and (isinstance(a, str) or isinstance(b, str)):
         count = a if isinstance(a, int) else b if isinstance(b, int) else 0
@@ -117,7 +122,9 @@ def compare(t: Tracer, code: str, a: Any, b: Any) -> Any:
     if code == "in":
         return boolean(_contains(t, b, a))
     if is_number(a) and is_number(b):
-        return boolean(arithmetic.compare(t, code, arithmetic.scalar(t, a), arithmetic.scalar(t, b)))
+        return boolean(
+            arithmetic.compare(t, code, arithmetic.scalar(t, a), arithmetic.scalar(t, b))
+        )
     known = captured.lower(t, (a, b))
     if known is not captured.UNKNOWN and all(calls.is_plain_data(x) for x in known):
         return t.evaluate(lambda: getattr(operator, code)(*known))
@@ -170,7 +177,9 @@ def _contains(t: Tracer, container: Any, x: Any) -> Value:
         return constant(t.evaluate(lambda: known[1] in known[0]))
     if isinstance(container, range | Span) and is_number(x):
         if isinstance(container, range):
-            container = iteration.span(t, *map(constant, (container.start, container.stop, container.step)))
+            container = iteration.span(
+                t, *map(constant, (container.start, container.stop, container.step))
+            )
         distance = t.sub(arithmetic.scalar(t, x), container.start)
         index = t.op("div", distance, container.step)
         exact = t.eq(t.op("mod", distance, container.step), 0)
@@ -188,6 +197,9 @@ def _contains(t: Tracer, container: Any, x: Any) -> Value:
 
 
 def subscript(t: Tracer, x: Any, index: Any) -> Any:
+    items = x.contents if type(x) is Sequence else x
+    if type(items) is tuple and type(index) is int and -len(items) <= index < len(items):
+        return items[index]
     if _unsettled(x, index):
         return _split(t, x, index, lambda left, right: subscript(t, left, right))
     if memory.is_sequence(x):

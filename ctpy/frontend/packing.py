@@ -61,7 +61,11 @@ def store(t: Tracer, where: Place, at: Operand, size: int, big: bool, value: Val
 
 def from_bytes(t: Tracer, bytes: Any, byteorder: Any = "big", *, signed: Any = False) -> Any:
     big, signed = is_big(t, byteorder), bool(arithmetic.known(t, signed, "`signed`"))
-    data = bytes if memory.is_bytes(bytes) else Sequence(bytearray, sequences.gather(t, bytearray, bytes))
+    data = (
+        bytes
+        if memory.is_bytes(bytes)
+        else Sequence(bytearray, sequences.gather(t, bytearray, bytes))
+    )
     items, length = memory.in_registers(t, data), memory.length(t, data)
     if items is not None and (len(items) < 4 or all(isinstance(x, int) for x in items)):
         total = constant(0)
@@ -72,7 +76,9 @@ def from_bytes(t: Tracer, bytes: Any, byteorder: Any = "big", *, signed: Any = F
     elif length.fact.hi <= _PADDED:
         size = length.fact.hi + -length.fact.hi % 8
         padded = memory.whole(storage.zeroed(t, BYTE, size))
-        memory.move(t, padded.part(t, t.sub(size, length) if big else 0, length), memory.place(t, data))
+        memory.move(
+            t, padded.part(t, t.sub(size, length) if big else 0, length), memory.place(t, data)
+        )
         total = t.low(load(t, padded, 0, size, big, False), 8 * length.fact.hi)
     else:
         ordered = data if big else calls.call(t, reversed, [data])
@@ -92,14 +98,23 @@ def _fits(t: Tracer, value: Value, size: Value, signed: bool) -> Value:
     return t.all(t.op("or", t.le(bits, t.mul(size, 8)), t.eq(value, 0)), signed or t.le(0, value))
 
 
-def to_bytes(t: Tracer, x: Any, length: Any = 1, byteorder: Any = "big", *, signed: Any = False) -> Any:
+def to_bytes(
+    t: Tracer, x: Any, length: Any = 1, byteorder: Any = "big", *, signed: Any = False
+) -> Any:
     big, signed = is_big(t, byteorder), bool(arithmetic.known(t, signed, "`signed`"))
     value, size = arithmetic.scalar(t, x), t.settled(arithmetic.scalar(t, length, "the length"))
-    t.check(t.le(0, size), ValueError, "length argument must be non-negative", "the length may be negative")
+    t.check(
+        t.le(0, size),
+        ValueError,
+        "length argument must be non-negative",
+        "the length may be negative",
+    )
     if size.constant is not None:
         enforce("integer width", 8 * size.constant, t.position, "Pad it with bytes(n) instead.")
         if value.constant is not None:
-            return t.evaluate(lambda: value.attribute.to_bytes(size.attribute, byteorder, signed=signed))
+            return t.evaluate(
+                lambda: value.attribute.to_bytes(size.attribute, byteorder, signed=signed)
+            )
     problem = "the value may not fit in that many bytes"
     t.check(_fits(t, value, size, signed), OverflowError, "int too big to convert", problem)
     if size.constant is None:
@@ -120,7 +135,9 @@ def _fields(t: Tracer, format: Any) -> tuple[list[tuple[str, int, int]], int, bo
     fields, before = [], order
     for digits, code in re.findall(r"(\d*)(\S)", text[len(order) :]):
         if code not in "xs?bBhHiIlLqQnN":
-            t.refuse(f"the format code `{code}` does not compile", "Use integers, `?`, `s` and `x`.")
+            t.refuse(
+                f"the format code `{code}` does not compile", "Use integers, `?`, `s` and `x`."
+            )
         count, before = int(digits or 1), before + digits + code
         size, end = struct.calcsize(order + code), struct.calcsize(before)
         if code == "s":
@@ -140,11 +157,18 @@ def pack(t: Tracer, format: Any, *values: Any) -> Any:
     for (code, offset, size), x in zip(fields, values, strict=True):
         if code == "s":
             source = memory.byte_place(t, x, "the value for `s`")
-            memory.move(t, where.part(t, offset, size), source.part(t, 0, t.op("min", source.length, size)))
+            memory.move(
+                t, where.part(t, offset, size), source.part(t, 0, t.op("min", source.length, size))
+            )
             continue
         value = arithmetic.scalar(t, calls.call(t, bool, [x]) if code == "?" else x)
         problem = f"the value may not fit the format code `{code}`"
-        t.check(_fits(t, value, constant(size), code.islower()), struct.error, "argument out of range", problem)
+        t.check(
+            _fits(t, value, constant(size), code.islower()),
+            struct.error,
+            "argument out of range",
+            problem,
+        )
         store(t, where, offset, size, big, value)
     return Sequence(bytes, result)
 

@@ -42,7 +42,9 @@ _FEW = 16  # numbers in a list that get a slot each
 def slot(t: Tracer, name: str, item: int, size: int | None, label: Label | None) -> Buffer:
     function = t.function
     buffer = Buffer(name, "result", t.position, size, label, len(function.slots))
-    function.slots.append(Slot(name, "result", False, item, size=size, secret=label != "public", written=True))
+    function.slots.append(
+        Slot(name, "result", False, item, size=size, secret=label != "public", written=True)
+    )
     function.buffers.append(buffer)
     return buffer
 
@@ -176,7 +178,9 @@ def _shape(t: Tracer, item: Any) -> tuple[tuple[int, ...], Layout]:
     if isinstance(item, BytesType):
         return (), ("bytes", item.length)
     if not isinstance(item, IntType):
-        t.refuse("a Vec cannot be returned to Python or C", "Store it in bytes, or in an Array of lanes.")
+        t.refuse(
+            "a Vec cannot be returned to Python or C", "Store it in bytes, or in an Array of lanes."
+        )
     return (), ("bool",) if item.python is bool else ("int", item.size, item.lo < 0)
 
 

@@ -24,7 +24,9 @@ def names_of(node: ast.AST) -> Names:
     assert isinstance(node, ast.FunctionDef | ast.Lambda)
     body: list[ast.AST] = list(node.body) if isinstance(node.body, list) else [node.body]
     inside = [each for statement in body for each in _own(statement)]
-    shared = {n for each in inside if isinstance(each, ast.Nonlocal | ast.Global) for n in each.names}
+    shared = {
+        n for each in inside if isinstance(each, ast.Nonlocal | ast.Global) for n in each.names
+    }
     parameters = [each.arg for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)]
     bound = [name for statement in body for name in _bound(statement) if name not in shared]
     generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in inside)

@@ -101,7 +101,9 @@ def _choose_row(t: Tracer, rows: tuple[Any, ...], i: Value) -> Any:
         columns = tuple(item(t, column, i) for column in zip(*held, strict=True))
         if isinstance(first, Sequence):
             return Sequence(first.kind, columns, first.readonly)
-        return new(bytes, columns) if isinstance(first, bytes) else tuple.__new__(type(first), columns)
+        return (
+            new(bytes, columns) if isinstance(first, bytes) else tuple.__new__(type(first), columns)
+        )
     return t.possible(Choice(tuple((t.eq(i, k), row) for k, row in enumerate(rows))))
 
 
@@ -127,7 +129,9 @@ def put(t: Tracer, x: Sequence | View, index: Any, value: Any) -> None:
         if x.kind is list:
             loops.prefer_known(t, i)
             if len(items) <= _FEW or storage.common_item(list, [items, (value,)]) is None:
-                blends = (arithmetic.choose(t, t.eq(i, k), value, old) for k, old in enumerate(items))
+                blends = (
+                    arithmetic.choose(t, t.eq(i, k), value, old) for k, old in enumerate(items)
+                )
                 t.set(x, tuple(blends))
                 return
     memory.write(t, x, memory.place(t, x), i, value)
@@ -155,7 +159,9 @@ def bounds(t: Tracer, part: Slice, length: Value) -> tuple[Value, Value, int]:
         last = t.sub(length, 1)
         start = t.op("min", edge(part.start, last), last)
         span = t.sub(start, edge(part.stop, -1))
-    count = t.op("div", t.add(t.op("max", span, 0), abs(step) - 1), abs(step)) if step != 1 else None
+    count = (
+        t.op("div", t.add(t.op("max", span, 0), abs(step) - 1), abs(step)) if step != 1 else None
+    )
     count = count or t.op("max", span, 0)
     if step == 1 and count.constant is None and is_number(part.start) and is_number(part.stop):
         expected = t.sub(raw(part.stop), raw(part.start))
@@ -211,7 +217,9 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Any) -> None:
             return
         rows = conversion.as_array(t, value, x.item)
         conversion.require_length(t, rows.length, count, "the value")
-        loops.counted(t, count, lambda k: _set(t, x, t.add(start, t.mul(k, step)), item(t, rows, k)))
+        loops.counted(
+            t, count, lambda k: _set(t, x, t.add(start, t.mul(k, step)), item(t, rows, k))
+        )
         return
     kind = bytearray if memory.is_bytes(x) else list
     if isinstance(x, View) and not memory.is_bytes(value):
@@ -222,7 +230,11 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Any) -> None:
     same = t.eq(size, count)
     fresh = memory.in_registers(t, incoming)
     if isinstance(x, Sequence) and items is not None and fresh is not None:
-        if start.constant is not None and count.constant is not None and (same.constant or resizable):
+        if (
+            start.constant is not None
+            and count.constant is not None
+            and (same.constant or resizable)
+        ):
             changed = list(items)
             stop = start.constant + count.constant * step
             changed[start.constant : stop if stop >= 0 else None : step] = fresh
@@ -401,7 +413,9 @@ def equal(t: Tracer, a: Any, b: Any) -> Value:
         def step(size: int, base: Value) -> Any:
             def run(k: Value) -> None:
                 at = t.add(base, t.mul(k, size))
-                x, y = (t.read(Access(p.buffer, size), p.offset(t, at), None) for p in (left, right))
+                x, y = (
+                    t.read(Access(p.buffer, size), p.offset(t, at), None) for p in (left, right)
+                )
                 total = t.op("or", raw(difference.contents), t.op("xor", x, y))
                 t.set(difference, number(total))
 

@@ -48,7 +48,9 @@ def execute(t: Tracer, body: list[ast.stmt]) -> None:
         rule = _RULES.get(type(node))
         if rule is None or t.steps > _STEPS:
             expressions.locate(t, node)
-            enforce("compile-time evaluation", t.steps, t.position, "Compute it outside the function.")
+            enforce(
+                "compile-time evaluation", t.steps, t.position, "Compute it outside the function."
+            )
             word = type(node).__name__.lower().removesuffix("def").removesuffix("from")
             t.refuse(f"`{word}` does not compile", _INSTEAD.get(type(node), ""))
         rule(t, node)
@@ -141,7 +143,10 @@ def _assign(t: Tracer, node: ast.Assign | ast.AnnAssign) -> None:
 def _augmented(t: Tracer, node: ast.AugAssign) -> None:
     store: Callable[[Any], None]
     if isinstance(node.target, ast.Name):
-        left, store = expressions.evaluate(t, node.target), lambda value: assign(t, node.target, value)
+        left, store = (
+            expressions.evaluate(t, node.target),
+            lambda value: assign(t, node.target, value),
+        )
     else:
         load, store = _place(t, node.target)
         left = load()
@@ -156,7 +161,10 @@ def _delete(t: Tracer, node: ast.Delete) -> None:
             expressions.evaluate(t, target)
             assign(t, target, UNBOUND)
         elif isinstance(target, ast.Subscript):
-            owner, index = expressions.evaluate(t, target.value), expressions.evaluate(t, target.slice)
+            owner, index = (
+                expressions.evaluate(t, target.value),
+                expressions.evaluate(t, target.slice),
+            )
             expressions.locate(t, target)
             calls.call(t, Method("__delitem__", owner), [index])
         else:
@@ -232,14 +240,19 @@ def _return(t: Tracer, node: ast.Return) -> None:
 def _raise(t: Tracer, node: ast.Raise) -> None:
     error = expressions.evaluate(t, node.exc) if node.exc else None
     expressions.locate(t, node)
-    t.each(error, lambda option: throw(t, calls.call(t, option, []) if isinstance(option, type) else option))
+    t.each(
+        error,
+        lambda option: throw(t, calls.call(t, option, []) if isinstance(option, type) else option),
+    )
 
 
 def throw(t: Tracer, error: Any, asserted: bool = False) -> None:
     if not isinstance(error, Text) or error.exception is None:
         t.refuse("`raise` needs an exception class, or a call of one")
     details = tuple(arithmetic.scalar(t, each) for each in error.details)
-    problem = "this assertion may fail" if asserted else f"this {error.exception.__name__} may be raised"
+    problem = (
+        "this assertion may fail" if asserted else f"this {error.exception.__name__} may be raised"
+    )
     t.check(0, error.exception, error.format, problem, details)
 
 

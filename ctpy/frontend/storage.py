@@ -96,7 +96,9 @@ def write(b: Builder, target: Region, at: Operand, contents: Contents) -> None:
     start, total = b.mul(at, size), b.mul(length_of(contents), size)
     where = access(target.buffer, target.item)
     if isinstance(contents, Region):
-        b.emit("move", start, 0, total, attribute=Transfer(target.buffer, contents.buffer, entire=True))
+        b.emit(
+            "move", start, 0, total, attribute=Transfer(target.buffer, contents.buffer, entire=True)
+        )
     elif len(contents) < _WORTH_A_TABLE or not all(isinstance(x, int) for x in contents):
         for index, item in enumerate(contents):
             b.store(where, b.add(start, index * size), raw(item))

@@ -31,7 +31,9 @@ def build(
         length = 1 if isinstance(kind, IntType) else kind.length or 0
         buffer = buffer_for(field, offset, said)
         if isinstance(kind, BytesType):
-            fields.append(Sequence(bytearray, Region(buffer, constant(length), BYTE), readonly, True))
+            fields.append(
+                Sequence(bytearray, Region(buffer, constant(length), BYTE), readonly, True)
+            )
         else:
             region = Region(buffer, constant(length), item)
             fields.append(memory.array_over(region, item, readonly=readonly, borrowed=True))
@@ -101,7 +103,9 @@ def _sample(type: Any) -> Any:
 
 
 def _find(x: Struct, name: str) -> tuple[Field, Any] | None:
-    return next(((f, v) for f, v in zip(x.type.fields, x.fields, strict=True) if f.name == name), None)
+    return next(
+        ((f, v) for f, v in zip(x.type.fields, x.fields, strict=True) if f.name == name), None
+    )
 
 
 def has_field(x: Struct, name: str) -> bool:

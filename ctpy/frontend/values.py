@@ -7,6 +7,7 @@ values. All that can change lives in a `Box`, whose contents `flow` saves, resto
 from __future__ import annotations
 
 import ast
+import functools
 from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
@@ -92,9 +93,14 @@ def raw(x: int | Number | Vec | Vector) -> Value:
     return vector_constant(x.type, tuple(map(int, x.lanes))) if isinstance(x, Vec) else x.value
 
 
+@functools.lru_cache(maxsize=1024)
+def _known_vector(type: VecType, lanes: tuple[int, ...]) -> Vec:
+    return vec_class(type)(lanes)
+
+
 def vector(value: Value) -> Vec | Vector:
     assert value.vector
-    return vec_class(value.vector)(value.attribute) if value.code == "const" else Vector(value)
+    return _known_vector(value.vector, value.attribute) if value.code == "const" else Vector(value)
 
 
 class Box:

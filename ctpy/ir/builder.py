@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from ctpy.abi.entry import MAX_BYTES
 from ctpy.errors import Position
-from ctpy.ir.facts import ANYTHING, Fact, between, transfer
+from ctpy.ir.facts import ANYTHING, MEANING, Fact, between, transfer
 from ctpy.ir.linear import difference, split_constant
 from ctpy.ir.nodes import (
     NOWHERE,
@@ -29,6 +29,7 @@ from ctpy.language.types import VecType
 Operand: TypeAlias = Value | int
 
 _COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor", "eq", "min", "max"})
+_CHEAP = _COMMUTATIVE | {"sub", "lt"}
 _QUADRATIC = frozenset({"mul", "square", "div", "mod"})
 _SMALL = 1 << 40  # constants below this move outward through sums, to end up as displacements
 
@@ -44,7 +45,9 @@ def integer_fact(size: int, signed: bool) -> Fact:
 
 def _cost(code: str, operands: tuple[Value, ...]) -> int:
     """Roughly how many simple operations a product or a division becomes."""
-    a, b = (min(x.fact.bits // 64, 12) if x.fact.bounded else 0 for x in (operands[0], operands[-1]))
+    a, b = (
+        min(x.fact.bits // 64, 12) if x.fact.bounded else 0 for x in (operands[0], operands[-1])
+    )
     return 1 + 4 * b * (a if code in ("mul", "square") else b)
 
 
@@ -87,7 +90,7 @@ class Builder:
         vector: VecType | None = None,
     ) -> Value:
         """Append an operation as it is."""
-        values = tuple(map(operand, arguments))
+        values = tuple([x if type(x) is Value else constant(x) for x in arguments])
         result = Value(code, values, attribute, fact, vector, self.position)
         result.secret = any([value.secret for value in values])
         self.block.append(result)
@@ -103,7 +106,7 @@ class Builder:
         vector: VecType | None = None,
     ) -> Value:
         """An operation that depends on nothing but its operands, without folding."""
-        values = tuple(map(operand, arguments))
+        values = [x if type(x) is Value else constant(x) for x in arguments]
         shape = vector and (vector.length, vector.lane.python)
         key = (code, attribute, shape, *[v.attribute if v.code == "const" else v for v in values])
         result = self.known.get(key)
@@ -114,7 +117,9 @@ class Builder:
 
     def op(self, code: str, *arguments: Operand, attribute: Any = None) -> Value:
         """A pure operation whose result is a scalar, or a vector like its operands."""
-        values = [operand(argument) for argument in arguments]
+        values = [x if type(x) is Value else constant(x) for x in arguments]
+        if code in _CHEAP and values[0].code == "const" == values[1].code and not values[0].vector:
+            return constant(MEANING[code](values[0].attribute, values[1].attribute))
         if vector := values[-1].vector or values[0].vector:
             if code == "select" and values[0].constant is not None:
                 return values[1] if values[0].constant else values[2]
@@ -240,6 +245,8 @@ class Builder:
         return result
 
     def in_range(self, value: Operand, lo: Operand, hi: Operand) -> Value:
+        if isinstance(lo, int) and isinstance(hi, int) and operand(value).fact.within(lo, hi):
+            return constant(1)
         return self.all(self.le(lo, value), self.le(value, hi))
 
     def select(self, condition: Operand, a: Operand, b: Operand) -> Value:
@@ -250,6 +257,10 @@ class Builder:
         if value.code == "const" or value.fact.meet(fact) == value.fact:
             return value
         return self.emit("copy", value, fact=value.fact.meet(fact))
+
+    def narrowed_operands(self, operation: Value) -> list[Value]:
+        pairs = zip(operation.arguments, operation.facts_of_operands(), strict=True)
+        return [x if x.vector else self.narrow(x, fact) for x, fact in pairs]
 
     def splat(self, type: VecType, value: Operand) -> Value:
         value = operand(value)
@@ -266,7 +277,9 @@ class Builder:
     def store(self, access: Access, offset: Operand, value: Operand) -> Value:
         return self.emit("store", offset, value, attribute=access)
 
-    def phi(self, fact: Fact = ANYTHING, vector: VecType | None = None, secret: bool = False) -> Value:
+    def phi(
+        self, fact: Fact = ANYTHING, vector: VecType | None = None, secret: bool = False
+    ) -> Value:
         result = Value("phi", (), None, fact, vector, self.position)
         result.secret = secret
         return result

@@ -47,6 +47,8 @@ class _Infinite(int):
 INFINITY: int = _Infinite(1 << _WIDTH + 1)
 _NEGATIVE: int = _Infinite(-1 << _WIDTH + 1)
 _LARGEST = 1 << _WIDTH
+_SMALLEST = -_LARGEST
+_new = tuple.__new__
 
 
 class Fact(NamedTuple):
@@ -76,14 +78,17 @@ class Fact(NamedTuple):
 
 def between(lo: int, hi: int, mask: int = -1) -> Fact:
     """The tightest fact that the three parts give together."""
-    if lo < -_LARGEST:
+    if 0 <= lo <= hi <= _LARGEST and mask & 1:
+        mask &= (1 << hi.bit_length()) - 1
+        return _new(Fact, (lo, hi if hi < mask else mask, mask))
+    if lo < _SMALLEST:
         lo = _NEGATIVE
     elif lo > _LARGEST:
         lo = _LARGEST
     if hi > _LARGEST:
         hi = INFINITY
-    elif hi < -_LARGEST:
-        hi = -_LARGEST
+    elif hi < _SMALLEST:
+        hi = _SMALLEST
     if mask >= 0:
         lo, hi = max(lo, 0), min(hi, mask)
     if lo >= 0 and hi is not INFINITY:
@@ -278,7 +283,9 @@ MEANING: dict[str, Callable[..., int]] = {
     "bit_count": int.bit_count,
     "copy": lambda a: a,
     "signed": lambda bits, a: (a + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1),
-    "fit": lambda bounds, a: min(max(a, bounds[0]), bounds[1]),  # where a check has shown that it does
+    "fit": lambda bounds, a: min(
+        max(a, bounds[0]), bounds[1]
+    ),  # where a check has shown that it does
     "rotl": _rotate,
     "bswap": lambda bits, a: int.from_bytes((a % (1 << bits)).to_bytes(bits // 8, "little"), "big"),
 }
@@ -286,7 +293,12 @@ MEANING: dict[str, Callable[..., int]] = {
 
 def transfer(code: str, attribute: Any, operands: Sequence[Fact]) -> Fact | None:
     """The fact of a scalar operation's result, or None if its operands do not determine it."""
-    if code in MEANING and all(f.lo == f.hi for f in operands):
+    if (
+        operands
+        and operands[0].lo == operands[0].hi
+        and code in MEANING
+        and all(f.lo == f.hi for f in operands)
+    ):
         values = [f.lo for f in operands]
         if code != "shl" or values[1] <= _WIDTH:
             value = MEANING[code](*values if attribute is None else (attribute, *values))

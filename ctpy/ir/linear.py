@@ -40,7 +40,9 @@ def linear(value: Value, depth: int = 6) -> Linear:
             return linear(first, depth - 1).plus(linear(last, depth - 1), sign)
         factor = last.constant
         if factor is not None and (value.code == "mul" or 0 <= factor < 64):
-            return ZERO.plus(linear(first, depth - 1), factor if value.code == "mul" else 1 << factor)
+            return ZERO.plus(
+                linear(first, depth - 1), factor if value.code == "mul" else 1 << factor
+            )
     return Linear({value: 1}, 0)
 
 

@@ -22,7 +22,8 @@ Operations, by `Value.code` (arguments; attribute):
         guess(x, y): x, which is expected to equal the simpler y
     reduce(x; modulus, most): some value in 0..most that is congruent to x
     once branches are linearised: assign(x; variable), current(; variable), exit(status)
-    once hardened: mask(x; bits), clamp(x; buffer), fence
+    once hardened: within(x; mask): a secret offset that a stride hides, mask(x; bits),
+        clamp(x; buffer), fence
 """
 
 from __future__ import annotations
@@ -80,6 +81,9 @@ class Value:
     @property
     def constant(self) -> int | None:
         return self.attribute if self.code == "const" and not self.vector else None
+
+    def facts_of_operands(self) -> list[Fact]:
+        return self.operand_facts or [argument.fact for argument in self.arguments]
 
     def become(self, other: Value) -> None:
         """Stand for `other` from now on, keeping this value's fact."""

@@ -138,9 +138,15 @@ class _Elision:
             return False
         if any(each.code in ("random", "call") for each in uses):
             return False
-        if target.secret and not source.secret and any(source in read(e) for e in uses if e is not move):
+        if (
+            target.secret
+            and not source.secret
+            and any(source in read(e) for e in uses if e is not move)
+        ):
             return False
-        if target.kind == "result" and (loops or (not source.secret and any(e.code == "load" for e in uses))):
+        if target.kind == "result" and (
+            loops or (not source.secret and any(e.code == "load" for e in uses))
+        ):
             return False
         if target.kind == "local" and self.site[self.allocation[target]].loops != loops:
             return False
@@ -182,7 +188,10 @@ class _Elision:
         if release or target.kind != "local" or target.label or source is target:
             return False
         site = self.site[move]
-        if self.constant_offset(move, 0) != 0 or self.site[self.allocation[target]].around != site.around:
+        if (
+            self.constant_offset(move, 0) != 0
+            or self.site[self.allocation[target]].around != site.around
+        ):
             return False
         if any(part.secret for part in self.offset(move, 1)) and not move.arguments[2].secret:
             return False  # one shift is cheaper than a scan for each item
@@ -190,7 +199,11 @@ class _Elision:
         for each in self.live(target):
             if each is move or each.code == "allocate":
                 continue
-            if each.code == "reserve" or target in written(each) or self.site[each].index < site.index:
+            if (
+                each.code == "reserve"
+                or target in written(each)
+                or self.site[each].index < site.index
+            ):
                 return False
             if each.code == "move" and each.attribute.target is source:
                 return False

@@ -61,7 +61,9 @@ def _owner(operation: Value) -> Value | Buffer | None:
         return operation.attribute  # type: ignore[no-any-return]
     if operation.code == "call" or (operation.code == "move" and operation.attribute.release):
         return None
-    buffers = (operation.attribute,) if operation.code in ("allocate", "reserve") else written(operation)
+    buffers = (
+        (operation.attribute,) if operation.code in ("allocate", "reserve") else written(operation)
+    )
     unobserved = buffers and buffers[0].kind == "local" and buffers[0].label != "public"
     return buffers[0] if unobserved else None
 

@@ -71,11 +71,16 @@ def reduce(b: Builder, a: Value, modulus: int, most: int) -> tuple[Value, str]:
     """Some value in 0..most that is congruent to `a`."""
     a, how = _lifted(b, a, modulus)[0], "subtraction"
     if a.fact.hi > most and _folds(modulus):
-        a, how = _fold(b, a, modulus, max(most, 2 * modulus - 1 if most < modulus else most)), "folding"
+        a, how = (
+            _fold(b, a, modulus, max(most, 2 * modulus - 1 if most < modulus else most)),
+            "folding",
+        )
     elif a.fact.hi >= most + 2 * modulus and a.fact.bits <= 64:
         rest = b.sub(a, b.mul(_by_reciprocal(b, a, modulus), modulus))
         a, how = b.narrow(rest, between(0, modulus - 1)), "a multiplication"
-    elif a.fact.hi >= most + 4 * modulus or (a.fact.hi > most + 2 * modulus and modulus.bit_length() <= 64):
+    elif a.fact.hi >= most + 4 * modulus or (
+        a.fact.hi > most + 2 * modulus and modulus.bit_length() <= 64
+    ):
         a, how = _barrett(b, a, modulus)[1], "Barrett reduction"
     while a.fact.hi > most:
         a = _subtract_if_over(b, a, modulus)
@@ -126,7 +131,10 @@ def _long_division(b: Builder, a: Value, divisor: Value) -> tuple[Value, Value, 
         rest = b.op("or", b.op("shl", rest, 1), b.op("shr", bits, rounds - 1))
         less = b.sub(rest, divisor)
         short = b.lt(less, 0)
-        return [b.op("or", b.low(b.op("shl", bits, 1), rounds), b.negate(short)), b.select(short, rest, less)]
+        return [
+            b.op("or", b.low(b.op("shl", bits, 1), rounds), b.negate(short)),
+            b.select(short, rest, less),
+        ]
 
     facts = [between(0, (1 << rounds) - 1), between(0, divisor.fact.hi - 1)]
     quotient, rest = b.repeat(rounds, step, [b.low(a, rounds), b.op("shr", a, rounds)], facts)

@@ -69,7 +69,7 @@ class Drifts:
     def _follow(self, value: Value, depth: int) -> Drift | None:
         code, arguments = value.code, value.arguments
         if code in ("add", "sub"):
-            facts = value.operand_facts or [each.fact for each in arguments]
+            facts = value.facts_of_operands()
             for moving in (0, 1) if code == "add" else (0,):
                 drift, amount = self.of(arguments[moving], depth), facts[1 - moving]
                 if drift.step:
@@ -81,10 +81,14 @@ class Drifts:
             if value not in loop.steps:
                 return None
             drift = self.of(self.flows[value][0], depth)
-            moved = _repeated(loop.steps[value], MOST_ROUNDS if loop.rounds is None else loop.rounds)
+            moved = _repeated(
+                loop.steps[value], MOST_ROUNDS if loop.rounds is None else loop.rounds
+            )
             return Drift(_sum(drift.reset, moved), _sum(drift.step, moved))
         if code in ("copy", "guess", "min", "max", "select", "phi"):
-            ways = self.flows.get(value) or arguments[code == "select" : 1 if code == "guess" else 3]
+            ways = (
+                self.flows.get(value) or arguments[code == "select" : 1 if code == "guess" else 3]
+            )
             reset = step = None
             for way in ways:
                 if way is not UNDEFINED:
@@ -97,7 +101,12 @@ class Drifts:
 class Scales:
     """Bounds a value by `factor * M + extra`, where M bounds the magnitude of a list's items."""
 
-    def __init__(self, is_item: Callable[[Value], bool], flows: dict[Value, list[Value]], loop_of: dict[Value, Loop]) -> None:
+    def __init__(
+        self,
+        is_item: Callable[[Value], bool],
+        flows: dict[Value, list[Value]],
+        loop_of: dict[Value, Loop],
+    ) -> None:
         self.is_item, self.flows, self.loop_of = is_item, flows, loop_of
         self._found: dict[Value, tuple[int, int]] = {}
 
@@ -122,7 +131,9 @@ class Scales:
         factors, extras = zip(*[self.of(way, depth) for way in ways] or [(0, 0)], strict=True)
         if value.code in ("add", "sub"):
             return sum(factors), sum(extras)
-        return (max(factors), max(extras)) if value.code in ("phi", "select", "min", "max") else None
+        return (
+            (max(factors), max(extras)) if value.code in ("phi", "select", "min", "max") else None
+        )
 
 
 def _exit_tests(loop: Loop) -> Iterator[tuple[Value, bool, bool]]:
@@ -131,14 +142,14 @@ def _exit_tests(loop: Loop) -> Iterator[tuple[Value, bool, bool]]:
     for each in loop.body:
         if isinstance(each, Value) and each.code == "round":
             late = True
-        if isinstance(each, If) and not any(
-            isinstance(s, Stop) for s in walk(each.body)
-        ):
+        if isinstance(each, If) and not any(isinstance(s, Stop) for s in walk(each.body)):
             negated = each.condition.code == "xor" and each.condition.arguments[1].constant == 1
             yield each.condition.arguments[0] if negated else each.condition, not negated, late
 
 
-def _course(loop: Loop, total: Linear, inside: Callable[[Value], bool]) -> tuple[Linear, Fact] | None:
+def _course(
+    loop: Loop, total: Linear, inside: Callable[[Value], bool]
+) -> tuple[Linear, Fact] | None:
     """A sum before the first round, and what each round adds to it."""
     first, step = Linear({}, total.offset), _STILL
     for value, factor in total.terms.items():
@@ -178,5 +189,7 @@ def _period(loop: Loop, test: Value, inside: Callable[[Value], bool]) -> int | N
     if not course or course[1].lo != course[1].hi or not 0 <= wanted < modulus:
         return None
     grain = math.gcd(course[1].lo, modulus)
-    aligned = not any(factor % grain for factor in (*course[0].terms.values(), course[0].offset - wanted))
+    aligned = not any(
+        factor % grain for factor in (*course[0].terms.values(), course[0].offset - wanted)
+    )
     return modulus // grain if aligned else None

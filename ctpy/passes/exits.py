@@ -136,7 +136,9 @@ class Exits:
             count = b.emit("random", attribute=request.attribute, fact=_WORD)
             b.leave_if(b.eq(count, request.attribute.size), filled)
             failed = b.all(b.lt(count, 0), b.ne(count, -errno.EINTR))
-            b.leave_if(failed, self._finish, [self._status(OSError, "the kernel gave no random bytes")])
+            b.leave_if(
+                failed, self._finish, [self._status(OSError, "the kernel gave no random bytes")]
+            )
         filled.body.append(retry)
         b.block.append(filled)
 
@@ -148,8 +150,12 @@ class Exits:
             if value.secret or not value.fact.within(_WORD.lo, _WORD.hi)
         }
         if details:
-            buffer = self.function.details = self.function.details or Buffer("details", "local", label="public")
+            buffer = self.function.details = self.function.details or Buffer(
+                "details", "local", label="public"
+            )
             buffer.size = max(buffer.size or 0, 8 * len(details))
             for index, value in enumerate(details):
-                self.b.store(Access(buffer, 8, True), 8 * index, 0 if str(index) in hidden else value)
+                self.b.store(
+                    Access(buffer, 8, True), 8 * index, 0 if str(index) in hidden else value
+                )
         return re.sub(r"\{\{|\}\}|\{(\d+):[^}]*\}", lambda m: hidden.get(m[1], m[0]), message)

@@ -38,7 +38,12 @@ def combine(code: str, a: Formula, b: Formula) -> Formula:
         return a
     if code == "mul" and b == 0:
         return 0
-    if isinstance(b, int) and isinstance(a, tuple) and a[0] == code != "div" and isinstance(a[2], int):
+    if (
+        isinstance(b, int)
+        and isinstance(a, tuple)
+        and a[0] == code != "div"
+        and isinstance(a[2], int)
+    ):
         return combine(code, a[1], _OPERATORS[code](a[2], b))
     return (code, a, b) if _weight(a) + _weight(b) < _LARGEST_FORMULA else None
 
@@ -88,8 +93,14 @@ class Extents:
 
     def lower(self, value: Value) -> Formula:
         if value.code == "copy":
-            return self.lower(value.arguments[0]) if self.is_known(value.arguments[0]) else value.fact.lo
-        return value if self.is_known(value) else value.fact.lo if type(value.fact.lo) is int else None
+            return (
+                self.lower(value.arguments[0])
+                if self.is_known(value.arguments[0])
+                else value.fact.lo
+            )
+        return (
+            value if self.is_known(value) else value.fact.lo if type(value.fact.lo) is int else None
+        )
 
     def of_sum(self, total: Linear) -> Formula:
         formula: Formula = 0
@@ -121,10 +132,14 @@ class Extents:
             return formula
         if not arguments or arguments[0].vector:
             return None
-        facts = value.operand_facts or [each.fact for each in arguments]
+        facts = value.facts_of_operands()
         a, n, positive = arguments[0], arguments[-1].constant, all(f.lo >= 0 for f in facts)
         if code in ("guess", "fit") or (code in ("and", "abs") and facts[0].lo >= 0):
-            return self.upper(a) if code != "fit" else combine("max", self.upper(a), value.attribute[0])
+            return (
+                self.upper(a)
+                if code != "fit"
+                else combine("max", self.upper(a), value.attribute[0])
+            )
         if code in ("shr", "div") and n is not None and 0 < n < (63 if code == "shr" else _USEFUL):
             return combine("div", self.upper(a), 1 << n if code == "shr" else n)
         if code in ("shr", "div") and positive:

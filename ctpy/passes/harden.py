@@ -104,12 +104,16 @@ def _steering(function: Function) -> tuple[set[Value], set[Buffer]]:
         values.add(value)
         if value.code == "load":
             buffer = value.attribute.buffer
-            if buffer not in buffers and _is_small(buffer) and buffer.kind in ("local", "parameter"):
+            if (
+                buffer not in buffers
+                and _is_small(buffer)
+                and buffer.kind in ("local", "parameter")
+            ):
                 pending += stored[buffer]
             buffers.add(buffer)
         elif value.code == "current":
             pending.append(value.attribute)
-        elif value.code not in ("release", "call", "random"):
+        elif value.code not in ("release", "call", "random", "within"):
             pending += (*value.arguments, *flows.get(value, ()))
     return values, buffers
 
@@ -154,20 +158,31 @@ def _marked(b: Builder, value: Value, why: str) -> Value:
         return b.emit("release", value, attribute=why, fact=value.fact)
     words = VecType(u64.type, type.size // 8) if type.size % 8 == 0 else type
     value, fact = b.pure("bitcast", value, vector=words), between(words.lane.lo, words.lane.hi)
-    lanes = [_marked(b, b.pure("lane", value, attribute=i, fact=fact), why) for i in range(words.length)]
+    lanes = [
+        _marked(b, b.pure("lane", value, attribute=i, fact=fact), why) for i in range(words.length)
+    ]
     return b.pure("bitcast", b.pure("pack", *lanes, vector=words), vector=type)
 
 
-def _confined(b: Builder, buffer: Buffer, offset: Value, size: int, reach: dict[Buffer, int]) -> Value:
+def _confined(
+    b: Builder, buffer: Buffer, offset: Value, size: int, reach: dict[Buffer, int]
+) -> Value:
     """An offset that is the same when it is in bounds, and is never far out of them."""
     while offset.code == "copy" and offset.arguments[0].code in ("add", "copy"):
         offset = offset.arguments[0]
     base, displacement = split_constant(offset)
+    if base.code == "within":
+        return offset
     if base.fact.lo < 0 or not 0 <= displacement <= _LARGEST_DISPLACEMENT - size:
         base, displacement = offset, 0
     if buffer.kind not in ("local", "constant"):
         if buffer.size is None or buffer.size > _LARGEST_DISPLACEMENT // 2:
-            return b.pure("add", b.pure("clamp", base, attribute=buffer, fact=_OFFSET), displacement, fact=_OFFSET)
+            return b.pure(
+                "add",
+                b.pure("clamp", base, attribute=buffer, fact=_OFFSET),
+                displacement,
+                fact=_OFFSET,
+            )
     bits = max(min(base.fact.hi, (buffer.size or 0) - size), 0).bit_length()
     reach[buffer] = max(reach.get(buffer, 0), (1 << bits) + displacement + size)
     masked = b.pure("mask", base, attribute=bits, fact=_OFFSET)

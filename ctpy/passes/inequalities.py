@@ -62,7 +62,11 @@ class _Prover:
                 self.learn_steps(each)
                 self.block(each.body)
             elif isinstance(each, Jump):
-                facts = [] if each in self.control.destination else self.facts[self.marks[each.target] :]
+                facts = (
+                    []
+                    if each in self.control.destination
+                    else self.facts[self.marks[each.target] :]
+                )
                 for phi, value in zip(each.target.phis, each.values, strict=True):
                     if facts and not phi.secret and not phi.vector and value.code != "undefined":
                         facts += [difference(phi, value), difference(value, phi)]
@@ -160,13 +164,19 @@ def _definitions(value: Value) -> Iterator[Linear]:
         return
     a, b, me = value.arguments[0], value.arguments[-1], Linear({value: 1}, 0)
     n = b.constant
-    if value.code in ("shr", "div") and n is not None and 0 < n < (64 if value.code == "shr" else 1 << 64):
+    if (
+        value.code in ("shr", "div")
+        and n is not None
+        and 0 < n < (64 if value.code == "shr" else 1 << 64)
+    ):
         divisor = 1 << n if value.code == "shr" else n
         remainder = linear(a).plus(me, -divisor)
         yield remainder
         yield ZERO.plus(remainder, -1).shifted(divisor - 1)
     elif value.code in ("min", "max"):
-        yield from (ZERO.plus(me.plus(linear(x), -1), 1 if value.code == "max" else -1) for x in (a, b))
+        yield from (
+            ZERO.plus(me.plus(linear(x), -1), 1 if value.code == "max" else -1) for x in (a, b)
+        )
     elif value.code == "guess":
         yield from (ZERO.plus(me.plus(linear(a), -1), sign) for sign in (1, -1))
     elif value.code in ("and", "mod"):

@@ -19,7 +19,7 @@ def expand_integers(function: Function) -> None:
     def divide(b: Builder, each: Value) -> Value:
         if each.code not in ("div", "mod", "reduce"):
             return each
-        a, *rest = _narrowed(b, each)
+        a, *rest = b.narrowed_operands(each)
         if each.code == "reduce":
             result, how = division.reduce(b, a, *each.attribute)
             how = f"{how}, not made canonical" if result is not a else ""
@@ -48,15 +48,10 @@ def expand_integers(function: Function) -> None:
     rewrite(function.body, _by_selects, Builder([]))
 
 
-def _narrowed(b: Builder, each: Value) -> list[Value]:
-    facts = each.operand_facts or [x.fact for x in each.arguments]
-    return [b.narrow(x, fact) for x, fact in zip(each.arguments, facts, strict=True)]
-
-
 def _by_selects(b: Builder, each: Value) -> Value:
     if each.code not in ("min", "max", "abs", "fit", "bit_length") or each.vector:
         return each
-    a, *rest = _narrowed(b, each)
+    a, *rest = b.narrowed_operands(each)
     if each.code == "abs":
         return b.select(b.lt(a, 0), b.sub(0, a), a)
     if each.code == "fit":  # a public value must stay in range even where it failed its check
@@ -76,7 +71,7 @@ def _by_selects(b: Builder, each: Value) -> Value:
 
 def _shift(function: Function, b: Builder, each: Value, bits: int) -> Value:
     """Only the low `bits` of the result are used."""
-    (a, count), code = _narrowed(b, each), each.code
+    (a, count), code = b.narrowed_operands(each), each.code
     if count.fact.within(0, 63):
         each.arguments = (a, count)
         return each

@@ -30,7 +30,13 @@ def refuse_leaks(function: Function, control: Control) -> None:
             function.note_release("declassify", position, "made public")
         if code in _SIZE_ARGUMENT and each.arguments[_SIZE_ARGUMENT[code]].secret:
             fix = "Lengths are public. Use a fixed length and mask the rest, or declassify the length."
-            _refuse(control, each.arguments[_SIZE_ARGUMENT[code]], "this length depends on", position, fix)
+            _refuse(
+                control,
+                each.arguments[_SIZE_ARGUMENT[code]],
+                "this length depends on",
+                position,
+                fix,
+            )
         elif code == "address" and each.secret:
             fix = "Copy it to a bytearray first."
             _refuse(control, each, "the address given to a C function depends on", position, fix)
@@ -50,7 +56,9 @@ def _refuse_declared(control: Control, carrier: Carrier, what: str, position: Po
     _refuse(control, carrier, f"{what} is declared Public but depends on", position, fix)
 
 
-def _refuse(control: Control, carrier: Carrier, problem: str, position: Position, fix: str) -> NoReturn:
+def _refuse(
+    control: Control, carrier: Carrier, problem: str, position: Position, fix: str
+) -> NoReturn:
     origin, notes = explain(control, carrier)
     raise LeakError(f"{problem} {origin}", position, fix, notes)
 

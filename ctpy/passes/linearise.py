@@ -61,7 +61,11 @@ class _Lineariser:
     def is_deferred(self, each: Value) -> bool:
         if each.code != "check" or each.attribute.policy == "argument":
             return False
-        return each.attribute.policy == "bound" or each.arguments[0].secret or each in self.control.waiting
+        return (
+            each.attribute.policy == "bound"
+            or each.arguments[0].secret
+            or each in self.control.waiting
+        )
 
     def run(self) -> None:
         body = self.function.body[:]
@@ -107,11 +111,18 @@ class _Lineariser:
             each.unsure = self.exits.defers or each in self.control.waiting
             if each in self.control.masked:
                 each.guard = self.alive
-            if each.code == "release" and self.exits.defers:  # what follows an error is not released
+            if (
+                each.code == "release" and self.exits.defers
+            ):  # what follows an error is not released
                 value = b.select(self.exits.failed(), placeholder(b, each), each.arguments[0])
                 each.arguments = (value,)
             elif each.code == "move" and each.attribute.release and self.exits.defers:
-                b.emit("fill", each.arguments[0], each.arguments[2], attribute=Access(each.attribute.target))
+                b.emit(
+                    "fill",
+                    each.arguments[0],
+                    each.arguments[2],
+                    attribute=Access(each.attribute.target),
+                )
                 each.guard = b.negate(self.exits.failed())
             b.block.append(each)
 
@@ -173,7 +184,9 @@ class _Lineariser:
         return variable
 
     def current(self, variable: Value) -> Value:
-        value = self.b.emit("current", attribute=variable, fact=variable.fact, vector=variable.vector)
+        value = self.b.emit(
+            "current", attribute=variable, fact=variable.fact, vector=variable.vector
+        )
         value.secret = variable.secret
         return value
 
@@ -215,7 +228,9 @@ class _Lineariser:
             placeholder(b, phi) if value is UNDEFINED else value
             for phi, value in zip(loop.phis, loop.starts, strict=True)
         ]
-        loop.nexts = [p if v is UNDEFINED else v for p, v in zip(loop.phis, loop.nexts, strict=True)]
+        loop.nexts = [
+            p if v is UNDEFINED else v for p, v in zip(loop.phis, loop.nexts, strict=True)
+        ]
         if loop.needs_bound:
             loop.starts.append(self.alive)
             self.alive = b.phi(BOOLEAN, secret=True)

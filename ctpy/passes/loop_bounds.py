@@ -59,7 +59,9 @@ class _Bounder:
                 return
         elif loop.limited:
             loop.bound = constant(loop.rounds)
-            self.function.note_release("deferred error", loop.position, "the loop may pass max_iterations")
+            self.function.note_release(
+                "deferred error", loop.position, "the loop may pass max_iterations"
+            )
         else:
             extents = Extents(self.function, lambda value: value in visible and not value.secret)
             formula = extents.rounds(loop)
@@ -96,7 +98,9 @@ class _Bounder:
             self.note(loop, "as many rounds as the longest call so far")
             return "adaptive"
         marker = next((s for s in operations(loop.body) if s in self.control.waiting), None)
-        cause = self.control.cause(marker or next(s for s in walk(loop.body) if s in self.control.waiting))
+        cause = self.control.cause(
+            marker or next(s for s in walk(loop.body) if s in self.control.waiting)
+        )
         origin, notes = explain(self.control, cause.condition)
         raise LeakError(
             f"how long this loop runs depends on {origin}, and no bound was found within the "

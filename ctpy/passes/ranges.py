@@ -97,10 +97,18 @@ class _Analysis:
         attempt = 0
         while True:
             stored = self.whole_function()
-            if all(b in self.contents and f.join(self.contents[b]) == self.contents[b] for b, f in stored.items()):
+            if all(
+                b in self.contents and f.join(self.contents[b]) == self.contents[b]
+                for b, f in stored.items()
+            ):
                 break
             for buffer, fact in stored.items():
-                self.contents[buffer] = _widened(self.contents.get(buffer, fact), fact, attempt - 1, self.landmarks(self.function.body))
+                self.contents[buffer] = _widened(
+                    self.contents.get(buffer, fact),
+                    fact,
+                    attempt - 1,
+                    self.landmarks(self.function.body),
+                )
             attempt += 1
         for _ in range(2):
             tighter = {b: self.contents[b].meet(f).meet(self.drifted(b)) for b, f in stored.items()}
@@ -116,7 +124,9 @@ class _Analysis:
 
     def landmarks(self, block: Block) -> list[int]:
         tests = (each for each in operations(block) if each.code == "lt" and not each.vector)
-        ends = {end for each in tests for x in each.arguments if x.fact.bounded for end in x.fact[:2]}
+        ends = {
+            end for each in tests for x in each.arguments if x.fact.bounded for end in x.fact[:2]
+        }
         return sorted(ends | {end - 1 for end in ends})
 
     def whole_function(self) -> dict[Buffer, Fact]:
@@ -141,13 +151,17 @@ class _Analysis:
         up = down = 0
         for operation, (fact, times) in self.stores.items():
             if self.groups[operation.attribute[0]] is group:
-                reset, step = drifts.of(operation.arguments[1]) if operation.code == "store" else (fact, None)
+                reset, step = (
+                    drifts.of(operation.arguments[1]) if operation.code == "store" else (fact, None)
+                )
                 start += [reset if step else fact] if reset else []
                 if step:
                     up, down = up + max(step.hi, 0) * times, down + min(step.lo, 0) * times
         first = functools.reduce(Fact.join, start or [exactly(0)])
         fact = between(first.lo + down, first.hi + up)
-        return fact if fact.bounded else self.scaled(group, Scales(is_item, self.flows, self.loop_of))
+        return (
+            fact if fact.bounded else self.scaled(group, Scales(is_item, self.flows, self.loop_of))
+        )
 
     def scaled(self, group: Buffer, scales: Scales) -> Fact:
         """The same for stores that add items together, as prefix sums do."""
@@ -206,11 +220,16 @@ class _Analysis:
             self.stores[each] = (facts[1] if code == "store" else exactly(0), self.times(each))
         elif code == "load":
             buffer = each.attribute.buffer
-            fact = self.contents.get(self.groups[buffer], exactly(0)) if buffer.elastic else ANYTHING
+            fact = (
+                self.contents.get(self.groups[buffer], exactly(0)) if buffer.elastic else ANYTHING
+            )
             each.fact = _within(fact, each.declared)
         elif code == "select":
             condition, *arms = each.arguments
-            ways = [self.path.under(condition, holds, arm) for holds, arm in zip((True, False), arms, strict=True)]
+            ways = [
+                self.path.under(condition, holds, arm)
+                for holds, arm in zip((True, False), arms, strict=True)
+            ]
             each.fact = functools.reduce(Fact.join, [way for way in ways if way] or facts[1:])
         elif fact := transfer(code, each.attribute, facts):
             each.fact = _within(fact, each.declared) if code == "copy" else fact
@@ -301,7 +320,9 @@ class _Analysis:
         ]
 
     def loop(self, loop: Loop) -> None:
-        starts = self.passed(loop, loop.starts, [_within(exactly(0), p.declared) for p in loop.phis])
+        starts = self.passed(
+            loop, loop.starts, [_within(exactly(0), p.declared) for p in loop.phis]
+        )
         count = self.path.fact(loop.count) if loop.count else None
         inputs = starts, count, [self.path.fact(value) for value in self.shape(loop).free]
         if loop in self.solved and self.solved[loop][0] == inputs:
@@ -311,7 +332,9 @@ class _Analysis:
         loop.rounds, loop.limited = min((n for n in known if n is not None), default=None), False
         facts = self.counters(loop, starts, self.fixed_point(loop, starts))
         unbounded = not all(f.bounded or p.vector for p, f in zip(loop.phis, facts, strict=True))
-        ends_by_itself = (loop.count and not loop.count.secret) or (loop.pace and not loop.pace.secret)
+        ends_by_itself = (loop.count and not loop.count.secret) or (
+            loop.pace and not loop.pace.secret
+        )
         wanted = loop.needs_bound and not ends_by_itself
         too_long = loop.rounds is None or loop.rounds > limit("derived loop bound")
         if unbounded or (wanted and too_long and not loop.count):
@@ -327,11 +350,16 @@ class _Analysis:
         most = MOST_ROUNDS if loop.rounds is None else loop.rounds
         facts = [_within(between(0, most), loop.phis[0].declared), *starts[1:]]
         attempt, landmarks = 0, list[int]()
-        counts = {p for p, v in zip(loop.phis, loop.nexts, strict=True) if split_constant(v)[0] is p}
+        counts = {
+            p for p, v in zip(loop.phis, loop.nexts, strict=True) if split_constant(v)[0] is p
+        }
         while after := self.round(loop, facts):
             landmarks = self.landmarks(loop.body) if attempt == _JOINS + 1 else landmarks
             wider = [facts[0]] + [
-                _within(_widened(old, new, attempt + _THRESHOLDS * (phi in counts), landmarks), phi.declared)
+                _within(
+                    _widened(old, new, attempt + _THRESHOLDS * (phi in counts), landmarks),
+                    phi.declared,
+                )
                 for phi, old, new in list(zip(loop.phis, facts, after, strict=True))[1:]
             ]
             if wider == facts:
@@ -374,7 +402,9 @@ class _Analysis:
     def derive_rounds(self, loop: Loop, starts: list[Fact]) -> None:
         committed = self.committed[loop]
         found = [] if committed else [0]
-        for phi, start, reached in zip(loop.phis[1:], starts[1:], (committed or ())[1:], strict=False):
+        for phi, start, reached in zip(
+            loop.phis[1:], starts[1:], (committed or ())[1:], strict=False
+        ):
             step = loop.steps.get(phi)
             if step and (step.lo > 0 or step.hi < 0) and not loop.limited:
                 room = reached.hi - start.lo if step.lo > 0 else start.hi - reached.lo

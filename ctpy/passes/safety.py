@@ -61,7 +61,9 @@ def prove_safety(function: Function, control: Control) -> None:
 
 def _unsafe(check: Value, control: Control, outcome: Outcome) -> SafetyError:
     condition = check.arguments[0]
-    origin, notes = explain(control, condition if condition.secret else control.cause(check).condition)
+    origin, notes = explain(
+        control, condition if condition.secret else control.cause(check).condition
+    )
     fix = (
         "Narrow the values with a Range, a mask or a test, or declassify the condition. To raise "
         'ct.SecretError once the call has run to its end, pass secret_errors="defer".'

@@ -1,234 +1,186 @@
-"""Reads and writes at a secret offset, by touching every place that the offset can reach.
+"""Reads and writes one item at a secret offset, by touching every place that it may be.
 
-The offset is split into a public part and a secret one, and only the secret part's range is
-covered. Under a `stride`, one access in each unit of that many bytes stands for the whole unit.
+Packed items are covered with vectors, and the rest one by one. Under a `stride`, one access in each
+unit of that many bytes stands for the whole unit, where that is cheaper.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from typing import NamedTuple
-
 from ctpy.abi.targets import Target
 from ctpy.ir.builder import Builder, integer_fact
 from ctpy.ir.facts import between
-from ctpy.ir.linear import linear
-from ctpy.ir.nodes import Access, Block, Buffer, Function, Value, constant, vector_constant
+from ctpy.ir.nodes import Access, Function, Value, constant, vector_constant
 from ctpy.language.fixed import u32, u64
 from ctpy.language.types import VecType
-from ctpy.limits import enforce
-from ctpy.passes.exits import extent
+from ctpy.passes.windows import Window, window_of
 
-_UNROLLED = 16
-_SHORTER = "Give the index a narrower range, or use a smaller table."
-
-
-class Window(NamedTuple):
-    """The candidates: `count` of them, `step` bytes apart from `start`; and which one is meant."""
-
-    start: Value
-    step: int
-    count: Value
-    index: Value
+_UNROLLED = 8
+_GROUP = 4  # vectors that share one comparison
+_MOST_UNITS = 128
 
 
 class Scans:
-    def __init__(self, function: Function, target: Target, stride: int, copy: Callable[..., None]) -> None:
-        self.function, self.target, self.stride, self.copy = function, target, stride, copy
-
-    def batch(self, block: Block) -> None:
-        pass
-
-    def window(self, b: Builder, buffer: Buffer, offset: Value, size: Value | int) -> Window:
-        total = linear(offset)
-        public, step, whole_step = constant(total.offset), 0, 0
-        for value, factor in total.terms.items():
-            grain = factor * (value.fact.mask & -value.fact.mask)
-            whole_step = math.gcd(whole_step, grain)
-            if value.secret:
-                step = math.gcd(step, grain)
-            else:
-                public = b.add(public, b.mul(value, factor))
-        hidden = constant(0)
-        for value, factor in total.terms.items():
-            hidden = b.add(hidden, b.mul(value, factor)) if value.secret else hidden
-        step, whole_step, last = step or 1, whole_step or 1, b.sub(extent(b, buffer), size)
-        lo, hi = hidden.fact[:2]
-        if public.constant is None and public.fact.lo + lo >= 0 and public.fact.hi + hi <= last.fact.lo:
-            count, index = constant((hi - lo) // step + 1), b.sub(hidden, lo)
-            start = b.add(public, lo)
-        else:
-            step, lo = whole_step, max(offset.fact.lo, 0)
-            start = constant(lo + (total.offset - lo) % step)
-            reach = b.sub(b.op("min", last, offset.fact.hi) if offset.fact.bounded else last, start)
-            count, index = b.op("max", b.add(b.op("div", reach, step), 1), 0), b.sub(offset, start)
-        if count.constant is not None:
-            enforce("scan", count.constant * step, b.position, _SHORTER)
-        return Window(start, step, count, b.op("div", b.low(index, 64), step))
-
-    def note(self, b: Builder, kind: str, window: Window, how: str) -> None:
-        count = window.count.constant
-        entries = "every entry" if count is None else f"{count:,} entries"
-        self.function.note_transform(kind, b.position, f"{entries} {how}")
-
-    def lanes(self, window: Window, size: int) -> VecType | None:
-        """Vectors with which the window can be covered exactly, if its items are packed."""
-        count = window.count.constant
-        if count is None or window.step != size or size not in (1, 2, 4, 8) or count * size < 32:
-            return None
-        width = self.target.vector_bytes
-        while width > count * size:
-            width //= 2
-        return VecType(u32.type, width // 4)
+    def __init__(self, function: Function, target: Target, stride: int) -> None:
+        self.function, self.target, self.stride = function, target, stride
 
     def load(self, b: Builder, load: Value, offset: Value) -> Value:
-        access: Access = load.attribute
-        window = self.window(b, access.buffer, offset, access.size)
-        unsigned = access._replace(signed=False)
-        type = None if load.vector else self.lanes(window, access.size)
-        self.note(b, "secret index", window, "scanned")
-        if type:
-            value, window = self.load_by_vectors(b, unsigned, window, type)
+        access: Access = load.attribute._replace(signed=False)
+        window = window_of(b, access.buffer, offset, access.size)
+        value = b.splat(load.vector, 0) if load.vector else constant(0)
+        if not load.vector and (units := self._units(b, access, window, "read")):
+            for at, chosen in units:
+                value = b.select(chosen, b.load(access, at), value)
         else:
-            value = b.splat(load.vector, 0) if load.vector else constant(0)
+            self.function.note_transform("secret index", b.position, f"{window.entries} scanned")
+            if not load.vector and (type := self._lanes(window, access.size)):
+                value, window = _load_by_vectors(b, access, window, type)
 
-        def step(i: Value, found: Value) -> list[Value]:
-            item = b.load(unsigned, b.add(window.start, b.mul(i, window.step)), load.vector)
-            return [b.select(b.eq(window.index, i), item, found)]
+            def step(i: Value, found: Value) -> list[Value]:
+                item = b.load(access, b.add(window.start, b.mul(i, window.step)), load.vector)
+                return [b.select(b.eq(window.index, i), item, found)]
 
-        fact = load.fact if load.vector else integer_fact(access.size, False)
-        (value,) = b.repeat(window.count, step, [value], [fact], _UNROLLED)
-        return b.op("signed", value, attribute=8 * access.size) if access.signed else value
+            fact = load.fact if load.vector else integer_fact(access.size, False)
+            (value,) = b.repeat(window.count, step, [value], [fact], 4 * _UNROLLED)
+        return b.op("signed", value, attribute=8 * access.size) if load.attribute.signed else value
 
-    def _chunks(
-        self, b: Builder, window: Window, type: VecType
-    ) -> tuple[int, Callable[[Value], Value], Window]:
-        """How many vectors fit; the lanes of each that hold the item; and the items left over."""
-        size, count = window.step, window.count.attribute
-        chunks, per_item = count * size // type.size, max(size // 4, 1)
-        word = b.op("div", b.low(window.index, 31), max(4 // size, 1))
-        numbers = vector_constant(type, tuple(i // per_item for i in range(type.length)))
-        distance = b.op("sub", b.splat(type, word), numbers)
+    def store(
+        self, b: Builder, access: Access, offset: Value, value: Value, guard: Value | None
+    ) -> None:
+        window = window_of(b, access.buffer, offset, access.size)
 
-        def hit(i: Value) -> Value:
-            return b.op("eq", distance, b.splat(type, b.mul(i, type.length // per_item)))
-
-        done = chunks * type.size // size
-        rest = Window(b.add(window.start, done * size), size, constant(count - done), b.sub(window.index, done))
-        return chunks, hit, rest
-
-    def load_by_vectors(self, b: Builder, access: Access, window: Window, type: VecType) -> tuple[Value, Window]:
-        size, (chunks, hit, rest) = access.size, self._chunks(b, window, type)
-
-        def step(i: Value, found: Value) -> list[Value]:
-            row = b.load(Access(access.buffer, type.size), b.add(window.start, b.mul(i, type.size)), type)
-            return [b.op("or", found, b.op("and", row, hit(i)))]
-
-        (found,) = b.repeat(chunks, step, [b.splat(type, 0)], unroll=_UNROLLED)
-        if size == 8:
-            found = b.pure("bitcast", found, vector=VecType(u64.type, type.length // 2))
-        assert found.vector
-        lane, length = found.vector.lane, found.vector.length
-        while length := length // 2:
-            half = VecType(lane, length)
-            low, high = (
-                b.pure("shuffle", found, found, attribute=tuple(range(at, at + length)), vector=half)
-                for at in (0, length)
-            )
-            found = b.op("or", low, high)
-        value = b.pure("lane", found, attribute=0, fact=between(lane.lo, lane.hi))
-        return b.low(b.op("shr", value, _bit_in_word(b, window)), 8 * size), rest
-
-    def store(self, b: Builder, access: Access, offset: Value, value: Value, guard: Value | None) -> None:
-        window = self.window(b, access.buffer, offset, access.size)
-        self.note(b, "secret index", window, "rewritten")
-        type = None if value.vector else self.lanes(window, access.size)
-        if type:
-            window = self.store_by_vectors(b, access, window, type, value, guard)
-
-        def step(i: Value) -> None:
-            at, chosen = b.add(window.start, b.mul(i, window.step)), b.eq(window.index, i)
+        def blend(at: Value, chosen: Value) -> None:
             old = b.load(access, at, value.vector)
             b.store(access, at, b.select(b.all(chosen, guard or 1), value, old))
 
-        b.repeat(window.count, step, unroll=_UNROLLED)
+        if not value.vector and (units := self._units(b, access, window, "rewritten")):
+            for unit in units:
+                blend(*unit)
+            return
+        self.function.note_transform("secret index", b.position, f"{window.entries} rewritten")
+        if not value.vector and (type := self._lanes(window, access.size)):
+            window = _store_by_vectors(b, access, window, type, value, guard)
+        b.repeat(
+            window.count,
+            lambda i: blend(b.add(window.start, b.mul(i, window.step)), b.eq(window.index, i)),
+            unroll=2 * _UNROLLED,
+        )
 
-    def store_by_vectors(
-        self, b: Builder, access: Access, window: Window, type: VecType, value: Value, guard: Value | None
-    ) -> Window:
-        size, (chunks, hit, rest) = access.size, self._chunks(b, window, type)
-        bit = _bit_in_word(b, window)
-        ones = b.op("shl", b.select(guard or 1, (1 << min(8 * size, 32)) - 1, 0), bit)
-        field = b.splat(type, ones)
-        if size == 8:
-            new = b.pure("bitcast", b.splat(VecType(u64.type, type.length // 2), b.low(value, 64)), vector=type)
-        else:
-            new = b.splat(type, b.op("shl", b.low(value, 8 * size), bit))
+    def _lanes(self, window: Window, size: int) -> VecType | None:
+        """The vectors to cover the window with, if its items are packed and it fills some."""
+        count = window.count.constant
+        if count is None or window.step != size or size not in (1, 2, 4, 8) or count * size < 16:
+            return None
+        width = min(self.target.vector_bytes, 1 << (count * size).bit_length() - 1)
+        return VecType(u32.type, width // 4) if count > 4 else None
 
-        def step(i: Value) -> None:
-            where, at = Access(access.buffer, type.size), b.add(window.start, b.mul(i, type.size))
-            row = b.load(where, at, type)
-            change = b.op("and", b.op("xor", row, new), b.op("and", hit(i), field))
-            b.store(where, at, b.op("xor", row, change))
+    def uses_stride(self, access: Access, window: Window) -> bool:
+        start, count, size = window.start.constant, window.count.constant, access.size
+        if start is None or count is None or access.buffer.kind not in ("local", "constant"):
+            return False
+        units = count * window.step // self.stride
+        aligned = size in (1, 2, 4, 8) and not start % size and not window.step % size
+        cheaper = self.stride == 64 or not self._lanes(window, size) or units <= 4
+        return aligned and cheaper and window.step < self.stride and units <= _MOST_UNITS
 
-        b.repeat(chunks, step, unroll=_UNROLLED)
-        return rest
-
-    def _workspace(self, b: Builder, size: Value) -> Buffer:
-        """Zeroed memory for `size` bytes, and a vector beyond."""
-        enforce("scan", size.fact.hi, b.position, "Bound the offset and the length with a test or a Range.")
-        buffer = Buffer("shifted", "local", b.position, size.fact.hi + 64, secret=True)
-        b.emit("allocate", buffer.size or 0, attribute=buffer)
-        type = VecType(u64.type, self.target.vector_bytes // 8)
-        vectors = b.add(b.op("div", size, type.size), 1)
-        b.repeat(vectors, lambda i: b.store(Access(buffer, type.size), b.mul(i, type.size), b.splat(type, 0)) and None)
-        return buffer
-
-    def shifted(self, b: Builder, source: Buffer, offset: Value, size: Value) -> Buffer:
-        """A buffer that starts with `size` bytes of `source` from `offset`: a shift for each bit."""
-        window = self.window(b, source, offset, size)
-        self.note(b, "secret slice", window, "reached by conditional shifts")
-        slack = b.mul(b.op("max", b.sub(window.count, 1), 0), window.step)
-        stages = max(window.count.fact.hi - 1, 0).bit_length()
-        if b.add(slack, size).fact.hi > 1 << 20:
-            return self._shifted_by_scan(b, source, window, size)
-        work = self._workspace(b, b.add(size, (1 << stages) * window.step))
-        b.when(b.lt(0, window.count), lambda: self.copy(b, work, constant(0), source, window.start, b.add(slack, size)))
-        for stage in reversed(range(stages)):
-            distance, taken = window.step << stage, b.low(b.op("shr", window.index, stage), 1)
-            length = b.add(size, distance - window.step + -(distance - window.step) % 8)
-            self.copy(b, work, constant(0), work, constant(distance), length, taken)
-        return work
-
-    def _shifted_by_scan(self, b: Builder, source: Buffer, window: Window, size: Value) -> Buffer:
-        """For a source of unbounded length: find the right block in one pass, then shift within it."""
-        enforce("scan", size.fact.hi, b.position, "Bound the slice's length with a test or a Range.")
-        per_block = 1 << (max(size.fact.hi, 64) // window.step).bit_length()
-        block = per_block * window.step
-        work = self._workspace(b, b.add(size, block))
-
-        def pick(i: Value) -> None:
-            start = b.add(window.start, b.mul(i, block))
-            length = b.op("max", b.op("min", b.add(size, block), b.sub(extent(b, source), start)), 0)
-            self.copy(b, work, constant(0), source, start, length, b.eq(b.op("div", window.index, per_block), i))
-
-        b.repeat(b.op("div", b.add(window.count, per_block - 1), per_block), pick)
-        return self.shifted(b, work, b.mul(b.op("mod", window.index, per_block), window.step), size)
-
-    def scatter(
-        self, b: Builder, target: Buffer, to: Value, source: Buffer, start: Value, size: Value, guard: Value | None
-    ) -> None:
-        """Copy to a secret offset, an item at a time."""
-        grain = math.gcd(8, size.fact.mask & -size.fact.mask, to.fact.mask & -to.fact.mask)
-
-        def step(i: Value) -> None:
-            item = b.load(Access(source, grain), b.add(start, b.mul(i, grain)))
-            self.store(b, Access(target, grain), b.add(to, b.mul(i, grain)), item, guard)
-
-        b.repeat(b.op("div", size, grain), step)
+    def _units(
+        self, b: Builder, access: Access, window: Window, verb: str
+    ) -> list[tuple[Value, Value]]:
+        """For each unit of the stride: where to touch it, and whether that is the item."""
+        if not self.uses_stride(access, window):
+            return []
+        stride, buffer, start = self.stride, access.buffer, window.start.attribute
+        buffer.size = (buffer.size or 0) + -(buffer.size or 0) % stride
+        offset = b.add(b.mul(window.index, window.step), start)
+        inside = b.pure(
+            "within", offset, attribute=stride - access.size, fact=between(0, stride - 1)
+        )
+        last = start + (window.count.attribute - 1) * window.step
+        units = range(start // stride, last // stride + 1)
+        detail = f"{window.entries}: one {verb} in each of {len(units)} units of {stride} bytes"
+        self.function.note_transform("secret index", b.position, detail)
+        unit = b.op("div", offset, stride)
+        return [(b.add(inside, k * stride), b.eq(unit, k)) for k in units]
 
 
 def _bit_in_word(b: Builder, window: Window) -> Value:
     """Where an item of one or two bytes lies in its 32-bit lane."""
     return b.mul(b.op("mod", window.index, max(4 // window.step, 1)), 8 * window.step)
+
+
+def _distances(b: Builder, window: Window, type: VecType) -> tuple[Value, int]:
+    """From each lane of the first vector to the item, in lanes or in wider items; and a vector's."""
+    per_item = max(window.step // 4, 1)
+    word = b.op("div", window.index, max(4 // window.step, 1))
+    numbers = vector_constant(type, tuple(i // per_item for i in range(type.length)))
+    return b.op("sub", b.splat(type, word), numbers), type.length // per_item
+
+
+def _load_by_vectors(
+    b: Builder, access: Access, window: Window, type: VecType
+) -> tuple[Value, Window]:
+    """Keep the group of vectors that holds the item, then its lane. Gives the rest of the window."""
+    size, zero = access.size, b.splat(type, 0)
+    chunks = window.count.attribute * size // type.size
+    group = _GROUP if chunks >= 2 * _GROUP and not chunks % _GROUP else 1
+    distance, per_vector = _distances(b, window, type)
+    span = group * per_vector
+
+    def step(i: Value, left: Value, *found: Value) -> list[Value]:
+        hit, first = b.op("eq", left, zero), b.add(window.start, b.mul(i, group * type.size))
+        rows = [
+            b.load(Access(access.buffer, type.size), b.add(first, k * type.size), type)
+            for k in range(group)
+        ]
+        kept = [
+            b.op("or", old, b.op("and", row, hit)) for old, row in zip(found, rows, strict=True)
+        ]
+        return [b.op("sub", left, b.splat(type, span)), *kept]
+
+    among = b.splat(type, span - per_vector)  # the bits that tell a group's vectors apart
+    left = b.op("and", distance, b.splat(type, ~(span - per_vector))) if group > 1 else distance
+    _, *kept = b.repeat(chunks // group, step, [left, *[zero] * group], unroll=_UNROLLED)
+    found = kept[0] if group == 1 else zero
+    for k, row in enumerate(kept if group > 1 else ()):
+        hit = b.op("eq", b.op("and", distance, among), b.splat(type, k * per_vector))
+        found = b.op("or", found, b.op("and", row, hit))
+    if size == 8:
+        found = b.pure("bitcast", found, vector=VecType(u64.type, type.length // 2))
+    assert found.vector
+    lane, length = found.vector.lane, found.vector.length
+    while length := length // 2:
+        halves = (tuple(range(at, at + length)) for at in (0, length))
+        low, high = (
+            b.pure("shuffle", found, found, attribute=h, vector=VecType(lane, length))
+            for h in halves
+        )
+        found = b.op("or", low, high)
+    value = b.pure("lane", found, attribute=0, fact=between(lane.lo, lane.hi))
+    item = b.low(b.op("shr", value, _bit_in_word(b, window)), 8 * size)
+    return item, window.after(b, chunks * type.size // size)
+
+
+def _store_by_vectors(
+    b: Builder, access: Access, window: Window, type: VecType, value: Value, guard: Value | None
+) -> Window:
+    size, bit = access.size, _bit_in_word(b, window)
+    chunks = window.count.attribute * size // type.size
+    group = _GROUP if not chunks % _GROUP else 1
+    distance, per_vector = _distances(b, window, type)
+    field = b.splat(type, b.op("shl", b.select(guard or 1, (1 << min(8 * size, 32)) - 1, 0), bit))
+    if size == 8:
+        pairs = b.splat(VecType(u64.type, type.length // 2), b.low(value, 64))
+        new = b.pure("bitcast", pairs, vector=type)
+    else:
+        new = b.splat(type, b.op("shl", b.low(value, 8 * size), bit))
+
+    def step(i: Value, left: Value) -> list[Value]:
+        for k in range(group):
+            where = Access(access.buffer, type.size)
+            at = b.add(b.add(window.start, b.mul(i, group * type.size)), k * type.size)
+            row, hit = b.load(where, at, type), b.op("eq", left, b.splat(type, k * per_vector))
+            change = b.op("and", b.op("xor", row, new), b.op("and", hit, field))
+            b.store(where, at, b.op("xor", row, change))
+        return [b.op("sub", left, b.splat(type, group * per_vector))]
+
+    b.repeat(chunks // group, step, [distance], unroll=2)
+    return window.after(b, chunks * type.size // size)

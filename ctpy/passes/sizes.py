@@ -14,7 +14,6 @@ from typing import Any
 from ctpy.abi.entry import MAX_BYTES, Slot
 from ctpy.errors import UnsupportedError
 from ctpy.ir.builder import Builder, rewrite
-from ctpy.ir.facts import Fact
 from ctpy.ir.nodes import Access, Buffer, Function, Value, operations
 from ctpy.language.types import bytes_for
 from ctpy.limits import enforce
@@ -34,7 +33,11 @@ def size_buffers(function: Function) -> None:
     extents = Extents(function, is_known)
     asked: dict[Buffer, list[Value]] = defaultdict(list)
     for each in operations(function.body):
-        if each.code == "store" and each.attribute.buffer.elastic and not _facts(each)[1].bounded:
+        if (
+            each.code == "store"
+            and each.attribute.buffer.elastic
+            and not each.facts_of_operands()[1].bounded
+        ):
             each.arguments[1].name = each.arguments[1].name or each.attribute.buffer.name
             raise unbounded(function, [each.arguments[1]])
         if each.code in ("allocate", "reserve", "used"):
@@ -50,10 +53,6 @@ def size_buffers(function: Function) -> None:
     rewrite(function.body, _in_bytes, Builder([]))
 
 
-def _facts(operation: Value) -> list[Fact]:
-    return operation.operand_facts or [argument.fact for argument in operation.arguments]
-
-
 def _item_size(buffer: Buffer) -> int:
     if not buffer.elastic:
         return 1
@@ -63,15 +62,17 @@ def _item_size(buffer: Buffer) -> int:
 
 def _size(function: Function, buffer: Buffer, requests: list[Value], extents: Extents) -> None:
     unit = _item_size(buffer)
-    most = unit * max(_facts(each)[0].hi for each in requests)
+    most = unit * max(each.facts_of_operands()[0].hi for each in requests)
     if buffer.kind == "local" and most <= _IN_FRAME:
         buffer.size = max(most, 0)
         return
     formula: Formula = 0
     for each in requests:
         bound = extents.upper(each.arguments[0])
-        hi = _facts(each)[0].hi
-        formula = combine("max", formula, combine("min", bound, hi) if hi < MAX_BYTES >> 7 else bound)
+        hi = each.facts_of_operands()[0].hi
+        formula = combine(
+            "max", formula, combine("min", bound, hi) if hi < MAX_BYTES >> 7 else bound
+        )
         if formula is None:
             raise UnsupportedError(
                 "this length has no bound that can be computed from the public arguments",
@@ -93,7 +94,9 @@ def _size(function: Function, buffer: Buffer, requests: list[Value], extents: Ex
 
 def _set_capacity(function: Function, buffer: Buffer, capacity: Any) -> None:
     assert buffer.slot is not None
-    function.slots[buffer.slot] = dataclasses.replace(function.slots[buffer.slot], capacity=capacity)
+    function.slots[buffer.slot] = dataclasses.replace(
+        function.slots[buffer.slot], capacity=capacity
+    )
 
 
 def _over_slots(formula: Formula) -> Any:
@@ -129,8 +132,7 @@ def _in_bytes(b: Builder, each: Value) -> Value | None:
     buffer = each.attribute if isinstance(each.attribute, Buffer) else each.attribute[0]
     if buffer.elastic:
         unit, count = _item_size(buffer), _MEASURES[each.code]
-        facts = _facts(each)
-        scaled = [b.mul(b.narrow(x, f), unit) for x, f in zip(each.arguments[:count], facts, strict=False)]
+        scaled = [b.mul(x, unit) for x in b.narrowed_operands(each)[:count]]
         each.arguments, each.operand_facts = (*scaled, *each.arguments[count:]), None
         if each.code in ("load", "store"):
             each.attribute = Access(buffer, unit, buffer.contents.lo < 0)

@@ -65,7 +65,9 @@ class Solver:
 
     def conditions(self, statement: Statement) -> Iterator[Value]:
         path = self.paths[statement]
-        return (step.what for step in (path.steps() if path else ()) if isinstance(step.what, Value))
+        return (
+            step.what for step in (path.steps() if path else ()) if isinstance(step.what, Value)
+        )
 
     def prove(self, statement: Statement, code: str, a: Value, b: Value) -> Outcome:
         """Whether `a == b` (code "eq") or `a <= b` ("le") wherever `statement` runs."""
@@ -105,7 +107,11 @@ class _Question:
         self.complete &= not self.pending
         for value in (*self.unknown, *self.pending):
             term, fact = self.terms[value], value.fact
-            facts += [term >= fact.lo, term <= fact.hi, term & (~fact.mask % (1 << term.size())) == 0]
+            facts += [
+                term >= fact.lo,
+                term <= fact.hi,
+                term & (~fact.mask % (1 << term.size())) == 0,
+            ]
         solver = z3.SolverFor("QF_BV", ctx=self.context)
         solver.set(rlimit=_RESOURCES, ctrl_c=False)
         solver.add(*facts)
@@ -140,7 +146,11 @@ class _Question:
                 self.complete = False
                 break
             if isinstance(what, Value):
-                facts.append(self.term(what) == int(holds) if what.fact.hi else z3.BoolVal(not holds, self.context))
+                facts.append(
+                    self.term(what) == int(holds)
+                    if what.fact.hi
+                    else z3.BoolVal(not holds, self.context)
+                )
             elif isinstance(what, Loop):
                 facts += self.invariants(what)
             else:

@@ -96,7 +96,7 @@ def _demands(value: Value, bits: int) -> Iterator[tuple[Value, int]]:
         wants[0] = bits + max(arguments[1].constant, 0)
     elif code in ("signed", "rotl", "bswap"):
         wants[0] = min(bits, value.attribute) if code == "signed" else value.attribute
-    elif code in ("mask", "clamp", "address", "call"):
+    elif code in ("mask", "within", "clamp", "address", "call"):
         wants = [64] * len(arguments)
     elif code in ("load", "store"):
         wants = [64, 8 * value.attribute.size][: len(arguments)]
