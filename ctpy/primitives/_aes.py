@@ -78,16 +78,17 @@ def encrypt(key: Key, blocks: Any) -> Any:
     return ct.aes_encrypt_last(blocks, key.round_key(_LAST, width))
 
 
-def encrypt_many(key: Key, vectors: list[Any], beside: Callable[[int], None]) -> list[Any]:
-    """Cipher on several vectors in step. `beside(i)` is other work, for each common round i."""
-    width = len(vectors[0])
+def encrypt_many(key: Key, states: list[Any], beside: Callable[[int], None]) -> list[Any]:
+    """Cipher on several vectors in step, from after round key 0.
+
+    `beside(i)` is other work, to do with each round i of those that all key sizes have.
+    """
+    width = len(states[0])
 
     def one_round(states: list[Any], number: int) -> list[Any]:
         round_key = key.round_key(16 * number, width)
         return [ct.aes_encrypt_round(state, round_key) for state in states]
 
-    first = key.round_key(key.start(), width)
-    states = [vector ^ first for vector in vectors]
     if key.length > 16:
         if key.length > 24:
             states = one_round(one_round(states, 1), 2)
@@ -99,18 +100,46 @@ def encrypt_many(key: Key, vectors: list[Any], beside: Callable[[int], None]) ->
     return [ct.aes_encrypt_last(state, last) for state in states]
 
 
-def counters_after(block: Any, width: int) -> Any:
-    """The counter blocks that follow this one. They are kept reversed, with the count in lane 0."""
-    lanes = Vec[u32, width // 4]
-    steps = lanes([0 if i % 4 else 1 + i // 4 for i in range(width // 4)])
-    return ct.bitcast(lanes, repeated(reverse(block), width)) + steps
+class Counters(NamedTuple):
+    """A vector of consecutive counter blocks, each reversed so that its lane 0 counts."""
+
+    lanes: Any
+    from_two: bool  # the count began at 2, as it does after a nonce of 12 bytes
+
+    def blocks(self) -> Any:
+        return reverse(ct.bitcast(Vec[u8, 4 * len(self.lanes)], self.lanes))
+
+    def after(self, vectors: int) -> Counters:
+        count = len(self.lanes) // 4
+        steps = Vec[u32, 4 * count]([vectors * count, 0, 0, 0] * count)
+        return Counters(self.lanes + steps, self.from_two)
 
 
-def advanced(counters: Any) -> Any:
-    """The next vector of counters. Only 32 bits count."""
-    lanes = len(counters)
-    return counters + Vec[u32, lanes]([lanes // 4, 0, 0, 0] * (lanes // 4))
+def counters_after(block: Any, width: int, from_two: bool) -> Counters:
+    kind = Vec[u32, width // 4]
+    steps = kind([0 if i % 4 else 1 + i // 4 for i in range(width // 4)])
+    return Counters(ct.bitcast(kind, repeated(reverse(block), width)) + steps, from_two)
 
 
-def counter_blocks(counters: Any) -> Any:
-    return reverse(ct.bitcast(Vec[u8, 4 * len(counters)], counters))
+def whitened(key: Key, counters: Counters, vectors: int) -> list[Any]:
+    """The next vectors of counter blocks, each XORed with round key 0.
+
+    The blocks before them must be a multiple of their number, which is a power of two.
+    """
+    width = 4 * len(counters.lanes)
+    count, round_key = width // 16, key.round_key(key.start(), width)
+
+    def added(index: int) -> Any:
+        return counters.after(index).blocks() ^ round_key
+
+    def flipped(index: int) -> Any:
+        """Until the low bits overflow they are known, and no others differ from vector 0's."""
+        if 2 + (index + 1) * count > vectors * count:
+            return added(index)
+        bits = [(2 + i) ^ (2 + i + index * count) for i in range(count)]
+        return first ^ Vec[u8, width]([bits[i // 16] * (i % 16 == 15) for i in range(width)])
+
+    first = added(0)
+    if counters.from_two:
+        return [flipped(index) for index in range(vectors)]
+    return [added(index) for index in range(vectors)]

@@ -22,6 +22,7 @@ __all__ = ["AESGCM", "decrypt", "encrypt"]
 
 _KEY_LENGTHS = (16, 24, 32)
 _LONGEST = 2**36 - 32  # past this, the counter would come round again
+_HASHING_ROUNDS = (1, 6)  # measured to be better than a vector in each round
 _TABLES = _ghash.TABLE_SIZE + _aes.SCHEDULE_SIZE
 
 
@@ -73,22 +74,20 @@ def _tag(keys: _Keys, first: Any, digest: Any, aad_length: int, length: int) -> 
 def _xor_stride(keys: _Keys, counters: Any, source: Any, target: Any, at: int, beside: Any) -> Any:
     """GCTR (6.5) on one stride. Gives the next counters."""
     width, stride = _ghash.shape()
-    blocks = []
-    for _ in ct.unroll(range(0, stride, width)):
-        blocks.append(_aes.counter_blocks(counters))
-        counters = _aes.advanced(counters)
+    assert at + stride <= len(target)  # once, so that no check splits the rounds
+    blocks = _aes.whitened(keys.cipher, counters, stride // width)
     for i, keystream in ct.unroll(enumerate(_aes.encrypt_many(keys.cipher, blocks, beside))):
         here = at + i * width
         ct.store(target, here, keystream ^ ct.load(Vec[u8, width], source, here))
-    return counters
+    return counters.after(stride // width)
 
 
 def _xor_rest(keys: _Keys, counters: Any, source: Any, target: Any, start: int) -> None:
     """GCTR a vector at a time."""
     width, _ = _ghash.shape()
     for at in range(start, len(source), width):
-        keystream = _aes.encrypt(keys.cipher, _aes.counter_blocks(counters))
-        counters = _aes.advanced(counters)
+        keystream = _aes.encrypt(keys.cipher, counters.blocks())
+        counters = counters.after(1)
         result = keystream ^ _ghash.load_padded(width, source, at)
         if at + width <= len(source):
             ct.store(target, at, result)
@@ -105,15 +104,16 @@ def _xor_and_hash(
     width, stride = _ghash.shape()
     total = _ghash.begin(digest, width)
 
-    def hash_vector(i: int) -> None:
-        nonlocal total, digest
-        if i * width < stride:
-            ciphertext = ct.load(Vec[u8, width], target, at - stride + i * width)
-            total = _ghash.add(total, keys.table, ciphertext, stride - i * width)
-        elif i * width == stride:
-            digest = _ghash.end(total)
+    def hash_half(number: int) -> None:
+        nonlocal total
+        if number in _HASHING_ROUNDS:
+            start = _HASHING_ROUNDS.index(number) * stride // 2
+            for offset in ct.unroll(range(start, start + stride // 2, width)):
+                ciphertext = ct.load(Vec[u8, width], target, at - stride + offset)
+                total = _ghash.add(total, keys.table, ciphertext, stride - offset)
 
-    return _xor_stride(keys, counters, source, target, at, hash_vector), digest
+    counters = _xor_stride(keys, counters, source, target, at, hash_half)
+    return counters, _ghash.end(total)
 
 
 def _seal(keys: _Keys, nonce: Any, source: Any, aad: Any, sealed: Any) -> None:
@@ -121,7 +121,7 @@ def _seal(keys: _Keys, nonce: Any, source: Any, aad: Any, sealed: Any) -> None:
     (width, stride), length = _ghash.shape(), len(source)
     target = memoryview(sealed)[:length]
     first = _first_counter(keys, nonce, length)
-    counters = _aes.counters_after(first, width)
+    counters = _aes.counters_after(first, width, len(nonce) == 12)
     digest = _ghash.absorb(_ghash.Element(0), keys.table, aad)
     done = hashed = 0
     if stride > width and length >= stride:
@@ -146,7 +146,7 @@ def _open(keys: _Keys, nonce: Any, data: Any, tag: u128, aad: Any, opened: Any) 
     ct.store(expected, 0, _tag(keys, first, digest, len(aad), length))
     if is_forged(ct.load(u128, expected), tag):
         raise InvalidTag
-    counters, done = _aes.counters_after(first, width), 0
+    counters, done = _aes.counters_after(first, width, len(nonce) == 12), 0
     if stride > width:
         for at in range(0, length - stride + 1, stride):
             counters = _xor_stride(keys, counters, source, target, at, lambda _: None)
