@@ -104,8 +104,10 @@ def model(
         evaluate = _arithmetic(name, operands, memory.entry.stride) if results else None
     # A shift by zero leaves the flags as they were.
     keeps_flags = name in _SHIFTS and immediate is None
-    timed = name in _VARIABLE_TIME
-    return _effect(instruction, sources, results, table, evaluate, matters, keeps_flags, timed)
+    timed, strided = name in _VARIABLE_TIME, memory.entry.stride > 1
+    return _effect(
+        instruction, sources, results, table, evaluate, matters, keeps_flags, timed, strided
+    )
 
 
 def _effect(
@@ -117,6 +119,7 @@ def _effect(
     matters: int = 0xFF,
     keeps_flags: bool = False,
     timed: bool = False,
+    strided: bool = True,
 ) -> Effect:
     getters = [source.get for source in sources if type(source) is not Operand]
     setters = [result.put for result in results]
@@ -134,7 +137,8 @@ def _effect(
         taint = 0xFF if flags & read else taint & matters
         if timed and taint:
             state.alarms.append("variable-time")
-        value = evaluate(state) if evaluate else None
+        # Only under a stride may a secret be part of an address.
+        value = evaluate(state) if evaluate and (strided or not table[taint] & 1) else None
         for put in setters:
             put(state, table[taint], value)
         state.taint[FLAGS] = flags & kept | changed if taint else flags & kept
@@ -242,10 +246,11 @@ def _arithmetic(name: str, operands: list[Operand], stride: int) -> Evaluate | N
     a, b = operands[0], operands[-1]
     if a.size < 4:
         return None
+    if name == "mov":
+        return b.value
     bits = 8 * a.size
     if type(b) is Operand:  # iced extends a 32-bit immediate with zeros
         b = Operand((b.number + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1))
-    zero = values.constant(0)
 
     def bounded(state: State, high: int, step: int = 1) -> Value | None:
         return values.at_most(high, bool(a.get(state) | b.get(state)), stride, step)
@@ -292,9 +297,7 @@ def _arithmetic(name: str, operands: list[Operand], stride: int) -> Evaluate | N
         return bounded(state, high >> b.number % bits)
 
     if name in ("xor", "sub") and a is b:
-        return lambda state: zero
-    if name == "mov":
-        return b.value
+        return lambda state: values.constant(0)
     if name == "movzx":
         return extend
     if name in ("movsx", "movsxd"):

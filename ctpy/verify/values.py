@@ -6,6 +6,7 @@ paths too. `None` stands for a word of which nothing is known.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 # Bases. A union of buffers' bits means "one of these".
@@ -75,6 +76,7 @@ def _make(
     return Value(base, length, low, top, high, drift, step, residue % step, min(spread, LINE))
 
 
+@lru_cache(maxsize=1 << 12)
 def constant(number: int, base: int = NUMBER) -> Value:
     """A number, or an address in the frame (whose origin is 48 mod 64) or in the library."""
     number = (number + (1 << 63)) % (1 << 64) - (1 << 63)

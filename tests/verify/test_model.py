@@ -24,7 +24,7 @@ from tests.verify.assembly import assemble
 from tests.verify.processor import FLAGS, MASKS, MEMORY, RECORD, VECTORS
 
 ROUNDS = int(os.environ.get("CTPY_MODEL_ROUNDS", "1"))
-ENTRY = Entry("f", (), (), (), RECORD, (0, 0))
+ENTRY = Entry("f", (), (), (), RECORD, (0, 0), stride=4)
 KINDS = {n: name for name, n in vars(iced.OpCodeOperandKind).items() if name.isupper()}
 FEATURES = {n: name.lower() for name, n in vars(iced.CpuidFeature).items() if name.isupper()}
 RENAMED = {"bmi1": "bmi", "pclmulqdq": "pclmul", "lzcnt": "abm", "sse3": "pni",

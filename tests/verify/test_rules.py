@@ -352,7 +352,7 @@ def test_stride(source, finest):
         allowed = (
             finest is not None and stride >= finest and not (stride == 64 and "r14*4" in source)
         )
-        expect(source, None if allowed else ADDRESS, stride=stride)
+        assert kinds(source, stride=stride)[:1] == ([] if allowed else [ADDRESS])
 
 
 @cases(
