@@ -30,6 +30,7 @@ from ctpy.passes.accesses import expand_accesses
 from ctpy.passes.congruences import relax_reductions
 from ctpy.passes.copies import elide_copies
 from ctpy.passes.dead import remove_dead_code
+from ctpy.passes.fills import defer_fills
 from ctpy.passes.harden import harden
 from ctpy.passes.inequalities import decide_inequalities
 from ctpy.passes.integers import expand_integers
@@ -100,6 +101,7 @@ class _Compilation:
         options, spectre = request.options, bool(request.options.spectre)
         with _deep_recursion(request):
             function, self.secrets = _linearised(request)
+            defer_fills(function)
             batch_lookups(function, request.target, options.stride)
             expand_accesses(function, request.target, options.stride)
             expand_integers(function)

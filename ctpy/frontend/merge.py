@@ -148,10 +148,11 @@ class Merger:
         else:
             self.updates[box] = self.value(contents)
 
-    def _phi(self, samples: list[Any], fact: Fact) -> Value:
+    def _phi(self, samples: list[Any], fact: Fact, always: bool = False) -> Value:
         present = [x for x in samples if x is not _ABSENT]
         first = present[0]
-        if first.serial < self.boundary and all(_identity(x) == _identity(first) for x in present):
+        visible = first.serial < self.boundary and not always
+        if visible and all(_identity(x) == _identity(first) for x in present):
             self.signature.append(None)
             return first  # type: ignore[no-any-return]
         index = self._phi_of.setdefault(tuple(map(_identity, samples)), len(self.phis))
@@ -169,7 +170,7 @@ class Merger:
         first = present[0]
         if isinstance(first, Value):
             return self._phi(samples, ANYTHING)
-        if type(first) in (int, Number, Vector) and all(x is first for x in present):
+        if type(first) in (int, Number, Vector) and all(x is first for x in samples):
             if type(first) is int or first.value.serial < self.boundary:
                 self.signature.append(None)
                 return first
@@ -206,7 +207,9 @@ class Merger:
             kind = functools.reduce(Kind.join, map(kind_of, present))
             if kind != kind_of(first):
                 self.signature.append(kind)
-            return number(self._phi(self._parts(samples, raw), kind.fact), kind)
+            # A variable that a loop is first to assign seldom keeps the value of its first round.
+            fresh = self.looping and samples[0] is _ABSENT
+            return number(self._phi(self._parts(samples, raw), kind.fact, fresh), kind)
         if isinstance(first, Vec | Vector):
             return vector(self._phi(self._parts(samples, raw), ANYTHING))
         if isinstance(first, bytes) and all(x == first for x in present):

@@ -38,6 +38,8 @@ def combine(code: str, a: Formula, b: Formula) -> Formula:
         return a
     if code == "mul" and b == 0:
         return 0
+    if code == "max" and (larger := _larger(a, b)) is not None:
+        return larger
     if (
         isinstance(b, int)
         and isinstance(a, tuple)
@@ -46,6 +48,18 @@ def combine(code: str, a: Formula, b: Formula) -> Formula:
     ):
         return combine(code, a[1], _OPERATORS[code](a[2], b))
     return (code, a, b) if _weight(a) + _weight(b) < _LARGEST_FORMULA else None
+
+
+def _larger(a: Formula, b: Formula) -> Formula:
+    """The maximum, where `b` differs from `a`, or from one side of it, only by a constant."""
+    (x, m), (y, n) = (f[1:] if isinstance(f, tuple) and f[0] == "add" and isinstance(f[2], int) else (f, 0) for f in (a, b))
+    if x == y:
+        return a if m >= n else b
+    if isinstance(a, tuple) and a[0] == "max":
+        for kept, other in (a[1:], a[:0:-1]):
+            if (larger := _larger(other, b)) is not None:
+                return ("max", kept, larger)
+    return None
 
 
 def substitute(formula: Formula, leaf: Callable[[Value], Formula]) -> Formula:

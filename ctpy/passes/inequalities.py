@@ -94,6 +94,7 @@ class _Prover:
                 each.become(constant(1) if each.code == "lt" else a if each.code == "min" else b)
             elif self.holds(difference(a, b)):
                 each.become(constant(0) if each.code == "lt" else b if each.code == "min" else a)
+            each.declared = each.fact  # intervals alone will not find it again
         elif each.code in ("eq", "guess"):
             if self.holds(difference(a, b)) and self.holds(difference(b, a)):
                 each.become(constant(1) if each.code == "eq" else b)

@@ -126,6 +126,8 @@ class _Inference:
             if isinstance(each, Value):
                 if waiting:
                     self.write(each, waiting)
+                if waiting and each.code == "round":  # at its bound, the loop is left from here
+                    self.arriving[max(waiting, key=self.order.__getitem__)] |= waiting
             elif isinstance(each, If):
                 if each.condition.secret:
                     self.control.branch[each] = each

@@ -75,8 +75,6 @@ class _Lineariser:
 
     def block(self, block: Block) -> None:
         for each in block:
-            if each not in self.control.waiting:
-                self.alive = _ALWAYS
             if isinstance(each, Value):
                 self.b.position = each.position
                 self.operation(each)
@@ -90,6 +88,8 @@ class _Lineariser:
                 self.leave(each)
             if ends(self.b.block):
                 return
+            if self.control.resumes.get(each) == frozenset():  # type: ignore[call-overload]
+                self.alive = _ALWAYS
 
     def nested(self, block: Block) -> Block:
         result: Block = []

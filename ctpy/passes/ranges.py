@@ -9,7 +9,7 @@ unbounded: whether that matters is for `widths` to say.
 from __future__ import annotations
 
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from ctpy.ir.facts import ANYTHING, INFINITY, Fact, between, exactly, transfer
@@ -94,23 +94,20 @@ class _Analysis:
         self.depth: dict[Buffer, int] = {}
 
     def run(self) -> Decisions:
-        attempt = 0
+        attempts: Counter[Buffer] = Counter()
         while True:
             stored = self.whole_function()
-            if all(
-                b in self.contents and f.join(self.contents[b]) == self.contents[b]
-                for b, f in stored.items()
-            ):
+            grown = {b: f for b, f in stored.items() if f.join(self.contents.get(b, f)) != self.contents.get(b)}
+            if not grown:
                 break
-            for buffer, fact in stored.items():
-                self.contents[buffer] = _widened(
-                    self.contents.get(buffer, fact),
-                    fact,
-                    attempt - 1,
-                    self.landmarks(self.function.body),
-                )
-            attempt += 1
-        for _ in range(2):
+            landmarks = self.landmarks(self.function.body)
+            for buffer, fact in grown.items():
+                old = self.contents.get(buffer, fact)
+                self.contents[buffer] = _widened(old, fact, attempts[buffer] - 1, landmarks)
+                attempts[buffer] += 1
+        for step in range(len(stored) + 2):
+            if step > 1 and all(fact.bounded for fact in self.contents.values()):
+                break
             tighter = {b: self.contents[b].meet(f).meet(self.drifted(b)) for b, f in stored.items()}
             if all(fact == self.contents[buffer] for buffer, fact in tighter.items()):
                 break
