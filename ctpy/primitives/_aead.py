@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import ctpy as ct
 from ctpy import u128
+from ctpy.function import Function
 from ctpy.language.arrays import byte_view
 from ctpy.primitives import InvalidTag
 from ctpy.runtime.loader import ffi
@@ -42,12 +42,12 @@ def protect(key: Any, lengths: tuple[int, ...]) -> Any:
 class Functions(NamedTuple):
     """A cipher's compiled functions. Those that are given a buffer return the bytes written."""
 
-    encrypt: Callable[..., bytes]  # key, nonce, data, aad
-    decrypt: Callable[..., bytes]
-    encrypt_into: Callable[..., int]  # key, nonce, data, aad, buf
-    decrypt_into: Callable[..., int]
-    encrypt_in_place: Callable[..., int]  # key, nonce, aad, buf: plaintext, then room for the tag
-    decrypt_in_place: Callable[..., int]  # key, nonce, tag, aad, buf: ciphertext without its tag
+    encrypt: Function[bytes]  # key, nonce, data, aad
+    decrypt: Function[bytes]
+    encrypt_into: Function[int]  # key, nonce, data, aad, buf
+    decrypt_into: Function[int]
+    encrypt_in_place: Function[int]  # key, nonce, aad, buf: plaintext, then room for the tag
+    decrypt_in_place: Function[int]  # key, nonce, tag, aad, buf: ciphertext without its tag
 
 
 class Aead:
@@ -61,12 +61,15 @@ class Aead:
     def encrypt(self, nonce: Any, data: Any, associated_data: Any) -> bytes:
         """The ciphertext and then its tag. Never use a nonce twice with one key."""
         aad = b"" if associated_data is None else associated_data
-        return self._functions.encrypt(self._key, nonce, data, aad)
+        # `_call` is what calling the function does, a fifth quicker for a short message.
+        sealed: bytes = self._functions.encrypt._call(self._key, nonce, data, aad)
+        return sealed
 
     def decrypt(self, nonce: Any, data: Any, associated_data: Any) -> bytes:
         """The plaintext, or `InvalidTag`."""
         aad = b"" if associated_data is None else associated_data
-        return self._functions.decrypt(self._key, nonce, data, aad)
+        plaintext: bytes = self._functions.decrypt._call(self._key, nonce, data, aad)
+        return plaintext
 
     def encrypt_into(self, nonce: Any, data: Any, associated_data: Any, buf: Any) -> int:
         """Encrypt into `buf`, 16 bytes longer than `data`, which may be a view of its start."""

@@ -21,4 +21,4 @@ def xor(
         first = counter + stop // BLOCK
         _chacha.by_rows(key, nonce, [first + n for n in range(_chacha.few_blocks())], spare)
     _keystream.xor(_chacha.stream(key, nonce, counter, stop, spare), out, data)
-    return out
+    return bytes(out)

@@ -17,7 +17,7 @@ def encrypt(key: Secret[Bytes[32]], nonce: Bytes[12], data: Secret[bytes], aad: 
     """The ciphertext and then its tag. Never use a nonce twice with one key."""
     sealed = bytearray(len(data) + TAG)
     _seal(key, nonce, data, aad, sealed)
-    return sealed
+    return bytes(sealed)
 
 
 @ct.jit(frozen=True)
@@ -29,7 +29,7 @@ def decrypt(key: Secret[Bytes[32]], nonce: Bytes[12], data: bytes, aad: bytes) -
     h = _keystream.xor_and_absorb(stream, out, text, h, r, encrypting=False, padded=True)
     if _aead.is_forged(_tag(h, r, s, aad, length), ct.load(u128, data, length)):
         raise InvalidTag  # which zeroes the result
-    return out
+    return bytes(out)
 
 
 def _begin(key: Any, nonce: Any, length: int, aad: Any) -> tuple[Stream, int, int, int]:

@@ -18,7 +18,7 @@ def encrypt(key: Secret[Bytes[32]], nonce: Bytes[24], message: Secret[bytes]) ->
     """The tag and then the ciphertext. Never use a nonce twice with one key."""
     box = bytearray(TAG + len(message))
     ct.store(box, 0, _xor_and_tag(key, nonce, memoryview(box)[TAG:], message, encrypting=True))
-    return box
+    return bytes(box)
 
 
 @ct.jit(frozen=True)
@@ -28,7 +28,7 @@ def decrypt(key: Secret[Bytes[32]], nonce: Bytes[24], box: bytes) -> bytes:
     tag = _xor_and_tag(key, nonce, message, memoryview(box)[TAG:], encrypting=False)
     if _aead.is_forged(tag, ct.load(u128, box, 0)):
         raise InvalidTag  # which zeroes the result
-    return message
+    return bytes(message)
 
 
 def _step(x: Words, b: int, a: int, d: int, places: int) -> None:
