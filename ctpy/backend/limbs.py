@@ -126,6 +126,10 @@ class Integers:
             if carry == "0" and (y == "0" or (x == "0" and code == "add")):
                 result.append(x if y == "0" else y)
                 continue
+            if x == y == "0" and code == "add":
+                result.append(self.cast("zext", carry, 8, 64))
+                carry = "0"
+                continue
             pair = self.w.call(
                 "{i8, i64}", f"llvm.x86.{name}.64", ("i8", carry), ("i64", x), ("i64", y)
             )
@@ -169,7 +173,7 @@ class Integers:
             if index + 1 == count:
                 lows.append(self.binary("mul", 64, each, limb))
             else:
-                low, high = self._wide_product(each, limb)
+                low, high = self._wide_product(limb, each)
                 lows.append(low)
                 highs.append(high)
         return self.chain("add", [*lows, "0"][: len(highs)], highs)[0]

@@ -22,7 +22,7 @@ def loose_bound(modulus: int) -> int:
     """The largest value that a reduction which is not made canonical may leave."""
     bits = modulus.bit_length()
     if _folds(modulus) and bits % 64:
-        return (1 << bits) + (1 << bits - 8)
+        return (1 << bits) + (((1 << bits) - modulus) << 24)
     return min(3 * modulus, (1 << container(bits)) - 1)
 
 
@@ -69,7 +69,17 @@ def _by_reciprocal(b: Builder, a: Value, divisor: int) -> Value:
 
 def reduce(b: Builder, a: Value, modulus: int, most: int) -> tuple[Value, str]:
     """Some value in 0..most that is congruent to `a`."""
+    lift = -(a.fact.lo // modulus) * modulus
+    if a.fact.hi <= most and 0 < lift <= most + 1 and modulus.bit_length() > 64:
+        negative = b.op("shr", a, container(a.fact.bits) - 1)
+        return b.narrow(b.add(a, b.op("and", negative, lift)), between(0, most)), "addition"
     a, how = _lifted(b, a, modulus)[0], "subtraction"
+    top = most + 1
+    if not top & most and most < a.fact.hi < top + (1 << 63) - top % modulus:
+        # What overflows is so little that, when it does, only the lowest limb is not zero.
+        carry = b.mul(b.op("shr", a, most.bit_length()), top % modulus)
+        upper = b.op("and", a, top - (1 << 64))
+        return b.op("or", upper, b.low(b.add(b.low(a, 64), carry), 64)), "folding"
     if a.fact.hi > most and _folds(modulus):
         a, how = (
             _fold(b, a, modulus, max(most, 2 * modulus - 1 if most < modulus else most)),

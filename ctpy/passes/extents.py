@@ -52,7 +52,10 @@ def combine(code: str, a: Formula, b: Formula) -> Formula:
 
 def _larger(a: Formula, b: Formula) -> Formula:
     """The maximum, where `b` differs from `a`, or from one side of it, only by a constant."""
-    (x, m), (y, n) = (f[1:] if isinstance(f, tuple) and f[0] == "add" and isinstance(f[2], int) else (f, 0) for f in (a, b))
+    (x, m), (y, n) = (
+        f[1:] if isinstance(f, tuple) and f[0] == "add" and isinstance(f[2], int) else (f, 0)
+        for f in (a, b)
+    )
     if x == y:
         return a if m >= n else b
     if isinstance(a, tuple) and a[0] == "max":

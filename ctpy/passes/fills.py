@@ -72,7 +72,9 @@ def _gains(function: Function, buffer: Buffer) -> bool:
 
 
 def _touches(each: Value, buffer: Buffer) -> bool:
-    return buffer in (*read(each), *written(each)) or (each.code == "used" and each.attribute is buffer)
+    return buffer in (*read(each), *written(each)) or (
+        each.code == "used" and each.attribute is buffer
+    )
 
 
 def _is_deferred(each: Value) -> bool:
@@ -158,7 +160,9 @@ class _Marked(NamedTuple):
         b.block += run
         for span in spans:
             if span.writes:
-                b.emit("assign", b.op("max", self.current(b), _value(b, span.end)), attribute=self.mark)
+                b.emit(
+                    "assign", b.op("max", self.current(b), _value(b, span.end)), attribute=self.mark
+                )
 
     def current(self, b: Builder) -> Value:
         return b.emit("current", attribute=self.mark, fact=_OFFSET)

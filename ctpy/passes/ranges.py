@@ -97,7 +97,11 @@ class _Analysis:
         attempts: Counter[Buffer] = Counter()
         while True:
             stored = self.whole_function()
-            grown = {b: f for b, f in stored.items() if f.join(self.contents.get(b, f)) != self.contents.get(b)}
+            grown = {
+                b: f
+                for b, f in stored.items()
+                if f.join(self.contents.get(b, f)) != self.contents.get(b)
+            }
             if not grown:
                 break
             landmarks = self.landmarks(self.function.body)
