@@ -14,7 +14,7 @@ _CANDIDATES = _BLOCKS * RATE_128 * 2 // 3
 
 
 def _gathering_shuffles() -> bytes:
-    """For each set of the eight lanes of a Vec[i16, 8], the shuffle that moves them to the front."""
+    """For each set of the lanes of a Vec[i16, 8], the shuffle that moves them to the front."""
     rows = [b""]
     for lane in range(8):
         rows += [row + bytes([2 * lane, 2 * lane + 1]) for row in rows]
@@ -65,7 +65,9 @@ def sample_matrix(rho: Any, k: int, transposed: bool, messages: list[Any]) -> tu
         for block in range(_BLOCKS):
             if batch < k:
                 for n, message in enumerate(messages):
-                    absorb(state, message, (_BLOCKS * batch + block) * RATE_256, RATE_256, spare + n)
+                    absorb(
+                        state, message, (_BLOCKS * batch + block) * RATE_256, RATE_256, spare + n
+                    )
             permute(state)
             for lane in range(min(sampling, k * k - first)):
                 squeeze(state, streams[first + lane], block * RATE_128, RATE_128, lane)
@@ -102,7 +104,7 @@ def _accept(out: Any, stream: Any) -> int:
 
 
 def _sample_slowly(out: Any, rho: Any, tail: int, count: int) -> None:
-    """Finish Algorithm 7, for a polynomial that three blocks left with only `count` coefficients."""
+    """Finish Algorithm 7, where three blocks gave only `count` coefficients."""
     state, block = ct.zeros(u64, 25), bytearray(RATE_128)
     absorb(state, rho, 0, 32)
     state[4], state[RATE_128 // 8 - 1] = u64(tail), u64(1 << 63)

@@ -108,7 +108,11 @@ def _encrypt(p: Parameters, rows: Any, m: Any, r: Any) -> bytearray:
                 u = load(product, at) + load(errors[i], at)
                 encode(c, 32 * p.du * i, at, p.du, compress(reduce(u), p.du))
     for at in range(0, N, lanes):
-        v = load(product, at) + load(errors[k], at) + decompress(decode(message, 0, at, 1, lanes), 1)
+        v = (
+            load(product, at)
+            + load(errors[k], at)
+            + decompress(decode(message, 0, at, 1, lanes), 1)
+        )
         encode(c, 32 * p.du * k, at, p.dv, compress(reduce(v), p.dv))
     return c
 
