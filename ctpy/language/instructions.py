@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 from ctpy.language.fixed import i16, i32, u8, u32, u64
-from ctpy.language.operations import bitcast, mul_low32, mul_wide, rotr, shuffle
+from ctpy.language.operations import bitcast, mul_low32, mul_wide, rotr, shuffle, unroll
 from ctpy.language.types import VecType
 from ctpy.language.vec import Vec, vec_class
 
@@ -110,12 +110,31 @@ def _unaffine(columns: Any) -> Any:
 
 
 def _sub_bytes(state: Any, size: int) -> Any:
-    """The S-box of every byte, as columns. Bit 0 of each byte carries one wire of the circuit."""
+    """The S-box of every byte, as columns."""
     words = bitcast(_V[u64, size // 8], state)
-    result = 0x63 * _LOW_BITS
-    for place, bit in enumerate(_sbox_circuit([words >> i for i in range(8)])):
-        result = (bit & _LOW_BITS) << place ^ result
-    return bitcast(_V[u32, size // 4], result)
+    if size % 128:  # bit 0 of each byte carries one wire of the circuit
+        result = 0
+        for place, bit in enumerate(_sbox_circuit([words >> i for i in range(8)])):
+            result = (bit & _LOW_BITS) << place ^ result
+    else:  # every bit carries one, with eight parts transposed into eight planes of bits
+        lanes = size // 64
+        parts = [shuffle(words, range(i * lanes, (i + 1) * lanes)) for i in range(8)]
+        parts = _transposed(_sbox_circuit(_transposed(parts)))
+        for count in (4, 2, 1):
+            both = range(2 * len(parts[0]))
+            parts = [shuffle(parts[2 * i], parts[2 * i + 1], both) for i in range(count)]
+        (result,) = parts
+    return bitcast(_V[u32, size // 4], result ^ 0x63 * _LOW_BITS)
+
+
+def _transposed(rows: list[Any]) -> list[Any]:
+    """In each byte, bit j of row i becomes bit i of row j."""
+    rows = list(rows)
+    for step, mask in unroll(((1, 0x55), (2, 0x33), (4, 0x0F))):
+        for i in unroll([i for i in range(8) if not i & step]):
+            change = (rows[i] >> step ^ rows[i + step]) & mask * _LOW_BITS
+            rows[i], rows[i + step] = rows[i] ^ change << step, rows[i + step] ^ change
+    return rows
 
 
 def _sbox_circuit(bits: list[Any]) -> list[Any]:

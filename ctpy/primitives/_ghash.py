@@ -124,8 +124,12 @@ def absorb(digest: Any, table: Any, data: Any) -> Any:
     width, stride = shape()
     for start in range(0, len(data), stride):
         total = begin(digest, width)
-        length = min(len(data) - start + 15 & -16, stride)
-        for at in range(0, length, width):
-            total = add(total, table, load_padded(width, data, start + at), length - at)
+        if stride > width and start + stride <= len(data):
+            for at in ct.unroll(range(0, stride, width)):
+                total = add(total, table, ct.load(Vec[u8, width], data, start + at), stride - at)
+        else:
+            length = min(len(data) - start + 15 & -16, stride)
+            for at in range(0, length, width):
+                total = add(total, table, load_padded(width, data, start + at), length - at)
         digest = end(total)
     return digest

@@ -65,6 +65,12 @@ def _first_counter(keys: _Keys, nonce: Any, length: int) -> Any:
     return _ghash.to_block(digest)
 
 
+def _counters(first: Any, nonce: Any) -> _aes.Counters:
+    width, stride = _ghash.shape()
+    # Where there are no strides, AES is the portable one, which does best on eight blocks.
+    return _aes.counters_after(first, width if stride > width else 128, len(nonce) == 12)
+
+
 def _tag(keys: _Keys, first: Any, digest: Any, aad_length: int, length: int) -> Any:
     mask = _aes.encrypt(keys.cipher, first)
     digest = _ghash.absorb_block(digest, keys.table, _lengths(aad_length, length))
@@ -84,7 +90,7 @@ def _xor_stride(keys: _Keys, counters: Any, source: Any, target: Any, at: int, b
 
 def _xor_rest(keys: _Keys, counters: Any, source: Any, target: Any, start: int) -> None:
     """GCTR a vector at a time."""
-    width, _ = _ghash.shape()
+    width = 4 * len(counters.lanes)
     for at in range(start, len(source), width):
         keystream = _aes.encrypt(keys.cipher, counters.blocks())
         counters = counters.after(1)
@@ -121,7 +127,7 @@ def _seal(keys: _Keys, nonce: Any, source: Any, aad: Any, sealed: Any) -> None:
     (width, stride), length = _ghash.shape(), len(source)
     target = memoryview(sealed)[:length]
     first = _first_counter(keys, nonce, length)
-    counters = _aes.counters_after(first, width, len(nonce) == 12)
+    counters = _counters(first, nonce)
     digest = _ghash.absorb(_ghash.Element(0), keys.table, aad)
     done = hashed = 0
     if stride > width and length >= stride:
@@ -146,7 +152,7 @@ def _open(keys: _Keys, nonce: Any, data: Any, tag: u128, aad: Any, opened: Any) 
     ct.store(expected, 0, _tag(keys, first, digest, len(aad), length))
     if is_forged(ct.load(u128, expected), tag):
         raise InvalidTag
-    counters, done = _aes.counters_after(first, width, len(nonce) == 12), 0
+    counters, done = _counters(first, nonce), 0
     if stride > width:
         for at in range(0, length - stride + 1, stride):
             counters = _xor_stride(keys, counters, source, target, at, lambda _: None)
@@ -154,13 +160,13 @@ def _open(keys: _Keys, nonce: Any, data: Any, tag: u128, aad: Any, opened: Any) 
     _xor_rest(keys, counters, source, target, done)
 
 
-def _sealed(keys: _Keys, nonce: Any, data: Any, aad: Any) -> Any:
+def _sealed(keys: _Keys, nonce: Any, data: Any, aad: Any) -> bytes:
     result = bytearray(len(data) + TAG)
     _seal(keys, nonce, data, aad, result)
     return result
 
 
-def _opened(keys: _Keys, nonce: Any, data: Any, aad: Any) -> Any:
+def _opened(keys: _Keys, nonce: Any, data: Any, aad: Any) -> bytes:
     result = bytearray(length_before_tag(data))
     _open(keys, nonce, data, ct.load(u128, data, len(result)), aad, result)
     return result

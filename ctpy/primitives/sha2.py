@@ -63,30 +63,33 @@ def _round(variant: _Variant, working: list[Any], word: Any) -> list[Any]:
     return [t1 + majority + _big_sigma(a, variant.rotations[0]), a, b, c, d + t1, e, f, g]
 
 
-def _next_pair(variant: _Variant, w: list[Any]) -> Any:
-    """Step 1 of 6.2.2: two more words of the schedule, from the last eight pairs."""
-    early = _small_sigma(ct.shuffle(w[0], w[1], (1, 2)), variant.rotations[2])
-    late = _small_sigma(w[7], variant.rotations[3])
-    return w[0] + early + ct.shuffle(w[4], w[5], (1, 2)) + late
+def _next_four(variant: _Variant, w: list[Any]) -> Any:
+    """Step 1 of 6.2.2: four more words of the schedule, from the last sixteen."""
+    early, late = variant.rotations[2:]
+    partial = w[0] + _small_sigma(ct.shuffle(w[0], w[1], (1, 2, 3, 4)), early)
+    partial += ct.shuffle(w[2], w[3], (1, 2, 3, 4))
+    first = ct.shuffle(partial, (0, 1)) + _small_sigma(ct.shuffle(w[3], (2, 3)), late)
+    second = ct.shuffle(partial, (2, 3)) + _small_sigma(first, late)
+    return ct.shuffle(first, second, (0, 1, 2, 3))
 
 
 def _compress_in_words(variant: _Variant, state: Any, blocks: Any) -> None:
     """The rounds run in general registers while the vector unit makes the next 16 words."""
     word, size, _, constants, _ = variant
-    pair, block = Vec[word, 2], 16 * size
-    offsets = range(0, block, 2 * size)
+    quad, block = Vec[word, 4], 16 * size
+    offsets = range(0, block, 4 * size)
     sums = bytearray(block)
     for at in range(0, len(blocks) - block + 1, block):
         working = [ct.load(word, state, i * size) for i in range(8)]
-        w = [ct.load(pair, blocks, at + i, "big") for i in offsets]
+        w = [ct.load(quad, blocks, at + i, "big") for i in offsets]
         for i, words in zip(offsets, w, strict=True):
-            ct.store(sums, i, words + ct.load(pair, constants, i))
+            ct.store(sums, i, words + ct.load(quad, constants, i))
         for first in range(block, len(constants), block):
             for i in ct.unroll(offsets):
-                working = _round(variant, working, ct.load(word, sums, i))
-                working = _round(variant, working, ct.load(word, sums, i + size))
-                w = [*w[1:], _next_pair(variant, w)]
-                ct.store(sums, i, w[7] + ct.load(pair, constants, first + i))
+                for step in ct.unroll(range(4)):
+                    working = _round(variant, working, ct.load(word, sums, i + step * size))
+                w = [*w[1:], _next_four(variant, w)]
+                ct.store(sums, i, w[3] + ct.load(quad, constants, first + i))
         for i in ct.unroll(range(16)):
             working = _round(variant, working, ct.load(word, sums, i * size))
         for i in range(8):

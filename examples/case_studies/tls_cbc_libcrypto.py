@@ -1,9 +1,9 @@
 """`tls_cbc` again, with AES and SHA-1's compression taken from OpenSSL's libcrypto.
 
 ctpy compiles and verifies the padding and MAC logic. The externs are trusted, and the report says
-so: EVP calls through pointers, which the verifier cannot follow. It also copies the key to the
-heap, which is not protected, until `EVP_CIPHER_CTX_free` wipes it. The simpler `AES_decrypt` is no
-alternative, since it looks up tables by secret indices.
+so: they choose their code at run time, by global state that the verifier cannot vouch for. EVP also
+copies the key to the heap, which is not protected, until `EVP_CIPHER_CTX_free` wipes it. The
+simpler `AES_decrypt` is no alternative, since it looks up tables by secret indices.
 """
 
 from tls_cbc import open_with

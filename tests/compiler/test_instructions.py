@@ -193,9 +193,16 @@ def compiled(lane, operation, sizes):
     return apply
 
 
-def assert_all_give(function, calls, expected):
+def by_blocks(oracle, calls):
+    return [
+        b"".join(oracle(*(x[at : at + 16] for x in call)) for at in range(0, 128, 16))
+        for call in calls
+    ]
+
+
+def assert_all_give(function, calls, expected, targets=TARGETS[:3]):
     assert [function.py_func(*call) for call in calls] == expected
-    for target in TARGETS:
+    for target in targets:
         assert [outcome.result for outcome in run_on(target, function, calls)] == expected, target
 
 
@@ -203,11 +210,16 @@ def assert_all_give(function, calls, expected):
 def test_block_instructions(name):
     lane, operation, oracle = CASES[name]
     calls = samples(128)
-    expected = [
-        b"".join(oracle(*(x[at : at + 16] for x in call)) for at in range(0, 128, 16))
-        for call in calls
-    ]
-    assert_all_give(compiled(lane, operation, (16, 48, 64)), calls, expected)
+    narrow = name in ("aesenc", "pclmul 01")  # also without VAES and VPCLMULQDQ
+    function = compiled(lane, operation, (16, 48, 64))
+    assert_all_give(function, calls, by_blocks(oracle, calls), TARGETS[: 3 + narrow])
+
+
+@pytest.mark.parametrize("name", ["aesenc", "aesdeclast"])
+def test_eight_blocks_of_aes_in_planes_of_bits(name):
+    lane, operation, oracle = CASES[name]
+    function, calls = compiled(lane, operation, (128,)), samples(128)
+    assert_all_give(function, calls, by_blocks(oracle, calls), TARGETS[:1])
 
 
 @pytest.mark.parametrize(("lane", "code"), [(u8, "B"), (i16, "h"), (u32, "I"), (u64, "Q")])
