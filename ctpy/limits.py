@@ -8,7 +8,7 @@ LIMITS = {
     "integer width": (16_896, "bits"),  # a product of two 8,192-bit numbers, with room for sums
     "unrolling": (65_536, "iterations"),
     "program size": (250_000, "operations"),
-    "compile-time evaluation": (3_000_000, "steps"),
+    "compile-time evaluation": (1_000_000, "steps"),
     "list length": (65_536, "items"),
     "call depth": (100, "calls"),
     "derived loop bound": (1 << 20, "iterations"),

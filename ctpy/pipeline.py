@@ -143,18 +143,17 @@ class _Compilation:
         (verdict,) = verify_library(library)
         if not verdict.ok:
             raise _rejection(self.request, verdict.findings[0], body_address(library))
-        notes = (_unique(each) for each in (function.releases, function.transforms))
-        target, captures = self.request.target.name, _unique(function.captures)
         return body, Build(
             library,
             entry,
             function.layout,
-            target,
-            *notes,
+            self.request.target.name,
+            _unique(function.releases),
+            _unique(function.transforms),
             self.secrets,
-            captures,
+            _unique(function.captures),
             verdict.instructions,
-        )  # type: ignore[call-arg, arg-type]
+        )
 
 
 def build(request: Request) -> Build:
@@ -166,7 +165,7 @@ def variants(request: Request, target_names: tuple[str, ...]) -> list[tuple[Body
     found = []
     for name in sorted(set(target_names), key=list(OPTIONAL).index, reverse=True):
         builds: dict[frozenset[str], _Compilation] = {}
-        pending, seen = [OPTIONAL[name]], set()
+        pending, seen = [OPTIONAL[name]], set[frozenset[str]]()
         for extras in pending:
             compilation = _Compilation(dataclasses.replace(request, target=Target(name, extras)))
             used = extras & compilation.function.features

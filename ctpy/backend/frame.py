@@ -14,7 +14,7 @@ from ctpy.limits import enforce
 from ctpy.passes.harden import Hardening
 
 _RBP = 48  # modulo 64
-# Without masks LLVM folds the -1 of a[i - 1] into the address, which must still be in the same part.
+# Without masks LLVM folds the -1 of a[i - 1] into the address, which must stay in the same part.
 _MARGIN = 256
 
 

@@ -49,9 +49,8 @@ class Module:
         w.do("%frame = call ptr @llvm.frameaddress.p0(i32 0)")
         width = self.target.vector_bytes
         for offset in range(*self.frame.public, width):
-            w.do(
-                f"store volatile <{width // 8} x i64> zeroinitializer, ptr {self._in_frame(offset)}, align 1"
-            )
+            zeros = f"<{width // 8} x i64> zeroinitializer"
+            w.do(f"store volatile {zeros}, ptr {self._in_frame(offset)}, align 1")
         self._block(self.function.body)
         flags = [w.node('!{i32 1, !"override-stack-alignment", i32 64}')]
         subprogram, debug = self._debug_information(flags)
@@ -61,7 +60,8 @@ class Module:
             f'"prefer-vector-width"="{8 * width}" "min-legal-vector-width"="{8 * width}"'
         )
         constants = (
-            f'{name} = private constant [{size} x i8] c"{_escaped(data.ljust(size, bytes(1)))}", align 64'
+            f"{name} = private constant [{size} x i8] "
+            f'c"{_escaped(data.ljust(size, bytes(1)))}", align 64'
             for data, (name, size) in self._constants.items()
         )
         return "\n".join(
@@ -95,7 +95,8 @@ class Module:
         }
         main = files[self.function.position.file]
         unit = w.node(
-            f"distinct !DICompileUnit(language: DW_LANG_Python, file: {main}, emissionKind: LineTablesOnly)"
+            f"distinct !DICompileUnit(language: DW_LANG_Python, file: {main}, "
+            "emissionKind: LineTablesOnly)"
         )
         signature = w.node("!DISubroutineType(types: !{})")
         body = w.node(

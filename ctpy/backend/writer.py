@@ -73,7 +73,8 @@ class Writer:
         *arguments: tuple[str, str],
         effect: bool = False,
     ) -> str:
-        call = f'call {result} asm {"sideeffect " * effect}"{text}", "{constraints}"({_listed(arguments)})'
+        kind = "asm sideeffect" if effect else "asm"
+        call = f'call {result} {kind} "{text}", "{constraints}"({_listed(arguments)})'
         call += "" if effect else " nounwind willreturn memory(none)"
         if result == "void":
             self.do(call)
@@ -88,7 +89,7 @@ class Writer:
         inputs: Sequence[tuple[str, str]] = (),
         effect: bool = False,
     ) -> list[str]:
-        """Assembly that changes the flags, and `values` in place: operands 0 to n - 1, then 2n on."""
+        """Assembly that changes the flags and its n `values`: $0 on. The inputs are $2n on."""
         n = len(values)
         constraints = ["=&r" if inputs else "=r"] * n + [*map(str, range(n))] + ["r"] * len(inputs)
         returned = f"{{{', '.join([type] * n)}}}" if n > 1 else type

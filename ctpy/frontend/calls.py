@@ -77,8 +77,8 @@ def call(
     if isinstance(function, Method):
         if not isinstance(function.function, str):
             return call(t, function.function, [function.receiver, *arguments], named)
-        rule = functools.partial(methods.call, name=function.function)
-        return apply(t, rule, [function.receiver, *arguments], named)
+        method = functools.partial(methods.call, name=function.function)
+        return apply(t, method, [function.receiver, *arguments], named)
     if isinstance(function, Closure):
         return _enter(t, function, _bind(t, function, arguments, named))
     if hasattr(type(function), "_ctpy_function"):
@@ -281,7 +281,9 @@ def run(
     parent = function.frame if isinstance(function, Closure) else None
     origin = function.frame.origin if isinstance(function, Closure) else function
     hidden = origin.__module__ == prelude.__name__ or instructions.is_portable(origin)
-    _limit_depth(t, node, options)
+    t.steps += 1
+    if not hidden:
+        _limit_depth(t, node, options)
     last_return = [t.position]
 
     def body(end: Label) -> None:

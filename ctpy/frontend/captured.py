@@ -16,6 +16,7 @@ from ctpy.frontend.values import (
     Region,
     Sequence,
     Table,
+    View,
 )
 from ctpy.ir.nodes import constant, note
 from ctpy.language.arrays import ArrayView, encode
@@ -66,7 +67,7 @@ def _lift(t: Tracer, x: Any, fresh: bool) -> Any:
     elif hasattr(type(x), "_ctpy_type") and isinstance(x._ctpy_memory, memoryview):
         result = structs.captured(x._ctpy_type, bytes(x._ctpy_memory), _READONLY)
         for leaf in structs.leaves(result):
-            getattr(leaf, "base", leaf).serial = 0
+            (leaf.base if isinstance(leaf, View) else leaf).serial = 0
         return result
     elif fresh or (is_constant(x) and type(x).__module__ != "numpy"):
         return x

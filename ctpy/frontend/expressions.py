@@ -99,7 +99,7 @@ def truth(t: Tracer, x: Any) -> Value:
 
 
 def branch(t: Tracer, node: ast.expr, when: bool, label: Label) -> None:
-    """Jump to `label` if the truth of `node` is `when`, so that each part of it narrows its path."""
+    """Jump to `label` if the truth of `node` is `when`, testing one part of it at a time."""
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         branch(t, node.operand, not when, label)
     elif isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or) == when:

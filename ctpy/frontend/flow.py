@@ -127,7 +127,7 @@ class Tracer(Builder):
         """Whether what was traced since `point` changed a sequence or variable from before it."""
         stores = (b for each in operations(self.block[point.statements :]) for b in written(each))
         changed = (box for box, old in self._journal[point.journal :] if old is not False)
-        return any(each.serial < point.serial for each in (*stores, *changed))
+        return any(x.serial < point.serial for group in (stores, changed) for x in group)
 
     # Memory: a load is reused until its buffer is written
 

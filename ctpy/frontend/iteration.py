@@ -37,7 +37,7 @@ def _pushes(x: Any) -> bool:
     if not isinstance(x, Lazy):
         return False
     if x.kind == "generator":
-        clauses = getattr(getattr(x.parts[0], "node", None), "generators", ())
+        clauses: Any = getattr(getattr(x.parts[0], "node", None), "generators", ())
         if len(clauses) != 1 or clauses[0].ifs:
             return True
     sources = x.parts[1:] if x.kind in ("zip", "generator") else x.parts[:1]
@@ -81,7 +81,7 @@ def indexed(t: Tracer, x: Any) -> Walk | None:
 
 
 def _walk(t: Tracer, x: Any) -> Walk:
-    """A walk over anything. What is not indexed runs to its end first, so it may have no effects."""
+    """What is not indexed runs to its end first, so it must have no effects."""
     if walk := indexed(t, x):
         return walk
     point = t.checkpoint()

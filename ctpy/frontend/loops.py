@@ -122,6 +122,7 @@ class _Tracing:
         self.trace = trace  # one round; it calls its second argument once it is committed to
         self.rounds = count.constant if count else None
         self.position, self.start = t.position, t.checkpoint()
+        self.steps = t.steps
         self.site = (t.position[:4], *t.calls[-1:], self.rounds)
         self.samples: list[dict[Box, Any]] = []  # what a round has been seen to change
 
@@ -130,7 +131,7 @@ class _Tracing:
         self.t.position = self.position
 
     def sketch(self, index: Value) -> int | None:
-        """Take a sample, and return the cost of a round. Within a sketch, this is all of the loop."""
+        """Take a sample, and give a round's cost. Within a sketch, this is the whole loop."""
         t, outermost = self.t, not self.t.sketching
         t.sketching = True
         try:
@@ -178,7 +179,8 @@ class _Tracing:
                 )
             before = t.checkpoint()
             self.trace(constant(index), lambda: None)
-            t.position, index = self.position, index + 1
+            t.position, index, t.steps = self.position, index + 1, t.steps + 1
+            enforce("compile-time evaluation", t.steps, self.position, "Compute it beforehand.")
             enforce("program size", t.emitted, self.position, "Unroll less, or split the function.")
             self.samples = self.samples or [t.changes(self.start.journal)]
             spent = t.emitted - self.start.emitted
@@ -192,10 +194,16 @@ class _Tracing:
                         raise
                 self.restart()
                 unroll, index = True, 0  # it may still end after a few rounds
-            elif not unroll and (cost > _SMALL or max(rounds or 0, index) >= limit("unrolling")):
+            elif not unroll and (cost > _SMALL or self.is_long(index)):
                 self.restart()
                 self.try_rolling(cost)
                 unroll, index = True, 0
+
+    def is_long(self, done: int) -> bool:
+        """Whether running it now would take too long, though it may leave no code."""
+        rounds = self.rounds or done
+        steps = (self.t.steps - self.steps) * rounds // done
+        return rounds >= limit("unrolling") or steps > limit("compile-time evaluation") // 2
 
     def may_have_left(self, since: Checkpoint) -> bool:
         jumps = (s for s in walk(self.t.block[since.statements :]) if isinstance(s, Jump))

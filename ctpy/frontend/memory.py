@@ -90,7 +90,7 @@ def region(t: Tracer, x: Sequence) -> Region:
     item = storage.common_item(x.kind, [held])
     if item is None:
         t.refuse(
-            "this list's length or index is not known when compiling, and its items are not numbers",
+            "a list whose length or index is known only at run time must hold numbers",
             "Keep the items in an Array, or use ct.unroll.",
         )
     if x.readonly or x.kind is bytes:
@@ -117,7 +117,7 @@ def place(t: Tracer, x: Sequence | View | bytes) -> Place:
         )
         return Place(held.buffer, x.start, t.settled(x.length), x.item, bool(entire))
     held = _unchanging(t, x, BYTE) if isinstance(x, bytes) else region(t, x)
-    return Place(held.buffer, constant(0), t.settled(held.length), held.item, True)
+    return Place(held.buffer, constant(0), t.settled(held.length), held.item, held.is_entire)
 
 
 def byte_place(t: Tracer, x: Any, what: str) -> Place:

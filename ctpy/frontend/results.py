@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from typing import Any
 
@@ -50,6 +51,14 @@ def slot(t: Tracer, name: str, item: int, size: int | None, label: Label | None)
 
 
 def deliver(t: Tracer, x: Any, said: Declared) -> Layout:
+    slots = t.function.slots
+    first, layout = len(slots), _deliver(t, x, said)
+    if said.label == "public":
+        slots[first:] = [dataclasses.replace(each, secret=False) for each in slots[first:]]
+    return layout
+
+
+def _deliver(t: Tracer, x: Any, said: Declared) -> Layout:
     x, type = t.possible(x), said.type
     if isinstance(x, Broken):
         t.refuse(*x)

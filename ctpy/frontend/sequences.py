@@ -270,7 +270,7 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Any) -> None:
         tail = whole.part(t, after, moved)
         memory.move(t, whole.part(t, t.add(start, size), moved), tail)
         overwrite()
-        t.set(x, Region(held.buffer, total, held.item, held.tip))
+        t.set(x, Region(held.buffer, total, held.item, Box(total)))
 
 
 def _write(t: Tracer, target: memory.Place, index: Operand, held: Contents) -> None:

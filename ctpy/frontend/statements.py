@@ -184,9 +184,13 @@ def _loop(t: Tracer, node: ast.For | ast.While) -> None:
             finally:
                 frame.loops.pop()
 
+        def step(target: ast.expr, item: Any) -> None:
+            assign(t, target, item)
+            t.scope(body)
+
         if isinstance(node, ast.For):
             expressions.locate(t, node.iter)
-            iteration.for_each(t, iterable, lambda x: (assign(t, node.target, x), t.scope(body)))
+            iteration.for_each(t, iterable, lambda x: step(node.target, x))
         else:
             expressions.locate(t, node.test)
             loops.conditional(

@@ -97,7 +97,11 @@ def write(b: Builder, target: Region, at: Operand, contents: Contents) -> None:
     where = access(target.buffer, target.item)
     if isinstance(contents, Region):
         b.emit(
-            "move", start, 0, total, attribute=Transfer(target.buffer, contents.buffer, entire=True)
+            "move",
+            start,
+            0,
+            total,
+            attribute=Transfer(target.buffer, contents.buffer, entire=contents.is_entire),
         )
     elif len(contents) < _WORTH_A_TABLE or not all(isinstance(x, int) for x in contents):
         for index, item in enumerate(contents):

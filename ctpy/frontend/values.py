@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from ctpy.errors import Position
 from ctpy.ir.facts import ANYTHING, Fact, between
+from ctpy.ir.linear import ZERO, difference
 from ctpy.ir.nodes import Buffer, Value, constant, next_serial, vector_constant
 from ctpy.language.fixed import Fixed
 from ctpy.language.types import ArrayType, BytesType, IntType, StructType, VecType
@@ -143,6 +144,11 @@ class Region:
     length: Value
     item: Item
     tip: Box | None = None  # how much of it some `bytes` uses, so that `+=` can append in place
+
+    @property
+    def is_entire(self) -> bool:
+        """Whether nothing has been appended beyond it."""
+        return self.tip is None or difference(self.tip.contents, self.length) == ZERO
 
 
 class Sequence(Box):

@@ -134,11 +134,9 @@ class Builder:
 
     def _simplify(self, code: str, attribute: Any, a: Value, *rest: Value) -> Value | None:
         if not rest:
-            unchanged = (
-                (code == "abs" and a.fact.lo >= 0)
-                or (code == "signed" and a.fact.within(-1 << attribute - 1, (1 << attribute - 1) - 1))
-                or (code == "copy" and a.code == "const")
-            )  # fmt: skip
+            unchanged = code == "abs" and a.fact.lo >= 0
+            if code == "signed":
+                unchanged = a.fact.within(-1 << attribute - 1, (1 << attribute - 1) - 1)
             return a if unchanged else None
         b = rest[0]
         if code == "select":
@@ -320,7 +318,7 @@ class Builder:
         facts: Sequence[Fact] = (),
         unroll: int = 1,
     ) -> list[Value]:
-        """Run `body(round, *state) -> state` a public number of times. The state counts as secret."""
+        """Run `body(round, *state) -> state` a public number of times, on secret state."""
         count, state = operand(count), list(starts)
         facts = facts or [ANYTHING] * len(starts)
         if count.fact.hi <= 0 or (count.constant is not None and count.constant <= unroll):

@@ -192,7 +192,7 @@ class Stop:
 
 
 class Pace(NamedTuple):
-    """A loop goes on only while a sum is not negative, and each round takes `step` or more off it."""
+    """A loop goes on only while a sum is not negative. Each round takes at least `step` off."""
 
     terms: dict[Value, int]  # the sum, before the first round
     offset: int

@@ -28,7 +28,7 @@ from ctpy.ir.nodes import (
 
 
 class _Site(NamedTuple):
-    index: int
+    number: int
     around: tuple[If | Scope | Loop, ...]
 
     @property
@@ -134,8 +134,12 @@ class _Elision:
         last = site.around[-1].body[-1]  # a copy on the way out of a loop is made only once
         leaves = isinstance(last, Jump) and not isinstance(site.around[-1], Loop)
         loops = self.site[last.target].loops if isinstance(last, Jump) and leaves else site.loops
-        if born.loops != loops or any(self.site[each].index > site.index for each in uses):
+        if born.loops != loops or any(self.site[each].number > site.number for each in uses):
             return False
+        requests = [each for each in uses if each.code in ("allocate", "reserve")]
+        if target.kind == "result" and target.size is not None:  # it may be longer, then refused
+            if any(start + each.arguments[0].fact.hi > target.size for each in requests):
+                return False
         if any(each.code in ("random", "call") for each in uses):
             return False
         if (
@@ -150,7 +154,7 @@ class _Elision:
             return False
         if target.kind == "local" and self.site[self.allocation[target]].loops != loops:
             return False
-        earlier = (e for e in self.live(target) if self.site[e].index < site.index)
+        earlier = (e for e in self.live(target) if self.site[e].number < site.number)
         return all(self.is_harmless(each, move, start, born) for each in earlier)
 
     def is_harmless(self, each: Value, move: Value, start: int, born: _Site) -> bool:
@@ -166,8 +170,8 @@ class _Elision:
         arm = site.around[-1]
         last = arm.body[-1]
         leaves = isinstance(last, Jump) and last.target in around
-        return site.index < born.index and arm not in around and leaves and not any(
-            isinstance(s, If | Scope | Loop) and self.site[s].index > site.index for s in arm.body
+        return site.number < born.number and arm not in around and leaves and not any(
+            isinstance(s, If | Scope | Loop) and self.site[s].number > site.number for s in arm.body
         )  # fmt: skip
 
     def build_in_place(self, move: Value) -> None:
@@ -178,7 +182,7 @@ class _Elision:
         first = self.allocation[source]
         self.redirect(source, target, [constant(start)])
         second = self.allocation.get(target)
-        if second and self.site[first].index < self.site[second].index:
+        if second and self.site[first].number < self.site[second].number:
             self.allocation[target], second.code = first, "reserve"
         else:
             first.code = "reserve"
@@ -195,19 +199,19 @@ class _Elision:
             return False
         if any(part.secret for part in self.offset(move, 1)) and not move.arguments[2].secret:
             return False  # one shift is cheaper than a scan for each item
-        last = site.index
+        last = site.number
         for each in self.live(target):
             if each is move or each.code == "allocate":
                 continue
             if (
                 each.code == "reserve"
                 or target in written(each)
-                or self.site[each].index < site.index
+                or self.site[each].number < site.number
             ):
                 return False
             if each.code == "move" and each.attribute.target is source:
                 return False
             outer = [loop for loop in self.site[each].loops if loop not in site.around]
-            last = max(last, self.end[outer[0]] if outer else self.site[each].index)
-        writes = (self.site[e].index for e in self.live(source) if source in written(e))
-        return not any(site.index < index <= last for index in writes)
+            last = max(last, self.end[outer[0]] if outer else self.site[each].number)
+        writes = (self.site[e].number for e in self.live(source) if source in written(e))
+        return not any(site.number < index <= last for index in writes)

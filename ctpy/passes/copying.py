@@ -162,7 +162,7 @@ class Copying:
         self.fill(b, work, constant(0), constant(work.size))
         self.copy(b, work, constant(lead), source, start, size)
         ones = b.select(guard or 1, 255, 0)
-        b.repeat(size, lambda i: b.store(Access(work, 1), b.add(i, 2 * lead + room), ones) and None)
+        b.repeat(size, lambda i: blend(b, Access(work, 1), b.add(i, 2 * lead + room), ones, None))
         length = b.add(b.mul(b.op("max", b.sub(window.count, 1), 0), window.step), size)
         back = b.op("max", b.sub(lead, b.mul(window.index, window.step)), 0)
         data, mask = (self.gather(b, work, b.add(back, half), length) for half in (0, lead + room))

@@ -33,7 +33,7 @@ def remove_dead_code(function: Function) -> None:
         if isinstance(statement, If):
             pending.append(statement.condition)
         elif isinstance(statement, Loop):
-            pending += [statement.phis[0], *[statement.count] * bool(statement.count)]
+            pending += [statement.phis[0], statement.count or statement.phis[0]]
         elif isinstance(statement, Value) and statement.code in EFFECTS:
             owner = _owner(statement)
             (serves[owner] if owner else pending).append(statement)

@@ -113,7 +113,7 @@ def by_constant(b: Builder, code: str, a: Value, divisor: int) -> tuple[Value, s
 
 
 def by_variable(b: Builder, code: str, a: Value, divisor: Value, secret: bool) -> tuple[Value, str]:
-    negative = b.lt(divisor, 0)
+    negative = b.lt(divisor, divisor.fact.hi <= 0)  # a masked path's zero counts as -1 or 1
     a = b.select(negative, b.sub(0, a), a)
     size = b.op("max", b.op("abs", divisor), 1)
     below = b.lt(a, 0)

@@ -43,7 +43,7 @@ def _repeated(step: Fact | None, times: int) -> Fact | None:
 
 
 class Drifts:
-    """Relative to the values for which `is_base` holds; those older than `since` are not followed."""
+    """Relative to the values for which `is_base` holds, following those `inside`."""
 
     def __init__(
         self,

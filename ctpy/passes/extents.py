@@ -15,7 +15,7 @@ from ctpy.ir.nodes import UNDEFINED, Function, Loop, Value, incoming, walk
 
 Formula = Any
 
-_OPERATORS = {
+_OPERATORS: dict[str, Callable[[int, int], int]] = {
     "add": operator.add, "mul": operator.mul, "div": operator.floordiv, "min": min, "max": max,
 }  # fmt: skip
 _LARGEST_FORMULA = 200

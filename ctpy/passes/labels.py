@@ -97,7 +97,8 @@ class _Inference:
             if each.code == "release":
                 continue
             released = each.code == "move" and each.attribute.release
-            for source in (*each.arguments, *(() if released else read(each))):
+            inputs: list[Carrier] = [*each.arguments, *(() if released else read(each))]
+            for source in inputs:
                 self.users[source].append(each)
             self.users[each] += written(each)
             if each.code == "input" and self.function.slots[each.attribute[0]].scalar:
@@ -168,12 +169,10 @@ class _Inference:
 
     def leave(self, statement: Jump | Stop, waiting: Waiting) -> None:
         """Control really goes to the innermost place where a call may be waiting."""
-        target = statement.target if isinstance(statement, Jump) else None
-        places = [*waiting, *[target] * bool(target)]
+        places = [*waiting, statement.target] if isinstance(statement, Jump) else [*waiting]
         if not places:
             return
         place = max(places, key=self.order.__getitem__)
-        assert place
         self.arriving[place] |= waiting
         if place not in waiting:
             return

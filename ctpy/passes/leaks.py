@@ -29,7 +29,7 @@ def refuse_leaks(function: Function, control: Control) -> None:
         if releases:
             function.note_release("declassify", position, "made public")
         if code in _SIZE_ARGUMENT and each.arguments[_SIZE_ARGUMENT[code]].secret:
-            fix = "Lengths are public. Use a fixed length and mask the rest, or declassify the length."
+            fix = "Lengths are public. Use a fixed one and mask the rest, or declassify it."
             _refuse(
                 control,
                 each.arguments[_SIZE_ARGUMENT[code]],

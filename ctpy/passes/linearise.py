@@ -88,7 +88,7 @@ class _Lineariser:
                 self.leave(each)
             if ends(self.b.block):
                 return
-            if self.control.resumes.get(each) == frozenset():  # type: ignore[call-overload]
+            if isinstance(each, If | Scope) and self.control.resumes.get(each) == frozenset():
                 self.alive = _ALWAYS
 
     def nested(self, block: Block) -> Block:

@@ -6,6 +6,8 @@ public values, proved by Z3, or taken from `max_iterations`. Sets `Loop.bound`.
 
 from __future__ import annotations
 
+from typing import Literal
+
 from ctpy.errors import LeakError
 from ctpy.ir.builder import Builder
 from ctpy.ir.nodes import Block, Function, If, Loop, Scope, Value, constant, operations, walk
@@ -91,7 +93,7 @@ class _Bounder:
             low, high = (low, middle) if holds(middle) else (middle, high)
         return constant(high)
 
-    def adaptive(self, loop: Loop) -> str:
+    def adaptive(self, loop: Loop) -> Literal["adaptive"]:
         if loop.max_iterations == "adaptive" and self.function.adaptive:
             detail = "a call that needs more rounds than any before it shows how many"
             self.function.note_release("adaptive bound", loop.position, detail)

@@ -42,7 +42,7 @@ class Path:
         self.narrowed[value] = fact
 
     def assume(self, condition: Value, holds: bool, enforced: bool) -> bool:
-        """Narrow by a condition; false if it cannot be so. `enforced` says that a branch is taken."""
+        """Narrow by a condition; false if it cannot be so. If `enforced`, code branches on it."""
         self._public_too = enforced
         try:
             self._narrow(condition, TRUE if holds else FALSE, 8)

@@ -232,8 +232,8 @@ class _Analysis:
                 for holds, arm in zip((True, False), arms, strict=True)
             ]
             each.fact = functools.reduce(Fact.join, [way for way in ways if way] or facts[1:])
-        elif fact := transfer(code, each.attribute, facts):
-            each.fact = _within(fact, each.declared) if code == "copy" else fact
+        elif result := transfer(code, each.attribute, facts):
+            each.fact = _within(result, each.declared) if code == "copy" else result
         return True
 
     def times(self, store: Value) -> int:

@@ -108,7 +108,7 @@ def _bit_in_word(b: Builder, window: Window) -> Value:
 
 
 def _distances(b: Builder, window: Window, type: VecType) -> tuple[Value, int]:
-    """From each lane of the first vector to the item, in lanes or in wider items; and a vector's."""
+    """How far the item is from each lane of the first vector, and how far one vector goes."""
     per_item = max(window.step // 4, 1)
     word = b.op("div", window.index, max(4 // window.step, 1))
     numbers = vector_constant(type, tuple(i // per_item for i in range(type.length)))
@@ -118,7 +118,7 @@ def _distances(b: Builder, window: Window, type: VecType) -> tuple[Value, int]:
 def _load_by_vectors(
     b: Builder, access: Access, window: Window, type: VecType
 ) -> tuple[Value, Window]:
-    """Keep the group of vectors that holds the item, then its lane. Gives the rest of the window."""
+    """Keep the group of vectors that holds the item, then its lane. Gives what is left."""
     size, zero = access.size, b.splat(type, 0)
     chunks = window.count.attribute * size // type.size
     group = _GROUP if chunks >= 2 * _GROUP and not chunks % _GROUP else 1

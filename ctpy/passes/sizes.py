@@ -130,7 +130,7 @@ def _in_bytes(b: Builder, each: Value) -> Value | None:
     if each.code == "reserve":
         return None
     buffer = each.attribute if isinstance(each.attribute, Buffer) else each.attribute[0]
-    if buffer.elastic:
+    if buffer.elastic and buffer.contents:
         unit, count = _item_size(buffer), _MEASURES[each.code]
         scaled = [b.mul(x, unit) for x in b.narrowed_operands(each)[:count]]
         each.arguments, each.operand_facts = (*scaled, *each.arguments[count:]), None

@@ -30,8 +30,9 @@ def unbounded(function: Function, values: list[Value]) -> UnsupportedError:
         found.update(sources)
     first = min(values, key=lambda value: (value.code == "phi", not value.name, value.serial))
     name = first.name or next((value.name for value in values if value.name), "")
+    what = f"`{name}`" if name else "this value"
     return UnsupportedError(
-        f"{f'`{name}`' if name else 'this value'} may grow past the integer width limit of {limit('integer width'):,} bits, "
+        f"{what} may grow past the integer width limit of {limit('integer width'):,} bits, "
         "or without bound",
         first.position,
         "Mask it, as in x & 0xFFFFFFFF, reduce it with %, or give it a fixed type such as u64.",

@@ -6,7 +6,7 @@ The offset is split into a public part and a secret one, and only the secret par
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ctpy.ir.builder import Builder
 from ctpy.ir.linear import linear
@@ -15,7 +15,8 @@ from ctpy.limits import enforce
 from ctpy.passes.exits import extent
 
 
-class Window(NamedTuple):
+@dataclass(frozen=True)
+class Window:
     """The candidates: `count` of them, `step` bytes apart from `start`; and which one is meant."""
 
     start: Value
