@@ -201,7 +201,8 @@ def _primitives() -> dict[str, Function]:
     found: dict[Function, str] = {}
     for listed in pkgutil.walk_packages(package.__path__, "ctpy.primitives."):
         module = importlib.import_module(listed.name)
-        for name, function in _functions(module, module, depth=2):
+        held = sorted(_functions(module, module, depth=2), key=lambda pair: len(pair[0]))
+        for name, function in held:
             if function._options.frozen and not _why_not_entry(function):
                 found.setdefault(function, f"{listed.name.removeprefix('ctpy.primitives.')}.{name}")
     return {name: function for function, name in found.items()}

@@ -150,7 +150,7 @@ class Function(Generic[_R]):
         from ctpy.report import report_on
 
         chosen = self._default()
-        return report_on(self.__wrapped__, chosen.build, chosen.bound if chosen.adaptive else None)
+        return report_on(self.__wrapped__, chosen.build, chosen.adaptive_bound())
 
     @debugging.short_errors
     def inspect_ir(self) -> str:

@@ -118,6 +118,14 @@ class Specialization:
     def adaptive(self) -> bool:
         return any(slot.name == "$bound" for slot in self.build.entry.slots)
 
+    def adaptive_bound(self) -> int | None:
+        """The present bound, after profiling if this CPU can run the samples."""
+        if not self.adaptive:
+            return None
+        if cpu.host_features() >= set(self.build.entry.features):
+            _ = self.call
+        return self.bound
+
     @functools.cached_property
     def call(self) -> Callable[..., Any]:
         """Runs the machine code, given the arguments that are not `Const`, in order."""

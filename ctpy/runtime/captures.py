@@ -214,11 +214,19 @@ class Captures:
         self._follow(vars(extern).values())
 
     def _module(self, module: types.ModuleType) -> None:
-        namespace = vars(module)
-        self._emit(module.__name__)
-        if module.__name__ == "ctpy":
-            self._attributes({"primitives": namespace.get("primitives")}, shadows=False)
-        elif not _is_ctpy(module.__name__):
+        namespace, name = vars(module), module.__name__
+        self._emit(name)
+        if name in ("ctpy", "ctpy.primitives"):
+            # These import on first use, and the digest must not depend on what has been used.
+            lazy = ["primitives"] if name == "ctpy" else module.__all__
+
+            def look_up(attribute: str) -> None:
+                if attribute in lazy:
+                    getattr(module, attribute)
+                    self._entry(namespace, attribute)
+
+            self._holders.append((look_up, set()))
+        elif not _is_ctpy(name):
             self._attributes(namespace, shadows=False)
             self._entry(namespace, "__getattr__")
 

@@ -141,3 +141,11 @@ def test_state_that_the_walk_cannot_see_is_not_constant():
     hidden = [ct.Protected.zeros(1), iter([1]), Generator(), os.environ, sys.stdout]
     assert not any(map(is_constant, [*hidden, np.array([None])]))
     assert all(map(is_constant, [1, ct.u8(1), np.uint8(1), ct.Bytes[4], b"".join, os, range(3)]))
+
+
+def test_the_digest_does_not_depend_on_what_was_imported_first(module_from, python):
+    module_from("import ctpy as ct\ndef f(key): return ct.primitives.poly1305.tag(key, b'')\n")
+    script = "import sample, ctpy.runtime.captures as c; print(c.Captures(sample.f).digest)"
+    runs = [python("-c", first + script) for first in ("", "import ctpy.primitives.poly1305; ")]
+    assert len(runs[0].stdout) == 65, runs[0].stderr
+    assert runs[0].stdout == runs[1].stdout

@@ -83,3 +83,13 @@ def test_cache_shows_and_clears(ctpy, compiles):
 def test_info_runs_as_a_module(python):
     run = python("-m", "ctpy", "info")
     assert run.returncode == 0 and "protection keys" in run.stdout and "sse2" in run.stdout
+
+
+def test_warming_reaches_the_primitives_in_modules_and_in_objects(ctpy, monkeypatch):
+    from ctpy.primitives import chacha20poly1305, mlkem
+
+    compiled = []
+    monkeypatch.setattr(cli.Function, "compile", lambda function: compiled.append(function))
+    status, out, _ = ctpy("cache", "warm")
+    assert status == 0 and "mlkem.MLKEM768.decaps" in out
+    assert {chacha20poly1305.encrypt, mlkem.MLKEM768.decaps} <= set(compiled)

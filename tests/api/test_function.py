@@ -201,11 +201,11 @@ def test_an_adaptive_bound_is_profiled_on_copies_and_lifted():
         return int(note.detail.split()[4].rstrip(";"))
 
     out = bytearray(1)
-    profiled = bound()
+    assert bound() == 3
     count(out, 2)
-    assert (out[0], sample[0][0], bound()) == (2, 0, profiled)
+    assert (out[0], sample[0][0], bound()) == (2, 0, 3)
     count(out, 40)
-    assert (out[0], bound() - profiled) == (42, 37)
+    assert (out[0], bound()) == (42, 40)
 
 
 def test_interpreting_runs_python_and_places_a_secret_error(monkeypatch, capsys):
