@@ -13,10 +13,10 @@ from ctpy.frontend import (
     conversion,
     iteration,
     memory,
-    operators,
     packing,
     prelude,
     sequences,
+    tables,
 )
 from ctpy.frontend.flow import Tracer
 from ctpy.frontend.values import (
@@ -31,6 +31,7 @@ from ctpy.frontend.values import (
     number,
     raw,
 )
+from ctpy.ir.nodes import Value
 from ctpy.limits import enforce
 
 _GROWING = (math.factorial, math.comb, math.perm)
@@ -80,9 +81,9 @@ def _bits(code: str) -> Callable[..., Any]:
 
 
 def _index(t: Tracer, x: Any, wanted: Any, /) -> Any:
-    place = _find(t, x, wanted)
-    t.check(t.le(0, raw(place)), ValueError, "the item is not there", "the item may not be there")
-    return place
+    found, place = _search(t, x, wanted)
+    t.check(found, ValueError, "the item is not there", "the item may not be there")
+    return number(place)
 
 
 def _sought(t: Tracer, x: Any, wanted: Any) -> Any:
@@ -96,7 +97,17 @@ def _sought(t: Tracer, x: Any, wanted: Any) -> Any:
 
 
 def _find(t: Tracer, x: Any, wanted: Any, /) -> Any:
-    return calls.call(t, prelude.find, [x, _sought(t, x, wanted)])
+    return number(t.select(*_search(t, x, wanted), -1))
+
+
+def _search(t: Tracer, x: Any, wanted: Any) -> tuple[Value, Value]:
+    """Whether an item is there, and if so, where it first is."""
+    items, wanted = memory.in_registers(t, x), _sought(t, x, wanted)
+    if items is not None and is_number(wanted) and all(isinstance(each, int) for each in items):
+        value = arithmetic.scalar(t, wanted)
+        return tables.contains(t, items, value), tables.position(t, items, value)
+    place = raw(calls.call(t, prelude.find, [x, wanted]))
+    return t.le(0, place), place
 
 
 def _append(t: Tracer, x: Sequence, value: Any, /) -> None:
@@ -216,7 +227,7 @@ _MUTABLE: dict[str, Callable[..., Any]] = {
 _ARRAY: dict[str, Callable[..., Any]] = {"tolist": _to_list}
 _MEMORYVIEW = _ARRAY | {"tobytes": _copy(bytes)}
 _DICT: dict[str, Callable[..., Any]] = {
-    "get": lambda t, x, key, default=None, /: operators.look_up(t, x, key, default),
+    "get": lambda t, x, key, default=None, /: tables.look_up(t, x, key, default),
     "keys": lambda t, x: x.keys,
     "values": lambda t, x: x.values,
     "items": lambda t, x: tuple(zip(x.keys, x.values, strict=True)),

@@ -10,10 +10,10 @@ from ctpy.frontend import (
     calls,
     captured,
     iteration,
-    loops,
     memory,
     prelude,
     sequences,
+    tables,
     vectors,
 )
 from ctpy.frontend.arithmetic import boolean
@@ -193,6 +193,9 @@ def _contains(t: Tracer, container: Any, x: Any) -> Value:
             "byte must be in range(0, 256)",
             "what is looked for in bytes may not be a byte",
         )
+    items = memory.in_registers(t, container)
+    if items is not None and is_number(x) and all(isinstance(each, int) for each in items):
+        return tables.contains(t, items, arithmetic.scalar(t, x))
     return raw(calls.call(t, prelude.contains, [container, x]))
 
 
@@ -205,7 +208,7 @@ def subscript(t: Tracer, x: Any, index: Any) -> Any:
     if memory.is_sequence(x):
         return sequences.get(t, x, index)
     if isinstance(x, Table):
-        return look_up(t, x, index)
+        return tables.look_up(t, x, index)
     if isinstance(x, Span | range | Vec | Vector) and is_number(index):
         walk = iteration.indexed(t, x)
         assert walk
@@ -217,39 +220,3 @@ def subscript(t: Tracer, x: Any, index: Any) -> Any:
             t.refuse("the parts of a type must be known when compiling")
         t.mistyped(f"{describe(x)} cannot be indexed like this")
     return t.evaluate(lambda: x[slice(*key) if isinstance(index, Slice) else key])
-
-
-_RAISE: Any = object()
-
-
-def look_up(t: Tracer, table: Table, key: Any, default: Any = _RAISE) -> Any:
-    if isinstance(key, Number):
-        loops.prefer_known(t, key.value)
-        position = _position(t, table, arithmetic.scalar(t, key))
-    else:
-        known = captured.lower(t, key)
-        if known is captured.UNKNOWN:
-            t.refuse("a dict's key must be an integer, or known when compiling")
-        places = t.tables.setdefault(table, {k: i for i, k in enumerate(table.keys)})
-        position = constant(t.evaluate(lambda: places.get(known, -1)))
-    found = t.le(0, position)
-
-    def value() -> Any:
-        return sequences.item(t, table.values, t.op("max", position, 0))
-
-    if default is not _RAISE:
-        return t.fork(found, value, lambda: default)
-    t.check(found, KeyError, "the key is not in the dict", "the key may not be in the dict")
-    return value()
-
-
-def _position(t: Tracer, table: Table, key: Value) -> Value:
-    """Where `key` is among the table's keys, or -1."""
-    places = {int(k): i for i, k in enumerate(table.keys) if isinstance(k, int)}
-    lo, hi = min(places, default=0), max(places, default=-1)
-    if list(places.items()) == [(lo + i, i) for i in range(len(places))]:
-        return t.select(t.in_range(key, lo, hi), t.sub(key, lo), -1)
-    position = constant(-1)
-    for each, index in places.items():
-        position = t.select(t.eq(key, each), index, position)
-    return position

@@ -6,6 +6,7 @@ release or foreign call is under secret control. Secret loop counts are left to 
 
 from __future__ import annotations
 
+import os
 from typing import NoReturn
 
 from ctpy.build import Note
@@ -15,6 +16,7 @@ from ctpy.passes.labels import Carrier, Control
 
 _SIZE_ARGUMENT = {"allocate": 0, "reserve": 0, "used": 0, "fill": 1, "move": 2}
 _MOST_NOTES = 6
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 def refuse_leaks(function: Function, control: Control) -> None:
@@ -71,7 +73,12 @@ def explain(control: Control, carrier: Carrier) -> tuple[str, list[tuple[Positio
         last, link = link, control.source.get(link)
         if last.name and not (steps and steps[-1][0] == last.name):
             stored_by = link if isinstance(last, Buffer) and link else last
-            steps.append((last.name, stored_by.position))
+            position = _in_users_code(stored_by.position)
+            inside_one_call = (
+                position is not stored_by.position and steps[-1:] and steps[-1][1] == position
+            )
+            if not inside_one_call:
+                steps.append((last.name, position))
     origin = f"the secret `{last.name}`" if last.name else "a secret"
     if isinstance(last, Value) and last.code in ("random", "call"):
         origin = "ct.random_bytes" if last.code == "random" else "the secret result of a C function"
@@ -84,6 +91,12 @@ def explain(control: Control, carrier: Carrier) -> tuple[str, list[tuple[Positio
     if len(notes) > _MOST_NOTES:
         notes = notes[: _MOST_NOTES - 2] + notes[-2:]
     return origin, notes
+
+
+def _in_users_code(position: Position) -> Position:
+    while position.caller and position.file.startswith(_PACKAGE):
+        position = position.caller
+    return position
 
 
 def secret_spans(function: Function) -> tuple[Note, ...]:
