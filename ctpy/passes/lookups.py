@@ -134,11 +134,11 @@ class _Batcher:
             window = window_of(b, access.buffer, offset, access.size)
             start, count = window.start.constant, window.count.constant
             if start is not None and count is not None and window.step == access.size:
-                if not self.scans.uses_stride(access, window):
-                    groups[access, start, count].append((load, window))
+                groups[access, start, count].append((load, window))
         results: dict[Value, Value] = {}
         for (access, _, count), members in groups.items():
-            while len(members) > 1 and count <= 1 << 8 * access.size:
+            fewest = 4 if self.scans.uses_stride(access, members[0][1]) else 2
+            while len(members) >= fewest and count <= 1 << 8 * access.size:
                 shuffle = _shuffle(self.function, self.target, access.size, count, len(members))
                 if not shuffle or not shuffle.entries <= count <= _MOST_ROWS * shuffle.entries:
                     break
