@@ -14,6 +14,7 @@ import re
 import signal
 import sys
 import tempfile
+import time
 import traceback
 import warnings
 from pathlib import Path
@@ -29,6 +30,7 @@ from tests.support.run import outcome_of
 
 # CPython raises these only for a program that shrinking has broken.
 _BROKEN = (TypeError, NameError, UnboundLocalError, AttributeError, RecursionError)
+_SHRINKING_SECONDS = 90
 _UNSHRUNK = ("hang", "slow", "ill-formed")
 
 
@@ -89,7 +91,12 @@ def _attempt(source, targets, seconds):
 
 def _minimal(source, kind, targets):
     targets = next(([t] for t in targets if (failure(source, [t]) or [""])[0] == kind), targets)
-    source = shrink(source, lambda edited: (failure(edited, targets, 3) or [""])[0] == kind)
+    end = time.monotonic() + _SHRINKING_SECONDS
+
+    def still_fails(edited):
+        return time.monotonic() < end and (failure(edited, targets, 3) or [""])[0] == kind
+
+    source = shrink(source, still_fails)
     return source, failure(source, targets) or (kind, ""), targets
 
 
@@ -106,6 +113,8 @@ def main():
     failures = collections.defaultdict(list)
     for seed in range(options.first, options.first + options.count):
         source, targets = program(random.Random(seed), features), options.targets
+        if seed % 100 == 0:
+            print(f"at {seed}", flush=True)
         if not (found := failure(source, targets)):
             continue
         failures[found[0]].append(seed)

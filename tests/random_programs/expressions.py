@@ -5,6 +5,7 @@ divisors and shift counts are safe by construction. An operation that may raise 
 where the language allows it: among public values under public control, or with errors deferred.
 """
 
+import contextlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -84,6 +85,14 @@ class Expressions:
         self.public = False  # use only public values
         self.may_raise = False
         self.names = 0
+        self.deepest = 3
+
+    @contextlib.contextmanager
+    def having(self, **values):
+        old = {name: getattr(self, name) for name in values}
+        vars(self).update(values)
+        yield
+        vars(self).update(old)
 
     def fresh(self, prefix):
         self.names += 1
@@ -118,6 +127,8 @@ class Expressions:
         return self.one_of(1, 2, 3, 4, 7, 8, 8, 9, 15, 16, 17, 31, 32, 32, 33, 48, 63, 64, 64)
 
     def interval(self):
+        if "modular" in self.features and self.chance(0.3):
+            return 0, self.modulus().hi - 1
         top = 1 << self.width()
         if self.chance(0.25):
             top = self.random.randint(top // 2 + 1, top)
@@ -139,7 +150,7 @@ class Expressions:
         size = hi - lo + 1
         if self.chance(0.15):
             return Int(f"min(max({x}, {constant(lo)}), {constant(hi)})", lo, hi)
-        if "modular" in self.features and self.chance(0.3):
+        if "modular" in self.features and (size in MODULI or self.chance(0.3)):
             text = f"({x} % {constant(size)})"
         else:
             size = 1 << size.bit_length() - 1
@@ -148,16 +159,16 @@ class Expressions:
 
     def index(self, sequence, depth):
         """A subscript that is in range, unless the operation is allowed to raise."""
-        length, outer = sequence.length, (self.public, self.may_raise)
+        length = sequence.length
         if self.chance(0.3):
             return constant(self.random.randrange(-length, length))
-        self.public |= "secret_index" not in self.features or self.chance(0.4)
+        public = self.public or "secret_index" not in self.features or self.chance(0.4)
         hi = length + length // 4 if self.may_raise and self.chance(0.2) else length - 1
-        made = self.within(-length if self.chance(0.2) else 0, hi, depth)
-        self.public, self.may_raise = outer
-        return made
+        with self.having(public=public):
+            return self.within(-length if self.chance(0.2) else 0, hi, depth)
 
     def exact(self, depth):
+        depth = min(depth, self.deepest)
         if depth <= 0:
             return self.leaf(0)
         made = self.first_that_fits(
@@ -242,6 +253,13 @@ class Expressions:
         if not sequence:
             return None
         name = sequence.name
+        if sequence.kind == "free" and self.chance(0.5):
+            with self.having(public=True):
+                ends = [self.one_of("", self.within(-9, 40, 1)) for _ in "ab"]
+            part = f"{name}[{ends[0]}:{ends[1]}]"
+            forms = [f"int.from_bytes({part}[:4], {self.one_of('little', 'big')!r})"]
+            forms += [f"(sum({part}) & 255)", f"(len({part}) & 255)", f"int({part} == {name}[:3])"]
+            return Int(self.one_of(*forms), 0, 2**32 - 1)
         if sequence.kind == "free":
             at = self.random.randrange(-4, 40)
             guard = f"len({name}) >= {max(at + 1, -at)}"
@@ -301,9 +319,7 @@ class Expressions:
         start = self.random.randrange(sequence.length)
         stop = self.random.randint(start + 1, sequence.length + 1)
         forms = [slice(start, stop), slice(start - sequence.length, None), slice(None, stop)]
-        if sequence.kind != "array":  # a view has no step
-            forms += [slice(None, None, -1), slice(start, stop, 2)]
-        part = self.one_of(*forms)
+        part = self.one_of(*forms, slice(None, None, -1), slice(start, stop, 2))
         text = ":".join("" if x is None else str(x) for x in (part.start, part.stop, part.step))
         return f"{sequence.name}[{text.removesuffix(':')}]", len(range(sequence.length)[part])
 
@@ -451,9 +467,8 @@ class Expressions:
         buffer = self.pick("bytes", where=lambda v: v.length >= size and where(v))
         if not buffer:
             return None
-        outer, self.public = self.public, True
-        offset = self.within(0, buffer.length - size, 1)
-        self.public = outer
+        with self.having(public=True):
+            offset = self.within(0, buffer.length - size, 1)
         return f"{buffer.name}, {offset}"
 
     def load(self, kind, size):

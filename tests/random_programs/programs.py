@@ -4,7 +4,6 @@ Each variable keeps one type, interval and label throughout, and is part of the 
 draws its own subset of the features, so that rare ones meet.
 """
 
-import contextlib
 import textwrap
 from dataclasses import replace
 
@@ -29,7 +28,11 @@ FEATURES = (
 
 def program(random, features=FEATURES):
     share = random.choice([0.2, 0.4, 0.7])
-    return Program(random, {name for name in features if random.random() < share}).module()
+    made = Program(random, {name for name in features if random.random() < share})
+    if random.random() < 0.6:  # plain expressions, and more control flow
+        made.features |= {"loops", "exits", "secret_loops"} & set(features)
+        made.deepest = 1
+    return made.module()
 
 
 def indented(lines):
@@ -47,13 +50,6 @@ class Program(Expressions):
         self.leave = None  # makes a return statement
         self.budget = 0  # statements left
         self.options = {"secret_errors": "defer"} if "defer" in features else {}
-
-    @contextlib.contextmanager
-    def having(self, **values):
-        old = {name: getattr(self, name) for name in values}
-        vars(self).update(values)
-        yield
-        vars(self).update(old)
 
     def using(self, public):
         """Expressions of one statement: all public, or of any label."""
@@ -77,7 +73,7 @@ class Program(Expressions):
             if v.name[0] == "v" and "[" not in v.name
         ]
         self.leave = lambda: f"return {self.exact(2)}, {', '.join(results)}"
-        self.budget = self.random.randint(2, 12)
+        self.budget = self.random.randint(2, 12) + 6 * (self.deepest == 1)
         body = set_up + self.block(3, 6)
         with self.using(public=False):
             body.append(self.leave())
@@ -189,7 +185,8 @@ class Program(Expressions):
         if "loops" in self.features:
             lines.append("v_total = 0")
             self.declare(Variable("v_total", kind="counter"))
-        if "free_length" in self.features and "exits" not in self.features:
+        if "free_length" in self.features and self.chance(0.6):
+            self.secret_exits = False  # they would make its length secret
             lines.append("v_out = bytearray()")
             self.declare(Variable("v_out", kind="growing"))
         return lines
@@ -221,6 +218,7 @@ class Program(Expressions):
             scope=scope,
             hidden=True,
             exited=False,
+            secret_exits=True,
             budget=3,
             leave=lambda: f"return {self.within(lo, hi, 2)}",
             features=self.features - {"defer", "recursion"},
@@ -260,11 +258,12 @@ class Program(Expressions):
             ("", 2, self.temporary),
             ("", 4, self.store),
             ("", 1, self.swap),
+            ("lists", 3, self.rebuild),
             ("", 2, self.count),
             ("", 3, self.grow),
             ("bytes", 2, self.store_bytes),
             ("helpers", 2, self.call_for_effect),
-            ("exits", 4, self.early_exit),
+            ("exits", 4 + 8 * self.in_loop, self.early_exit),
             ("errors", 1, self.check),
             ("declassify", 2, self.release),
         ]
@@ -313,6 +312,18 @@ class Program(Expressions):
             return None
         a, b = self.element(sequence), self.element(sequence)
         return [f"{a}, {b} = {b}, {a}"]
+
+    def rebuild(self, depth):
+        """Give a local list's name to a new list, or reorder it in place."""
+        sequence = self.place("list", where=lambda v: v.name[0] == "v")
+        if not sequence:
+            return None
+        item = replace(sequence, name=self.fresh("e"), length=None, kind="int", writable=False)
+        with self.having(scope=Scope([*self.scope.variables, item], self.scope.helpers)):
+            mapped = f"[{self.value(sequence, 1)} for {item.name} in {sequence.name}]"
+        name, new = sequence.name, self.value(sequence, 1)
+        forms = [f"{name} = {mapped}", f"{name} = {name}[1:] + [{new}]", f"{name}.reverse()"]
+        return [self.one_of(*forms, f"{name}[:] = {mapped}", f"{name}.insert(0, {name}.pop())")]
 
     def store_bytes(self, depth):
         with self.using(public=False):
@@ -446,7 +457,7 @@ class Program(Expressions):
         return self.repeated(f"for {name} in {items}:", [index], depth)
 
     def secret_loop(self, depth):
-        name, n = self.fresh("k"), self.one_of(1, 3, 7, 15)
+        name, n = self.fresh("k"), self.one_of(1, 3, 7, 15, 63)
         index = Variable(name, 0, n, writable=False)
         with self.using(public=False):
             count = self.within(0, n, 1)

@@ -365,6 +365,23 @@ def secret_loop_count(n: Range[20], x: Byte):
 
 
 @ct.jit
+def secret_loop_count_from_a_branch(s: Byte):
+    total = 0
+    for _ in range(3 if s else 0):
+        total += 1
+    return total
+
+
+@ct.jit
+def secret_return_from_a_secret_loop(t: Bytes[70]):
+    n = t[-1] & 63
+    for i in range(1, n + 2):
+        if t[-i] != t[-1]:
+            return -1
+    return n
+
+
+@ct.jit
 def secret_while_with_a_derived_bound(x: Range[2**16]):
     bits = 0
     while x:
