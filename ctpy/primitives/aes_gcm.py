@@ -163,13 +163,13 @@ def _open(keys: _Keys, nonce: Any, data: Any, tag: u128, aad: Any, opened: Any) 
 def _sealed(keys: _Keys, nonce: Any, data: Any, aad: Any) -> bytes:
     result = bytearray(len(data) + TAG)
     _seal(keys, nonce, data, aad, result)
-    return result
+    return result  # type: ignore[return-value]  # the caller gets bytes
 
 
 def _opened(keys: _Keys, nonce: Any, data: Any, aad: Any) -> bytes:
     result = bytearray(length_before_tag(data))
     _open(keys, nonce, data, ct.load(u128, data, len(result)), aad, result)
-    return result
+    return result  # type: ignore[return-value]  # the caller gets bytes
 
 
 @ct.jit(frozen=True)
