@@ -23,17 +23,15 @@ def _quarter_round(a: int, b: int, c: int, d: int) -> list[Step]:
 
 _COLUMNS = (0, 4, 8, 12), (1, 5, 9, 13), (2, 6, 10, 14), (3, 7, 11, 15)
 _DIAGONALS = (0, 5, 10, 15), (1, 6, 11, 12), (2, 7, 8, 13), (3, 4, 9, 14)
-_CHACHA = Cipher(_step, _quarter_round, _COLUMNS + _DIAGONALS)
+_CHACHA = Cipher(_step, _quarter_round, _COLUMNS, _DIAGONALS, (12,))
 
 
 def stream(key: Any, nonce: Any, counter: int, stop: int, spare: Any) -> Stream:
-    words = [*SIGMA, *_keystream.words(key), 0, *_keystream.words(nonce)]
-    spread = [_keystream.vector()(word) for word in words]
+    def counters(before: int) -> Words:
+        return [_keystream.lane_blocks() + u32(counter + before)]
 
-    def state(before: int) -> Words:
-        return [*spread[:12], _keystream.lane_blocks() + u32(counter + before), *spread[13:]]
-
-    return Stream(_CHACHA, state, stop, spare)
+    state = [*SIGMA, *_keystream.words(key), 0, *_keystream.words(nonce)]
+    return Stream(_CHACHA, state, counters, stop, spare)
 
 
 def few_blocks() -> int:

@@ -7,7 +7,7 @@ integer units that the cipher leaves idle.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import ctpy as ct
@@ -19,19 +19,23 @@ SIGMA = (0x61707865, 0x3320646E, 0x79622D32, 0x6B206574)  # "expand 32-byte k"
 
 Words = list[Any]  # of u32, or of vectors of u32
 Step = tuple[int, int, int, int]  # three words and a rotation
+Quarters = Sequence[tuple[int, int, int, int]]  # the words of each quarter round
 
 
 class Cipher(NamedTuple):
     step: Callable[[Words, int, int, int, int], None]
     quarter_round: Callable[[int, int, int, int], list[Step]]
-    double_round: tuple[tuple[int, int, int, int], ...]  # the words of each quarter round
+    columns: Quarters
+    diagonals: Quarters  # the second half of a double round
+    counter: tuple[int, ...]  # the words that hold it
 
 
 class Stream(NamedTuple):
     """A cipher under one key and nonce."""
 
     cipher: Cipher
-    state: Callable[[int], Words]  # a batch's input, from the number of blocks before it
+    state: Words  # a block's input, with any counter
+    counters: Callable[[int], Words]  # of a batch, from the number of blocks before it
     stop: int  # batches start before this byte of the message
     spare: Any  # a batch of memory, with the keystream that follows the last whole batch
 
@@ -59,31 +63,41 @@ def lane_blocks() -> Any:
     return vector()([lane % 4 * parts + lane // 4 for lane in range(4 * parts)])
 
 
+def _steps(cipher: Cipher, quarters: Quarters) -> list[Step]:
+    """The steps of these quarter rounds, which run side by side in pairs."""
+    each = [cipher.quarter_round(*indices) for indices in quarters]
+    pairs = [zip(*each[at : at + 2]) for at in range(0, len(each), 2)]
+    return [step for pair in pairs for steps in pair for step in steps]
+
+
+def _run(cipher: Cipher, x: Words, quarters: Quarters) -> None:
+    for step in ct.unroll(_steps(cipher, quarters)):
+        cipher.step(x, *step)
+
+
 def rounds(cipher: Cipher, start: Words) -> Words:
     """The twenty rounds of one block, without the final addition."""
     x = list(start)
     for _ in range(10):
-        for step in ct.unroll(_steps(cipher)):
-            cipher.step(x, *step)
+        _run(cipher, x, [*cipher.columns, *cipher.diagonals])
     return x
 
 
-def _steps(cipher: Cipher) -> list[Step]:
-    """The 32 steps of a double round, with its quarter rounds side by side in pairs."""
-    quarters = [cipher.quarter_round(*indices) for indices in cipher.double_round]
-    return [step for at in (0, 2, 4, 6) for pair in zip(*quarters[at : at + 2]) for step in pair]
+def _columns(cipher: Cipher, *, with_counter: bool) -> Quarters:
+    return [q for q in cipher.columns if any(word in q for word in cipher.counter) == with_counter]
 
 
 def _batch_rounds(
-    cipher: Cipher, start: Words, parked: Any, h: int = 0, r: int = 0, text: Any = None
+    cipher: Cipher, begun: Words, parked: Any, h: int, r: int, text: Any
 ) -> tuple[Words, int]:
-    """`rounds` of a batch, while Poly1305 absorbs a batch of `text`, if there is one.
+    """The rounds of a batch, while Poly1305 absorbs a batch of `text`, unless that is None.
 
-    Sixteen registers cannot hold the words and a temporary. The middle two pairs of quarter rounds
-    have the same third words, as have the outer two, so the idle two of those wait in `parked`.
+    `begun` is past the first quarter rounds that have no counter. Sixteen registers cannot hold the
+    words and a temporary. But the last two columns and the first two diagonals have the same third
+    words, as have the other four, so the idle two of those wait in `parked`.
     """
-    x, size = list(start), ct.vector_bytes()
-    thirds = [indices[2] for indices in cipher.double_round[:4]]
+    x, size = list(begun), ct.vector_bytes()
+    thirds = [indices[2] for indices in cipher.columns]
     outer, middle = (thirds[:2], thirds[2:]) if size < 64 else ([], [])
 
     def swap(leaving: list[int], entering: list[int]) -> None:
@@ -92,19 +106,24 @@ def _batch_rounds(
         for word in entering:
             x[word] = ct.load(vector(), parked, thirds.index(word) * size)
 
-    each = batch_bytes() // 16 // 10  # Poly1305 blocks for each double round
-    due = [32 * block // each for block in range(each)]  # before which step
-    swap(middle, [])
-    for at in range(0, 160 * each, 16 * each):
-        for index, step in ct.unroll(enumerate(_steps(cipher))):
+    def weave(quarters: Quarters, h: int, at: int, blocks: int) -> int:
+        steps = _steps(cipher, quarters)
+        for index, step in ct.unroll(enumerate(steps)):
             if index in (8, 24):
-                swap(*((outer, middle) if index == 8 else (middle, outer)))
-            if text is not None and index in due:
-                h = _poly.absorb_block(h, r, text, at + 16 * due.index(index))
+                swap(*((middle, outer) if index == 8 else (outer, middle)))
+            for block in ct.unroll(range(0 if text is None else blocks)):
+                if index == len(steps) * block // blocks:
+                    h = _poly.absorb_block(h, r, text, at + 16 * block)
             cipher.step(x, *step)
-    if text is not None:
-        for at in range(160 * each, batch_bytes(), 16):
-            h = _poly.absorb_block(h, r, text, at)
+        return h
+
+    each = batch_bytes() // 16 // 10  # Poly1305 blocks for each double round
+    last = 16 + 9 * 16 * each
+    h = weave(_columns(cipher, with_counter=True), h, 0, 1)
+    swap(outer, [])
+    for at in range(16, last, 16 * each):
+        h = weave([*cipher.diagonals, *cipher.columns], h, at, each)
+    h = weave(cipher.diagonals, h, last, (batch_bytes() - last) // 16)
     swap([], middle)
     return x, h
 
@@ -170,39 +189,50 @@ def xor_short(out: Any, data: Any, start: int, length: int, keystream: Any) -> N
             at += size
 
 
-def _xor_rest(stream: Stream, out: Any, data: Any) -> None:
-    rest = len(data) % batch_bytes()
+def _with_counters(stream: Stream, x: Words, before: int) -> Words:
+    x = list(x)
+    for word, lanes in zip(stream.cipher.counter, stream.counters(before)):
+        x[word] = lanes
+    return x
+
+
+def _xor(
+    stream: Stream, out: Any, data: Any, h: int = 0, r: int = 0, text: Any = None, lag: int = 0
+) -> tuple[int, int]:
+    """`xor`, which absorbs the whole batches of `text` that are `lag` bytes behind, if any.
+
+    Gives h, and the number of bytes absorbed.
+    """
+    cipher, size, absorbed = stream.cipher, batch_bytes(), 0
+    if stream.stop > 0:
+        start = [vector()(word) for word in stream.state]
+        shared, parked = list(start), bytearray(4 * ct.vector_bytes())
+        _run(cipher, shared, _columns(cipher, with_counter=False))
+        for at in range(0, stream.stop, size):
+            begun, behind = _with_counters(stream, shared, at // BLOCK), at - lag
+            if text is not None and behind >= 0 and behind + size <= len(text):
+                window, absorbed = memoryview(text)[behind : behind + size], behind + size
+                x, h = _batch_rounds(cipher, begun, parked, h, r, window)
+            else:
+                x, h = _batch_rounds(cipher, begun, parked, h, r, None)
+            _apply(stream, x, _with_counters(stream, start, at // BLOCK), out, data, at)
+    rest = len(data) % size
     xor_short(out, data, len(data) - rest, rest, stream.spare)
+    return h, absorbed
 
 
 def xor(stream: Stream, out: Any, data: Any) -> None:
     """Write `data` XORed with the keystream to `out`, which may be `data` itself."""
-    parked = bytearray(4 * ct.vector_bytes())
-    for at in range(0, stream.stop, batch_bytes()):
-        start = stream.state(at // BLOCK)
-        x, _ = _batch_rounds(stream.cipher, start, parked)
-        _apply(stream, x, start, out, data, at)
-    _xor_rest(stream, out, data)
+    _xor(stream, out, data)
 
 
 def xor_and_absorb(
     stream: Stream, out: Any, data: Any, h: int, r: int, *, encrypting: bool, padded: bool
 ) -> int:
     """`xor`, and `_poly.absorb` of the ciphertext. To decrypt, `out` must not be `data`."""
-    text = out if encrypting else data
+    text, lag = (out, batch_bytes()) if encrypting else (data, 0)
     if ct.vector_bytes() == 64:  # the cipher is then too quick to hide scalar Poly1305
         xor(stream, out, data)
         return _poly_lanes.absorb(h, r, text, padded=padded)
-    size, absorbed, parked = batch_bytes(), 0, bytearray(4 * ct.vector_bytes())
-    for at in range(0, stream.stop, size):
-        start = stream.state(at // BLOCK)
-        behind = at - size if encrypting else at  # ciphertext that exists by now
-        if behind >= 0 and behind + size <= len(text):
-            window = memoryview(text)[behind : behind + size]
-            x, h = _batch_rounds(stream.cipher, start, parked, h, r, window)
-            absorbed = behind + size
-        else:
-            x, _ = _batch_rounds(stream.cipher, start, parked)
-        _apply(stream, x, start, out, data, at)
-    _xor_rest(stream, out, data)
+    h, absorbed = _xor(stream, out, data, h, r, text, lag)
     return _poly.absorb(h, r, text, absorbed, padded=padded)

@@ -41,7 +41,7 @@ def _quarter_round(a: int, b: int, c: int, d: int) -> list[Step]:
 
 _COLUMNS = (0, 4, 8, 12), (5, 9, 13, 1), (10, 14, 2, 6), (15, 3, 7, 11)
 _ROWS = (0, 1, 2, 3), (5, 6, 7, 4), (10, 11, 8, 9), (15, 12, 13, 14)
-_SALSA = Cipher(_step, _quarter_round, _COLUMNS + _ROWS)
+_SALSA = Cipher(_step, _quarter_round, _COLUMNS, _ROWS, (8, 9))
 
 
 def _state(key: Words, middle: Words) -> Words:
@@ -72,13 +72,9 @@ def _xor_and_tag(key: Any, nonce: Any, out: Any, data: Any, *, encrypting: bool)
     _keystream.xor_short(out, data, 0, head, memoryview(first)[BLOCK - _HEAD :])
     h = _poly.absorb(0, r, memoryview(out if encrypting else data)[:head])
 
-    spread = [_keystream.vector()(word) for word in start]
-
-    def state(before: int) -> Words:
-        return [*spread[:8], *_counters(1 + before), *spread[10:]]
-
     if len(data) > _HEAD:
         out, data = memoryview(out)[_HEAD:], memoryview(data)[_HEAD:]
-        stream = Stream(_SALSA, state, len(data), bytearray(_keystream.batch_bytes()))
+        spare = bytearray(_keystream.batch_bytes())
+        stream = Stream(_SALSA, start, lambda before: _counters(1 + before), len(data), spare)
         h = _keystream.xor_and_absorb(stream, out, data, h, r, encrypting=encrypting, padded=False)
     return _poly.finish(h, s)
