@@ -10,6 +10,8 @@ from cryptography.hazmat.primitives.asymmetric import x25519 as theirs
 
 import ctpy as ct
 from ctpy.primitives import X25519PrivateKey, X25519PublicKey, x25519
+from ctpy.primitives import _x25519_lanes as lanes
+from tests.support import CPU_FEATURES, NATIVE_TARGETS
 from tests.support.run import run_on
 
 P = 2**255 - 19
@@ -101,3 +103,47 @@ def test_the_classes_refuse_bad_input():
     for mistake in (X25519PrivateKey, lambda: key.exchange(bytes(32)), lambda: pickle.dumps(key)):
         with pytest.raises(TypeError):
             mistake()
+
+
+@ct.jit
+def invert(z: ct.Range[P]) -> ct.Range[P]:
+    return x25519._invert(z)
+
+
+def test_inversion():
+    source = random.Random(2)
+    values = [x % P for n in range(256) for x in (2**n - 1, 2**n, -(2**n), P >> n)]
+    for z in values + [source.randrange(P) for _ in range(3000)]:
+        assert invert(z) == (pow(z, -1, P) if z else 0)
+
+
+@ct.jit
+def products(limbs: ct.Array[ct.u64, 40]):
+    """As the ladder chains them, from limbs that are cut to the most that a carried one holds."""
+    x = []
+    for i, width in ct.unroll(enumerate(lanes._widths())):
+        limb, most = ct.load(lanes._Lanes, limbs, 4 * i), (1 << width) * 101 // 100
+        x.append(ct.select(limb < most, limb, most))
+    sums = lanes._sums_and_differences(x)
+    results = lanes._square(sums), lanes._multiply_add(sums, sums, x, lanes._Lanes(121666))
+    return tuple([lanes._joined(each, lane) for each in results for lane in range(4)])
+
+
+@pytest.mark.parametrize(("target", "widths"), [("avx2", (26, 25) * 5), ("avx512", (51,) * 5)])
+def test_the_lanes_at_their_limb_limits(target, widths):
+    if target in NATIVE_TARGETS and len(widths) == 5 and "avx512ifma" not in CPU_FEATURES:
+        widths = (26, 25) * 5
+    source, most = random.Random(3), 2**64 - 1
+    calls = [([most] * 40,), ([most, 0] * 20,), ([0, most] * 20,)]
+    calls += [(source.choices((0, most, most, 2**25 - 1), k=40),) for _ in range(100)]
+    for (limbs,), outcome in zip(calls, run_on(target, products, calls)):
+        a, b, c, d = x = [
+            sum(
+                min(limbs[4 * i + lane], (1 << width) * 101 // 100) << sum(widths[:i])
+                for i, width in enumerate(widths)
+            )
+            for lane in range(4)
+        ]
+        squares = [each**2 for each in (a + b, a - b, c + d, c - d)]
+        want = squares + [square + 121666 * each for square, each in zip(squares, x)]
+        assert [each % P for each in outcome.result] == [each % P for each in want]
