@@ -9,9 +9,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ctpy.abi.entry import slot_offset
-from ctpy.ir.nodes import Block, Buffer, Function, If, Loop, Scope, Value, operations, read, written
+from ctpy.ir.nodes import (
+    Block,
+    Buffer,
+    Function,
+    Hardening,
+    If,
+    Loop,
+    Scope,
+    Value,
+    operations,
+    read,
+    written,
+)
 from ctpy.limits import enforce
-from ctpy.passes.harden import Hardening
 
 _RBP = 48  # modulo 64
 # Without masks LLVM folds the -1 of a[i - 1] into the address, which must stay in the same part.

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from ctpy.abi.entry import PUBLIC_LOAD, RELEASE
 from ctpy.backend.writer import Writer
 from ctpy.ir.nodes import Value
+from ctpy.ir.widths import container
 from ctpy.language.types import bits_for
-from ctpy.passes.widths import container
 
 Limbs = list[str]
 

@@ -12,9 +12,20 @@ from ctpy.backend.frame import Frame
 from ctpy.backend.lanes import Vectors, vector_type
 from ctpy.backend.limbs import Held, Integers, limb_type
 from ctpy.backend.writer import Writer
-from ctpy.ir.nodes import EFFECTS, Block, Buffer, Function, If, Jump, Loop, Scope, Value, ends
-from ctpy.passes.harden import Hardening
-from ctpy.passes.widths import used_bits
+from ctpy.ir.nodes import (
+    EFFECTS,
+    Block,
+    Buffer,
+    Function,
+    Hardening,
+    If,
+    Jump,
+    Loop,
+    Scope,
+    Value,
+    ends,
+)
+from ctpy.ir.widths import used_bits
 
 _GETRANDOM = 318
 _GENERAL = "bx cx dx si di r8 r9 r10 r11 r12 r13 r14 r15".split()
@@ -47,6 +58,7 @@ class Module:
         w = self.w
         w.position = self.function.position
         w.do("%frame = call ptr @llvm.frameaddress.p0(i32 0)")
+        w.assembly("void", "", "r", ("ptr", "%frame"), effect=True)  # keeps the prologue
         width = self.target.vector_bytes
         for offset in range(*self.frame.public, width):
             zeros = f"<{width // 8} x i64> zeroinitializer"

@@ -122,7 +122,7 @@ class _Tracing:
         self.trace = trace  # one round; it calls its second argument once it is committed to
         self.rounds = count.constant if count else None
         self.position, self.start = t.position, t.checkpoint()
-        self.steps = t.steps
+        self.steps, self.sketched = t.steps, False
         self.site = (t.position[:4], *t.calls[-1:], self.rounds)
         self.samples: list[dict[Box, Any]] = []  # what a round has been seen to change
 
@@ -143,7 +143,7 @@ class _Tracing:
             return None
         finally:
             t.sketching = not outermost
-        self.samples = [t.changes(self.start.journal)]
+        self.samples, self.sketched = [t.changes(self.start.journal)], True
         spent = t.emitted - self.start.emitted
         if outermost:
             self.restart()
@@ -158,7 +158,7 @@ class _Tracing:
 
     def merge(self) -> Merger:
         since = self.start.serial
-        return Merger([{}, *self.samples], since, since, self.position, looping=True)
+        return Merger([{}, *self.samples], since, since, self.position, True, self.sketched)
 
     def roll_unknown(self) -> None:
         self.sketch(self.counter())
@@ -182,7 +182,8 @@ class _Tracing:
             t.position, index, t.steps = self.position, index + 1, t.steps + 1
             enforce("compile-time evaluation", t.steps, self.position, "Compute it beforehand.")
             enforce("program size", t.emitted, self.position, "Unroll less, or split the function.")
-            self.samples = self.samples or [t.changes(self.start.journal)]
+            if not self.samples:
+                self.samples, self.sketched = [t.changes(self.start.journal)], True
             spent = t.emitted - self.start.emitted
             cost = spent * rounds // index if rounds else spent
             if not rounds and (not unroll or index > _SMALL) and self.may_have_left(before):

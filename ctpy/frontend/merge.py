@@ -95,9 +95,10 @@ class Merger:
         boundary: int,
         position: Position,
         looping: bool = False,
+        sketched: bool = False,  # the second sample is only a guide
     ) -> None:
         self.heaps, self.opened, self.boundary = heaps, opened, boundary
-        self.position, self.looping = position, looping
+        self.position, self.looping, self.sketched = position, looping, sketched
         self.phis: list[Value] = []
         self.columns: list[list[Value]] = []  # for each phi, what each sample passes
         self.buffers: list[Region] = []
@@ -175,13 +176,21 @@ class Merger:
                 self.signature.append(None)
                 return first
         options = [x.options if isinstance(x, Choice) else ((constant(1), x),) for x in samples]
+        if (
+            self.sketched
+        ):  # one option of each shape shows what changes, and the next trace the rest
+            changed = sorted(options[1], key=lambda option: option[1] is not samples[0])
+            options[1] = tuple({_shape(x): (holds, x) for holds, x in changed}.values())
         anchors = [a for option in options for _, x in option if (a := _anchor(x))]
-        by_identity = not self.looping and all(a.serial < self.boundary for a in anchors)
+        by_identity = not self.looping and all(
+            a.serial < self.boundary and not a.copied for a in anchors
+        )
         groups: dict[Any, list[tuple[Any, Any]]] = {}
         for index, option in enumerate(options):
             for condition, x in option if samples[index] is not _ABSENT else ():
-                if self.looping and isinstance(x, Closure) and x.serial >= self.boundary:
-                    x = _EARLIER
+                if self.looping and (x is _EARLIER or self._is_new_closure(x)):
+                    self.signature.append(_EARLIER)
+                    return _EARLIER
                 key: Any = (_shape(x), _anchor(x) if by_identity else None)
                 while key in groups and groups[key][index][1] is not _ABSENT:
                     key = (key,)
@@ -195,6 +204,9 @@ class Merger:
             condition = self._phi([c for c, _ in group], BOOLEAN)
             merged.append((condition, self._alike([x for _, x in group])))
         return Choice(tuple(merged))
+
+    def _is_new_closure(self, x: Any) -> bool:
+        return isinstance(x, Closure) and x.serial >= self.boundary
 
     def _parts(self, samples: list[Any], part: Any) -> list[Any]:
         return [x if x is _ABSENT else part(x) for x in samples]
@@ -270,6 +282,7 @@ class Merger:
             return self._merged[key][0]
         objects = [x for x in samples if isinstance(x, Sequence)]
         merged = Sequence(objects[0].kind if objects else bytes, ())
+        merged.copied = True
         self.signature.append(merged.kind)
         if merged.kind is not bytes:
             aliases = {a for x in objects for a in (x, *x.aliases) if a.serial < self.boundary}

@@ -154,7 +154,7 @@ class Region:
 class Sequence(Box):
     """A list, bytes or bytearray. Its contents are a tuple of items, a `Region`, or `Broken`."""
 
-    __slots__ = ("aliases", "borrowed", "kind", "readonly")
+    __slots__ = ("aliases", "borrowed", "copied", "kind", "readonly")
 
     def __init__(
         self, kind: type, contents: Any, readonly: str = "", borrowed: bool = False
@@ -163,6 +163,7 @@ class Sequence(Box):
         self.kind = kind
         self.readonly = readonly  # why it may not be written
         self.borrowed = borrowed  # its memory belongs to the caller or to a struct
+        self.copied = False  # it was merged by value
         self.aliases: list[Sequence] = []  # on some path, these are the same object
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from ctpy.abi.entry import MAX_BYTES
 from ctpy.errors import Position
 from ctpy.ir.facts import ANYTHING, MEANING, Fact, between, transfer
-from ctpy.ir.linear import difference, split_constant
+from ctpy.ir.linear import Linear, difference, split_constant
 from ctpy.ir.nodes import (
     NOWHERE,
     Access,
@@ -217,6 +217,12 @@ class Builder:
 
     def mul(self, a: Operand, b: Operand) -> Value:
         return self.op("mul", a, b)
+
+    def sum(self, total: Linear) -> Value:
+        result = constant(total.offset)
+        for term, factor in total.terms.items():
+            result = self.add(self.mul(term, factor), result)
+        return result
 
     def low(self, a: Operand, bits: int) -> Value:
         return self.op("and", a, (1 << bits) - 1)

@@ -248,6 +248,15 @@ class Function:
         self.releases.append(note(kind, position, detail))
 
 
+@dataclass
+class Hardening:
+    """What reaches a branch or an address, and so has to be public in the machine code."""
+
+    steering: set[Value] = field(default_factory=set)
+    public: set[Buffer] = field(default_factory=set)  # the arrays in the frame that steer
+    reach: dict[Buffer, int] = field(default_factory=dict)  # how far masked accesses may go
+
+
 def note(kind: str, position: Position, detail: str) -> Note:
     return Note(kind, position.file, position.line, detail, position.start, position.end)
 

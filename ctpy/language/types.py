@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -15,6 +16,7 @@ def bits_for(lo: int, hi: int) -> int:
     return hi.bit_length()
 
 
+@functools.lru_cache(maxsize=256)
 def bytes_for(lo: int, hi: int) -> int:
     """The size in memory of lo..hi inclusive: 1, 2, 4 or 8 bytes, or whole 64-bit limbs."""
     bits = bits_for(lo, hi)

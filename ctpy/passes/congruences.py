@@ -11,8 +11,8 @@ from collections import defaultdict
 from ctpy.ir.builder import Builder, rewrite
 from ctpy.ir.facts import ANYTHING
 from ctpy.ir.nodes import EFFECTS, Buffer, Function, If, Value, incoming, walk
+from ctpy.ir.widths import container
 from ctpy.passes.division import loose_bound
-from ctpy.passes.widths import container
 
 _EXACT = 0
 _RING = frozenset({"add", "sub", "mul", "square", "copy", "phi"})

@@ -10,7 +10,7 @@ from __future__ import annotations
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import between
 from ctpy.ir.nodes import Value, constant
-from ctpy.passes.widths import container
+from ctpy.ir.widths import container
 
 
 def _folds(modulus: int) -> bool:

@@ -5,6 +5,7 @@ This is what bounds counters, which intervals alone cannot: rounds times step.
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -23,6 +24,9 @@ class Drift(NamedTuple):
 
     reset: Fact | None
     step: Fact | None
+
+    def join(self, other: Drift) -> Drift:
+        return Drift(_join(self.reset, other.reset), _join(self.step, other.step))
 
     def after(self, start: Fact, times: int) -> Fact:
         """Where a value that starts in `start` is, after drifting so at most `times` times."""
@@ -89,12 +93,8 @@ class Drifts:
             ways = (
                 self.flows.get(value) or arguments[code == "select" : 1 if code == "guess" else 3]
             )
-            reset = step = None
-            for way in ways:
-                if way is not UNDEFINED:
-                    drift = self.of(way, depth)
-                    reset, step = _join(reset, drift.reset), _join(step, drift.step)
-            return Drift(reset, step)
+            drifts = (self.of(way, depth) for way in ways if way is not UNDEFINED)
+            return functools.reduce(Drift.join, drifts, Drift(None, None))
         return None
 
 

@@ -25,7 +25,6 @@ from ctpy.ir.nodes import (
     Loop,
     Scope,
     Value,
-    constant,
     operations,
     read,
     walk,
@@ -187,7 +186,4 @@ class _Marked(NamedTuple):
 
 
 def _value(b: Builder, total: Linear) -> Value:
-    result = constant(total.offset)
-    for term, factor in total.terms.items():
-        result = b.add(b.mul(term, factor), result)
-    return b.narrow(result, _OFFSET)
+    return b.narrow(b.sum(total), _OFFSET)

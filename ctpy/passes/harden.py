@@ -9,7 +9,6 @@ steers, then has its offset masked or clamped, so that it stays in its own part 
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 
 from ctpy.ir.builder import Builder, rewrite
 from ctpy.ir.facts import between
@@ -19,6 +18,7 @@ from ctpy.ir.nodes import (
     Block,
     Buffer,
     Function,
+    Hardening,
     If,
     Value,
     constant,
@@ -30,15 +30,10 @@ from ctpy.ir.nodes import (
 from ctpy.language.fixed import u64
 from ctpy.language.types import VecType
 
+_ON_ENTRY = "(on entry)"  # the name of a load that runs before any store
+_OFFSET = between(0, 1 << 62)
 _LARGEST_STEERING = 1 << 14  # bytes; a larger array is read through fences
 _LARGEST_DISPLACEMENT = 2048  # with any access's size, less than the guard
-
-
-@dataclass
-class Hardening:
-    steering: set[Value] = field(default_factory=set)
-    public: set[Buffer] = field(default_factory=set)  # the arrays in the frame that steer
-    reach: dict[Buffer, int] = field(default_factory=dict)  # how far masked accesses may go
 
 
 def harden(function: Function, spectre: bool) -> Hardening:
@@ -69,9 +64,6 @@ def harden(function: Function, spectre: bool) -> Hardening:
     rewrite(function.body, protect, Builder([]))
     result.steering = _steering(function)[0]
     return result
-
-
-_ON_ENTRY = "(on entry)"
 
 
 def _is_small(buffer: Buffer) -> bool:
@@ -187,6 +179,3 @@ def _confined(
     reach[buffer] = max(reach.get(buffer, 0), (1 << bits) + displacement + size)
     masked = b.pure("mask", base, attribute=bits, fact=_OFFSET)
     return b.pure("add", masked, constant(displacement), fact=_OFFSET)
-
-
-_OFFSET = between(0, 1 << 62)

@@ -9,8 +9,8 @@ from __future__ import annotations
 from ctpy.ir.builder import Builder, rewrite
 from ctpy.ir.facts import between
 from ctpy.ir.nodes import Access, Buffer, Function, Value, constant
+from ctpy.ir.widths import used_bits
 from ctpy.passes import division
-from ctpy.passes.widths import used_bits
 
 _UNROLLED_PRODUCT = 100  # limb multiplications
 

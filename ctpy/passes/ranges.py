@@ -30,7 +30,7 @@ from ctpy.ir.nodes import (
     walk,
 )
 from ctpy.limits import limit
-from ctpy.passes.drift import MOST_ROUNDS, Drifts, Scales, find_pace
+from ctpy.passes.drift import MOST_ROUNDS, Drift, Drifts, Scales, find_pace
 from ctpy.passes.labels import Control
 from ctpy.passes.narrowing import Path
 
@@ -395,10 +395,34 @@ class _Analysis:
                 drift.after(start, rounds) if value is not UNDEFINED else ANYTHING
                 for drift, start, value in zip(drifts, starts, loop.nexts, strict=True)
             ]
-            before, facts = facts, self.tightened(loop, facts, bounds)
+            before, facts = (
+                facts,
+                self.tightened(loop, facts, self.pooled(loop, starts, facts, bounds)),
+            )
             if all(old.bounded or not new.bounded for old, new in zip(before, facts, strict=True)):
                 break
         return facts
+
+    def pooled(
+        self, loop: Loop, starts: list[Fact], facts: list[Fact], bounds: list[Fact]
+    ) -> list[Fact]:
+        """Counters that trade places, as in `a, b = b, a + 1`, share one bound."""
+        pool = {
+            phi: index
+            for index, phi in enumerate(loop.phis)
+            if not (phi.vector or facts[index].bounded or bounds[index].bounded)
+        }
+        if len(pool) < 2:
+            return bounds
+        inside = self.shape(loop).defined.__contains__
+        drifts = Drifts(pool.__contains__, self.flows, self.loop_of, inside)
+        total = functools.reduce(Drift.join, (drifts.of(loop.nexts[i]) for i in pool.values()))
+        start = functools.reduce(Fact.join, (starts[i] for i in pool.values()))
+        shared = total.after(start, MOST_ROUNDS if loop.rounds is None else loop.rounds)
+        return [
+            _within(bound, shared) if phi in pool else bound
+            for phi, bound in zip(loop.phis, bounds, strict=True)
+        ]
 
     def derive_rounds(self, loop: Loop, starts: list[Fact]) -> None:
         committed = self.committed[loop]

@@ -5,10 +5,11 @@ Takes IR with fresh ranges. Leaves its facts and labels stale, so both must be i
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import MEANING
+from ctpy.ir.linear import linear
 from ctpy.ir.nodes import (
     UNDEFINED,
     Block,
@@ -64,7 +65,8 @@ class _Simplifier:
         self.decisions = decisions
         self.b = Builder([])
         self.replaced: dict[Value, Value] = {}
-        self.jumps: Counter[Scope] = Counter()
+        self.jumps: dict[Scope, list[Jump]] = defaultdict(list)
+        self.order: dict[Value, int] = {}
 
     def values(self, values: list[Value]) -> list[Value]:
         return [self.replaced.get(value, value) for value in values]
@@ -80,6 +82,7 @@ class _Simplifier:
         for each in statements:
             if isinstance(each, Value):
                 self.operation(each)
+                self.order.setdefault(self.replaced.get(each, each), len(self.order))
             elif isinstance(each, If):
                 (each.condition,) = self.values([each.condition])
                 taken = self.decisions.get(each, each.condition.constant)
@@ -95,7 +98,7 @@ class _Simplifier:
             else:
                 if isinstance(each, Jump):
                     each.values = self.values(each.values)
-                    self.jumps[each.target] += 1
+                    self.jumps[each.target].append(each)
                 block.append(each)
             if ends(block):
                 return
@@ -132,17 +135,30 @@ class _Simplifier:
                 self.replaced[phi] = constant(phi.fact.lo)
 
     def scope(self, scope: Scope) -> None:
+        start = len(self.order)
         self.block(scope.body, scope.body)
         last, block = scope.body[-1], self.b.block
         if not self.jumps[scope]:
             block += scope.body
-        elif self.jumps[scope] == 1 and isinstance(last, Jump) and last.target is scope:
+        elif len(self.jumps[scope]) == 1 and isinstance(last, Jump) and last.target is scope:
             block += scope.body[:-1]
             for phi, value in zip(scope.phis, last.values, strict=True):
                 self.replaced[phi] = self.filler(phi) if value is UNDEFINED else value
         else:
             self.constant_phis(scope.phis)
             block.append(scope)
+            for index, phi in enumerate(scope.phis):
+                if phi not in self.replaced and not phi.vector:
+                    self.same_sum(phi, [jump.values[index] for jump in self.jumps[scope]], start)
+                self.order.setdefault(self.replaced.get(phi, phi), len(self.order))
+
+    def same_sum(self, phi: Value, ways: list[Value], start: int) -> None:
+        """Where every path adds the same, as in `i += 1`, the path taken makes no difference."""
+        first, *rest = map(linear, ways)
+        outside = all(self.order.get(term, start) < start for term in first.terms)
+        if outside and all(other == first for other in rest):
+            self.b.position = phi.position
+            self.replaced[phi] = self.b.sum(first)
 
     def filler(self, phi: Value) -> Value:
         return self.b.splat(phi.vector, 0) if phi.vector else constant(phi.fact.lo)
@@ -151,6 +167,8 @@ class _Simplifier:
         loop.starts = self.values(loop.starts)
         loop.count = self.replaced.get(loop.count, loop.count) if loop.count else None
         self.constant_phis(loop.phis[1:])
+        for phi in loop.phis:
+            self.order[phi] = len(self.order)
         self.block(loop.body, loop.body)
         loop.nexts = list(loop.phis) if ends(loop.body) else self.values(loop.nexts)
         self.b.block.append(loop)

@@ -209,6 +209,59 @@ def stepped_views(a: Array[u8, 7]):
     return list(a[::-1]), sum(int(x) for x in a[::3])
 
 
+PERMUTATION = [(i * 167 + 13) % 256 for i in range(256)]
+SQUARES = {i * i: i for i in range(20)}
+
+
+@case
+def searches_in_constants(x: Byte, y: Range[400]):
+    root = SQUARES[y] if y in SQUARES else -1
+    return PERMUTATION.index(x), root, b"0123456789abcdef".find(x), x in b"aeiou"
+
+
+@case
+def both_arms_append(text: bytes):
+    out = bytearray()
+    for c in text:
+        if 65 <= c <= 90:
+            out.append(c + 32)
+        else:
+            out.append(c)
+    return bytes(out)
+
+
+@case
+def lists_swap_on_a_secret(k: Byte, a: Bytes[5], b: Bytes[5], n: Small):
+    p, q = list(a), list(b)
+    for i in range(n):
+        if k >> (i & 7) & 1:
+            p, q = q, p
+        p = [(x + 3 * y) & 255 for x, y in zip(p, q)]
+    return p, q
+
+
+@case
+def a_secret_picks_the_list_to_write(k: Byte, n: Small):
+    even, odd = [0, 0], [0, 0]
+    for i in range(n):
+        chosen = odd if k >> (i & 7) & 1 else even
+        chosen[0] += i
+    return even, odd
+
+
+@case
+def function_defined_in_some_rounds(s: Range[9]):
+    total = 0
+    for k in range(s):
+        if k & 1:
+
+            def double(x):
+                return 2 * x
+
+            total += double(k)
+    return total
+
+
 @case
 def long_loop_of_constants(x: Secret[Byte]):
     total = 0
