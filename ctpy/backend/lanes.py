@@ -65,7 +65,14 @@ class Vectors:
         code = value.code if value.code != "shr" else "ashr" if type.lane.lo < 0 else "lshr"
         return self.w.value(f"{code} {self.typed(a)}, {self.get(b)}")
 
-    _sub = _mul = _and = _or = _xor = _shr = _add
+    _sub = _mul = _and = _or = _xor = _add
+
+    def _shr(self, value: Value, type: VecType, a: Value, count: Value) -> str:
+        shifted = self._add(value, type, a, count)
+        signs = (
+            type.lane.lo < 0 and count.code == "const" and 8 * type.lane.size - 1 in count.attribute
+        )
+        return self.opaque(type, shifted) if signs and self.register_bytes == 64 else shifted
 
     def _shl(self, value: Value, type: VecType, a: Value, count: Value) -> str:
         if count.code == "const" or self.register_bytes > 16:
@@ -117,20 +124,27 @@ class Vectors:
         return self.w.value(f"trunc {wide} {high} to {vector_type(type)}")
 
     def _mul_low32(self, value: Value, type: VecType, a: Value, b: Value) -> str:
-        x, y = (self.w.value(f"and {self.typed(each)}, splat (i64 4294967295)") for each in (a, b))
+        # LLVM would narrow a product that feeds another, and then not know it for one of 32 bits.
+        parts = (
+            self.opaque(type, self.get(v)) if v.code == "mul_low32" else self.get(v) for v in (a, b)
+        )
+        x, y = (self.w.value(f"and {vector_type(type)} {v}, splat (i64 4294967295)") for v in parts)
         return self.w.value(f"mul {vector_type(type)} {x}, {y}")
 
     def _lt(self, value: Value, type: VecType, a: Value, b: Value) -> str:
         test = "eq" if value.code == "eq" else "slt" if type.lane.lo < 0 else "ult"
         flags = self.w.value(f"icmp {test} {self.typed(a)}, {self.get(b)}")
         mask = self.w.value(f"sext {_type(type.length, 1)} {flags} to {vector_type(type)}")
-        if value in self.integers.steering:
-            return mask
+        return mask if value in self.integers.steering else self.opaque(type, mask)
+
+    def opaque(self, type: VecType, vector: str) -> str:
+        """Hide that a vector is a mask, which AVX-512 would fold into a load or a store."""
         chunk = min(max(1 << (type.size - 1).bit_length(), 16), self.register_bytes)
-        hidden = self.by_chunks(
-            type, [(type, mask)], chunk, (64, 64), lambda name, x: self.w.opaque(name, x[0][1], "v")
-        )
-        return hidden
+
+        def hide(name: str, parts: list[tuple[str, str]]) -> str:
+            return self.w.opaque(name, parts[0][1], "v")
+
+        return self.by_chunks(type, [(type, vector)], chunk, (64, 64), hide, padding="undef")
 
     _eq = _lt
 
@@ -207,6 +221,7 @@ class Vectors:
         chunk: int,
         lane_bits: tuple[int, ...],
         apply: Callable[[str, list[tuple[str, str]]], str],
+        padding: str = "zeroinitializer",
     ) -> str:
         """Apply an operation on registers of `chunk` bytes to vectors of any one size."""
         size, cast = type.size, self.w.value
@@ -217,8 +232,7 @@ class Vectors:
         for start in range(0, size, chunk):
             indices = [min(at, size) for at in range(start, start + chunk)]
             parts = [
-                x if size == chunk else self.pick(whole, x, "zeroinitializer", indices)
-                for x in as_bytes
+                x if size == chunk else self.pick(whole, x, padding, indices) for x in as_bytes
             ]
             typed = [
                 (n, cast(f"bitcast {piece} {x} to {n}"))

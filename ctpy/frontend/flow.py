@@ -19,6 +19,7 @@ from ctpy.frontend.merge import Merger
 from ctpy.frontend.values import Box, Broken, Choice, Frame
 from ctpy.ir.builder import Builder, Operand, operand
 from ctpy.ir.facts import Fact
+from ctpy.ir.narrowing import Path
 from ctpy.ir.nodes import (
     Access,
     Block,
@@ -187,6 +188,22 @@ class Tracer(Builder):
             return self.op("xor", self.known[value.arguments[0]], value.arguments[1])
         return self.known.get(value, value)
 
+    def decided(self, condition: Value) -> Value:
+        """A branch's condition. In a recursive call, ranges may show that it is the last."""
+        condition = self.settled(condition)
+        if condition.code == "const" or not self.calls or self.calls[-1] not in self.calls[:-1]:
+            return condition
+        path = Path()
+        for _, key, _ in self._trail:
+            if isinstance(key, Value) and key.fact.within(0, 1):
+                path.assume(key, bool(self.known[key].constant), True)
+        mark = path.mark()
+        for holds in (True, False):
+            if not path.assume(condition, holds, True):
+                return constant(not holds)
+            path.undo(mark)
+        return condition
+
     # Scopes
 
     def scope(self, body: Callable[[Label], Any]) -> Any:
@@ -250,7 +267,7 @@ class Tracer(Builder):
 
     def divert_if(self, condition: Value, action: Callable[[], object]) -> None:
         """Where `condition` holds, run `action`, which jumps or fails."""
-        condition = self.settled(condition)
+        condition = self.decided(condition)
         if condition.code == "const":
             if condition.attribute:
                 action()
@@ -267,7 +284,7 @@ class Tracer(Builder):
         self.assume(condition, False)
 
     def fork(self, condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-        condition = self.settled(condition)
+        condition = self.decided(condition)
         if condition.code == "const":
             return then() if condition.attribute else otherwise()
         position = self.position

@@ -181,17 +181,14 @@ class Merger:
         ):  # one option of each shape shows what changes, and the next trace the rest
             changed = sorted(options[1], key=lambda option: option[1] is not samples[0])
             options[1] = tuple({_shape(x): (holds, x) for holds, x in changed}.values())
-        anchors = [a for option in options for _, x in option if (a := _anchor(x))]
-        by_identity = not self.looping and all(
-            a.serial < self.boundary and not a.copied for a in anchors
-        )
+        by_identity = all(self._can_be_chosen(x) for way in options for _, x in way if _anchor(x))
         groups: dict[Any, list[tuple[Any, Any]]] = {}
         for index, option in enumerate(options):
             for condition, x in option if samples[index] is not _ABSENT else ():
                 if self.looping and (x is _EARLIER or self._is_new_closure(x)):
                     self.signature.append(_EARLIER)
                     return _EARLIER
-                key: Any = (_shape(x), _anchor(x) if by_identity else None)
+                key: Any = (_shape(x), _anchor(x) if by_identity or self._is_window(x) else None)
                 while key in groups and groups[key][index][1] is not _ABSENT:
                     key = (key,)
                 empty = [(x if x is _ABSENT else constant(0), _ABSENT) for x in samples]
@@ -204,6 +201,19 @@ class Merger:
             condition = self._phi([c for c, _ in group], BOOLEAN)
             merged.append((condition, self._alike([x for _, x in group])))
         return Choice(tuple(merged))
+
+    def _can_be_chosen(self, x: Any) -> bool:
+        """Whether a `Choice` should refer to the object itself. In a loop, a local is copied."""
+        anchor = _anchor(x)
+        if not anchor or anchor.serial >= self.boundary or anchor.copied:
+            return False
+        return not self.looping or anchor.borrowed or anchor is not x
+
+    def _is_window(self, x: Any) -> bool:
+        """A view of part of something older, which it would be wasteful to copy whole."""
+        if not isinstance(x, View) or not self._can_be_chosen(x):
+            return False
+        return _identity(x.length) != _identity(getattr(x.base.contents, "length", None))
 
     def _is_new_closure(self, x: Any) -> bool:
         return isinstance(x, Closure) and x.serial >= self.boundary
@@ -309,6 +319,9 @@ class Merger:
             self.signature.append(len(first))
             return self._items(samples, len(first))
         item = storage.common_item(kind, present)
+        if kind is not list:  # the memory behind an Array is measured in its own items
+            held = {x.item if isinstance(x, Region) else item for x in present}
+            item = held.pop() if len(held) == 1 else None
         self.signature.append(item)
         known = {storage.length_of(x).constant for x in present}
         self.uneven |= kind is list and len(known - {None}) > 1

@@ -86,12 +86,16 @@ def _slope(formula: Formula, phi: Value) -> int:
 
 
 class Extents:
-    def __init__(self, function: Function, is_known: Callable[[Value], bool]) -> None:
-        self.is_known = is_known
+    def __init__(self, function: Function) -> None:
+        self.is_known: Callable[[Value], bool] = lambda _: False
         self.flows = incoming(function.body)
         self.loop_of = {p: s for s in walk(function.body) if isinstance(s, Loop) for p in s.phis}
         self._found: dict[Value, Formula] = {}
         self._depth = 0
+
+    def knowing(self, is_known: Callable[[Value], bool]) -> Extents:
+        self.is_known, self._found = is_known, {}
+        return self
 
     def upper(self, value: Value) -> Formula:
         if value.code == "const":
@@ -143,7 +147,7 @@ class Extents:
             return self._grown(value, self.loop_of[value])
         if code in ("phi", "select", "max", "min"):
             ways = [way for way in self.flows.get(value) or arguments[-2:] if way is not UNDEFINED]
-            formula = self.upper(ways[0]) if ways else 0
+            formula = self.upper(ways[0]) if ways else None
             for way in ways[1:]:
                 formula = combine("min" if code == "min" else "max", formula, self.upper(way))
             return formula

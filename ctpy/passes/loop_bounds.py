@@ -12,7 +12,7 @@ from ctpy.errors import LeakError
 from ctpy.ir.builder import Builder
 from ctpy.ir.nodes import Block, Function, If, Loop, Scope, Value, constant, operations, walk
 from ctpy.limits import limit
-from ctpy.passes.extents import Extents, emit
+from ctpy.passes.extents import Extents, emit, substitute
 from ctpy.passes.labels import Control
 from ctpy.passes.leaks import explain
 from ctpy.passes.solver import Solver
@@ -33,6 +33,7 @@ def _ancestors(value: Value, depth: int = 4) -> set[Value]:
 class _Bounder:
     def __init__(self, function: Function, control: Control) -> None:
         self.function, self.control, self.solver = function, control, Solver(function)
+        self.extents = Extents(function)
 
     def block(self, block: Block, outer: set[Value]) -> None:
         statements, visible = block[:], set(outer)
@@ -65,9 +66,10 @@ class _Bounder:
                 "deferred error", loop.position, "the loop may pass max_iterations"
             )
         else:
-            extents = Extents(self.function, lambda value: value in visible and not value.secret)
+            extents = self.extents.knowing(lambda value: value in visible and not value.secret)
             formula = extents.rounds(loop)
-            if formula is not None and (not isinstance(formula, int) or formula <= _MOST):
+            # What secrets may add to the public values, or multiply them by, has the same limit.
+            if formula is not None and substitute(formula, lambda _: 1) <= _MOST:
                 loop.bound = emit(b, formula)
             else:
                 loop.bound = self.proved(loop) or self.adaptive(loop)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from ctpy.ir.facts import ANYTHING, INFINITY, Fact, between, exactly, transfer
 from ctpy.ir.linear import split_constant
+from ctpy.ir.narrowing import Path
 from ctpy.ir.nodes import (
     UNDEFINED,
     Block,
@@ -32,7 +33,6 @@ from ctpy.ir.nodes import (
 from ctpy.limits import limit
 from ctpy.passes.drift import MOST_ROUNDS, Drift, Drifts, Scales, find_pace
 from ctpy.passes.labels import Control
-from ctpy.passes.narrowing import Path
 
 Decisions = dict[Statement, bool]  # branches and checks whose condition is the same on every call
 

@@ -46,7 +46,7 @@ def prove_safety(function: Function, control: Control) -> None:
             return each
         outcome = Outcome(False, {})
         if policy != "bound":
-            outcome = solver.prove(each, "eq", condition, constant(1))
+            outcome = solver.prove(each, "eq", condition, constant(1), hard=policy != "defer")
         if outcome.proved:
             return None
         if policy == "prove":

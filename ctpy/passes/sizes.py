@@ -30,7 +30,7 @@ def size_buffers(function: Function) -> None:
             return False
         return value.fact.hi < 1 << 63 or function.slots[value.attribute[0]].scalar
 
-    extents = Extents(function, is_known)
+    extents = Extents(function).knowing(is_known)
     asked: dict[Buffer, list[Value]] = defaultdict(list)
     for each in operations(function.body):
         if (

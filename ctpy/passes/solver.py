@@ -16,7 +16,7 @@ from ctpy.ir.nodes import UNDEFINED, Block, Function, If, Jump, Loop, Scope, Sta
 from ctpy.language.types import bits_for
 
 _STAGES = (24, 200, 2500)  # definitions taken in
-_RESOURCES = 8_000_000
+_RESOURCES = 3_000_000
 _WIDEST_PRODUCT = 160
 _FOLLOWED = (MEANING.keys() | {"guess", "release"}) - {"rotl", "bswap", "bit_count"}
 
@@ -69,10 +69,12 @@ class Solver:
             step.what for step in (path.steps() if path else ()) if isinstance(step.what, Value)
         )
 
-    def prove(self, statement: Statement, code: str, a: Value, b: Value) -> Outcome:
+    def prove(
+        self, statement: Statement, code: str, a: Value, b: Value, hard: bool = True
+    ) -> Outcome:
         """Whether `a == b` (code "eq") or `a <= b` ("le") wherever `statement` runs."""
         example: dict[str, int] = {}
-        for budget in _STAGES:
+        for budget in _STAGES if hard else _STAGES[:1]:
             question = _Question(self, budget)
             answer = question.ask(self.paths[statement], code, a, b)
             if answer is None:

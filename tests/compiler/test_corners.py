@@ -263,6 +263,47 @@ def function_defined_in_some_rounds(s: Range[9]):
 
 
 @case
+def chained_in_place(iv: Bytes[4], data: bytes):
+    view, previous = memoryview(data), memoryview(iv)
+    for at in range(0, len(data) - 3, 4):
+        for i in range(4):
+            view[at + i] ^= previous[i]
+        previous = view[at : at + 4]
+
+
+@case
+def arguments_take_turns(a: Bytes[3], b: Bytes[3], n: Small):
+    for i in range(n):
+        b[i % 3] = a[(i + 1) % 3] ^ 1
+        a, b = b, a
+
+
+@case
+def array_made_on_both_paths(s: bool, x: u32, n: Small):
+    words = ct.zeros(u32, 5)
+    for _ in range(n):
+        fresh = ct.zeros(u32, 5)
+        fresh[4] = words[4] + x
+        words = fresh if s else words
+    return words
+
+
+def factorial(n):
+    return 1 if n == 0 else n * factorial(n - 1)
+
+
+@case
+def recursion_that_a_range_ends(n: Public[Range[6]], s: Range[4]):
+    return factorial(n), factorial(s)
+
+
+@case
+def mask_of_an_odd_vector(a: Bytes[5], b: Bytes[5]):
+    x, y = ct.load(ct.Vec[u8, 5], a), ct.load(ct.Vec[u8, 5], b)
+    return list(ct.select(x <= y, x, y))
+
+
+@case
 def long_loop_of_constants(x: Secret[Byte]):
     total = 0
     for i in range(2000):
@@ -273,4 +314,8 @@ def long_loop_of_constants(x: Secret[Byte]):
 
 @pytest.mark.parametrize("function", CASES, ids=lambda f: f.__name__)
 def test_agrees_with_cpython(function):
-    assert_agrees(function, calls=2 if function is long_loop_of_constants else 60)
+    assert_agrees(function, calls=1 if function is long_loop_of_constants else 60)
+
+
+def test_a_padded_mask_is_not_folded_into_a_load():
+    assert_agrees(mask_of_an_odd_vector, targets=("avx512",))

@@ -59,7 +59,7 @@ class Path:
 
     def _recomputed(self, value: Value, depth: int) -> Fact:
         fact = self.fact(value)
-        if depth and value.code in ("add", "sub", "max", "min", "xor", "shl"):
+        if depth and not value.vector and value.code in ("add", "sub", "max", "min", "xor", "shl"):
             operands = [self._recomputed(each, depth - 1) for each in value.arguments]
             better = fact.meet(transfer(value.code, None, operands) or ANYTHING)
             return better if better.lo <= better.hi else fact
@@ -67,7 +67,7 @@ class Path:
 
     def _narrow(self, value: Value, bound: Fact, depth: int) -> None:
         old = self.fact(value)
-        new = old.meet(bound)
+        new = self._recomputed(value, 1).meet(bound)
         if new.lo > new.hi:
             raise Impossible
         if new == old or not depth or not (value.secret or self._public_too):
@@ -80,7 +80,7 @@ class Path:
     def _implied(self, value: Value, result: Fact) -> list[tuple[Value, Fact]]:
         """What a result's fact says of its operands."""
         a, b = value.arguments[0], value.arguments[-1]
-        x, y, n = self.fact(a), self.fact(b), b.constant
+        x, y, n = self._recomputed(a, 1), self._recomputed(b, 1), b.constant
         match value.code:
             case "copy" | "guess" | "release":
                 return [(a, result)]
