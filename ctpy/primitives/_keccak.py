@@ -35,35 +35,37 @@ def _parities(a: Any) -> tuple[Any, ...]:
     )
 
 
-def _row(words: tuple[Any, ...], r0: int, r1: int, r2: int, r3: int, r4: int) -> tuple[Any, ...]:
+def _row(out: Any, at: int, words: tuple[Any, ...], *offsets: int) -> None:
     """ρ and χ, for the words that π brings into one row."""
-    b0, b1, b2, b3, b4 = words
+    (b0, b1, b2, b3, b4), (r0, r1, r2, r3, r4) = words, offsets
     b0, b1, b2, b3, b4 = rotl(b0, r0), rotl(b1, r1), rotl(b2, r2), rotl(b3, r3), rotl(b4, r4)
-    return b0 ^ ~b1 & b2, b1 ^ ~b2 & b3, b2 ^ ~b3 & b4, b3 ^ ~b4 & b0, b4 ^ ~b0 & b1
+    out[at] = b0 ^ ~b1 & b2
+    out[at + 1] = b1 ^ ~b2 & b3
+    out[at + 2] = b2 ^ ~b3 & b4
+    out[at + 3] = b3 ^ ~b4 & b0
+    out[at + 4] = b4 ^ ~b0 & b1
 
 
-def _round(a: Any, parities: tuple[Any, ...], constant: u64) -> tuple[Any, ...]:
+def _round(out: Any, a: Any, parities: tuple[Any, ...], constant: u64) -> None:
     c0, c1, c2, c3, c4 = parities
     d0, d1, d2 = c4 ^ rotl(c1, 1), c0 ^ rotl(c2, 1), c1 ^ rotl(c3, 1)  # θ
     d3, d4 = c2 ^ rotl(c4, 1), c3 ^ rotl(c0, 1)
-    a = (
-        *_row((a[0] ^ d0, a[6] ^ d1, a[12] ^ d2, a[18] ^ d3, a[24] ^ d4), 0, 44, 43, 21, 14),
-        *_row((a[3] ^ d3, a[9] ^ d4, a[10] ^ d0, a[16] ^ d1, a[22] ^ d2), 28, 20, 3, 45, 61),
-        *_row((a[1] ^ d1, a[7] ^ d2, a[13] ^ d3, a[19] ^ d4, a[20] ^ d0), 1, 6, 25, 8, 18),
-        *_row((a[4] ^ d4, a[5] ^ d0, a[11] ^ d1, a[17] ^ d2, a[23] ^ d3), 27, 36, 10, 15, 56),
-        *_row((a[2] ^ d2, a[8] ^ d3, a[14] ^ d4, a[15] ^ d0, a[21] ^ d1), 62, 55, 39, 41, 2),
-    )
-    return (a[0] ^ constant, *a[1:])  # ι
+    _row(out, 0, (a[0] ^ d0, a[6] ^ d1, a[12] ^ d2, a[18] ^ d3, a[24] ^ d4), 0, 44, 43, 21, 14)
+    _row(out, 5, (a[3] ^ d3, a[9] ^ d4, a[10] ^ d0, a[16] ^ d1, a[22] ^ d2), 28, 20, 3, 45, 61)
+    _row(out, 10, (a[1] ^ d1, a[7] ^ d2, a[13] ^ d3, a[19] ^ d4, a[20] ^ d0), 1, 6, 25, 8, 18)
+    _row(out, 15, (a[4] ^ d4, a[5] ^ d0, a[11] ^ d1, a[17] ^ d2, a[23] ^ d3), 27, 36, 10, 15, 56)
+    _row(out, 20, (a[2] ^ d2, a[8] ^ d3, a[14] ^ d4, a[15] ^ d0, a[21] ^ d1), 62, 55, 39, 41, 2)
+    out[0] ^= constant  # ι
 
 
 def permute(state: Any) -> None:
     """Keccak-f[1600] on each of the states in the array."""
     lanes = len(state) // 25
     word = u64 if lanes == 1 else Vec[u64, lanes]
-    a = tuple([ct.load(word, state, at) for at in range(0, 25 * lanes, lanes)])
+    a = [ct.load(word, state, at) for at in range(0, 25 * lanes, lanes)]
     parities = _parities(a)
     for constant in _ROUND_CONSTANTS:
-        a = _round(a, parities, constant)
+        _round(a, tuple(a), parities, constant)
         parities = _parities(a)  # now, while the words are still in registers
     for i in ct.unroll(range(25)):
         ct.store(state, lanes * i, a[i])
@@ -101,13 +103,21 @@ def absorb_part(state: Any, data: Any, start: int, rate: int) -> None:
 
 def absorb_blocks(state: Any, data: Any, rate: int) -> Any:
     """Absorb all the whole blocks of `data`, and return a view of what is left."""
-    for at in range(0, len(data) - rate + 1, rate):
-        absorb(state, data, at, rate)
-        permute(state)
+    if len(data) >= rate:
+        # Twice the code of `permute`, but going to and fro in one array spills fewer registers.
+        both = ct.zeros(u64, 50)
+        a, b = both[:25], both[25:]
+        a[:] = state
+        for at in range(0, len(data) - rate + 1, rate):
+            absorb(a, data, at, rate)
+            for i in range(0, 24, 2):
+                _round(b, a, _parities(a), _ROUND_CONSTANTS[i])
+                _round(a, b, _parities(b), _ROUND_CONSTANTS[i + 1])
+        state[:] = a
     return memoryview(data)[len(data) - len(data) % rate :]
 
 
-def finish(state: Any, used: int, rate: int, suffix: int, length: int) -> Any:
+def finish(state: Any, used: int, rate: int, suffix: int, length: int) -> bytes:
     """Pad a last block of which `used` bytes are filled, and squeeze out `length` bytes."""
     if length < 0:
         raise ValueError("`length` cannot be negative")
@@ -119,10 +129,10 @@ def finish(state: Any, used: int, rate: int, suffix: int, length: int) -> Any:
         squeeze(state, block, 0, rate)
         size = min(length - at, rate)
         memoryview(out)[at : at + size] = memoryview(block)[:size]
-    return out
+    return bytes(out)
 
 
-def sponge(message: Any, rate: int, suffix: int, length: int) -> Any:
+def sponge(message: Any, rate: int, suffix: int, length: int) -> bytes:
     """Algorithm 8, on bytes."""
     state = ct.zeros(u64, 25)
     rest = absorb_blocks(state, message, rate)

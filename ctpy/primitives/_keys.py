@@ -63,7 +63,8 @@ class PrivateKey(_Key):
 
     def private_bytes_raw(self) -> bytes:
         """A copy of the key in ordinary memory, where nothing protects or wipes it."""
-        return self._secret.reveal()
+        raw: bytes = self._secret.reveal()
+        return raw
 
     def private_bytes(
         self, encoding: object, format: object, encryption_algorithm: object
