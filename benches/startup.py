@@ -1,5 +1,6 @@
 """What a first call costs in time and memory. Each sample is a new process."""
 
+import compileall
 import functools
 import json
 import os
@@ -9,6 +10,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import ctpy
 from benches.measure import Benchmark, Row
 from tests.plain import entries
 
@@ -75,6 +77,7 @@ def _first_call(name: str, set_up: str, call: str) -> Iterator[Row]:
 
 
 def _warm() -> Iterator[Row]:
+    compileall.compile_dir(Path(ctpy.__file__).parent, quiet=1)  # as an installation does
     for name, set_up, call in (
         ("ten lines", _TEN_LINES, "f(bytes(32), bytes(32))"),
         ("chacha20poly1305", _AEAD, _ENCRYPT),

@@ -4,6 +4,7 @@ import ast
 import copy
 import importlib.util
 import tempfile
+import warnings
 from pathlib import Path
 
 from tests.support.compare import assert_agrees
@@ -90,7 +91,8 @@ def _edited(tree, kind, position, replacement):
     else:
         setattr(parent, field, *replacement)
     try:
-        compile(ast.unparse(tree), "", "exec")
+        with warnings.catch_warnings(action="error"):
+            compile(ast.unparse(tree), "", "exec")
     except (SyntaxError, ValueError):
         return None
     return tree

@@ -312,14 +312,14 @@ class Expressions:
             return spanning(f"sum({items}{keep})", ends)
         return each._replace(text=self.one_of(f"min({items})", f"max([{items}])"))
 
-    def window(self, sequence):
+    def window(self, sequence, stepped=True):
         """A slice that is not empty, and its length."""
         if self.chance(0.5):
             return sequence.name, sequence.length
         start = self.random.randrange(sequence.length)
         stop = self.random.randint(start + 1, sequence.length + 1)
         forms = [slice(start, stop), slice(start - sequence.length, None), slice(None, stop)]
-        part = self.one_of(*forms, slice(None, None, -1), slice(start, stop, 2))
+        part = self.one_of(*forms, *[slice(None, None, -1), slice(start, stop, 2)] * stepped)
         text = ":".join("" if x is None else str(x) for x in (part.start, part.stop, part.step))
         return f"{sequence.name}[{text.removesuffix(':')}]", len(range(sequence.length)[part])
 

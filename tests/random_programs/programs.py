@@ -183,8 +183,9 @@ class Program(Expressions):
             lines.append(f"{variable.name} = {self.value(variable, 1)}")
             self.declare(variable)
         if "loops" in self.features:
-            lines.append("v_total = 0")
+            lines.append("v_total, v_tally = 0, [0] * 20")  # bounded only by trips times step
             self.declare(Variable("v_total", kind="counter"))
+            self.declare(Variable("v_tally", kind="counter"))
         if "free_length" in self.features and self.chance(0.6):
             self.secret_exits = False  # they would make its length secret
             lines.append("v_out = bytearray()")
@@ -259,7 +260,7 @@ class Program(Expressions):
             ("", 4, self.store),
             ("", 1, self.swap),
             ("lists", 3, self.rebuild),
-            ("", 2, self.count),
+            ("", 4, self.count),
             ("", 3, self.grow),
             ("bytes", 2, self.store_bytes),
             ("helpers", 2, self.call_for_effect),
@@ -314,10 +315,14 @@ class Program(Expressions):
         return [f"{a}, {b} = {b}, {a}"]
 
     def rebuild(self, depth):
-        """Give a local list's name to a new list, or reorder it in place."""
-        sequence = self.place("list", where=lambda v: v.name[0] == "v")
+        """Give a local sequence's name to a new one, or reorder it in place."""
+        sequence = self.place("list", "array", where=lambda v: v.name[0] == "v")
         if not sequence:
             return None
+        if sequence.kind == "array":
+            name, new = sequence.name, self.fresh("t")
+            lines = [f"{new} = ct.zeros({sequence.fixed}, {sequence.length})"]
+            return [*lines, f"{new}[1:] = {name}[:-1]", f"{name} = {new}"]
         item = replace(sequence, name=self.fresh("e"), length=None, kind="int", writable=False)
         with self.having(scope=Scope([*self.scope.variables, item], self.scope.helpers)):
             mapped = f"[{self.value(sequence, 1)} for {item.name} in {sequence.name}]"
@@ -343,7 +348,11 @@ class Program(Expressions):
         if not self.pick("counter"):
             return None
         with self.using(public=False):
-            return [f"v_total += {self.within(*self.interval(), 2)}"]
+            step = self.one_of(self.within(*self.interval(), 2), self.within(-3, 4, 1), 1, 100)
+            tally = f"v_tally[{self.index(Variable('v_tally', length=20), 1)}]"
+        forms = [f"v_total += {step}"] * 3 + [f"v_total -= {step}", f"v_total = {step}"]
+        forms += [f"v_total = max(v_total + {step}, 7)", f"{tally} += {step}", f"{tally} -= 1"]
+        return [self.one_of(*forms)]
 
     def grow(self, depth):
         if self.hidden or not self.pick("growing"):
@@ -440,10 +449,9 @@ class Program(Expressions):
             if sequence.kind == "free":
                 index.hi = 2**47
             else:
-                index.hi, sequence = (
-                    sequence.length,
-                    replace(sequence, name=self.window(sequence)[0]),
-                )
+                # An Array may not be written while a slice of it with a step is in use.
+                part, index.hi = self.window(sequence, stepped=sequence.kind != "array")
+                sequence = replace(sequence, name=part)
             head = f"for {name}, {item.name} in enumerate({sequence.name}):"
             return self.repeated(head, [index, item], depth)
         if form == 2:
@@ -460,9 +468,20 @@ class Program(Expressions):
         name, n = self.fresh("k"), self.one_of(1, 3, 7, 15, 63)
         index = Variable(name, 0, n, writable=False)
         with self.using(public=False):
-            count = self.within(0, n, 1)
-        if self.chance(0.5):
-            return self.repeated(f"for {name} in range({count}):", [index], depth, secret=True)
+            count, end, step = self.within(0, n, 1), self.within(0, n, 1), self.within(1, 4, 1)
+        form = self.random.randrange(3)
+        if form == 0:
+            stride = self.one_of(1, 2, 3, -1, -3)
+            items = self.one_of(f"range({count})", f"range({count}, {end}, {stride})")
+            items = self.one_of(items, items, f"reversed({items})")
+            return self.repeated(f"for {name} in {items}:", [index], depth, secret=True)
+        if form == 1:
+            test, sign = self.one_of(("<", "+"), ("<=", "+"), (">", "-"), (">=", "-"))
+            first = [f"{name} {sign}= {self.one_of(1, 3, step)}"]
+            index.lo, index.hi = -4, n + 4
+            head = f"while {name} {test} {name}_end:"
+            loop = self.repeated(head, [index], depth, secret=True, first=first)
+            return [f"{name}, {name}_end = {count}, {end}", *loop]
         step = self.one_of(f"{name} >>= 1", f"{name} -= 1")
         loop = self.repeated(f"while {name} > 0:", [index], depth, secret=True, first=[step])
         return [f"{name} = {count}", *loop]
