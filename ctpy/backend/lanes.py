@@ -191,15 +191,16 @@ class Vectors:
     def _convert(self, value: Value, type: VecType, a: Value) -> str:
         assert a.vector
         old = a.vector.lane
-        widen = "sext" if old.lo < 0 else "zext"
-        how = (
-            "bitcast"
-            if old.size == type.lane.size
-            else "trunc"
-            if old.size > type.lane.size
-            else widen
-        )
-        return self.w.value(f"{how} {self.typed(a)} to {vector_type(type)}")
+        name, bits = vector_type(type), 8 * type.lane.size
+        if old.size >= type.lane.size:
+            how = "trunc" if old.size > type.lane.size else "bitcast"
+            return self.w.value(f"{how} {self.typed(a)} to {name}")
+        if self.register_bytes > 16 or value not in self.integers.steering:
+            return self.w.value(f"{'sext' if old.lo < 0 else 'zext'} {self.typed(a)} to {name}")
+        # SSE2 widens by unpacking, and LLVM would unpack with whatever secret a register holds.
+        wide = self.opaque(type, self.w.value(f"zext {self.typed(a)} to {name}"))
+        flipped = self.w.value(f"xor {name} {wide}, splat (i{bits} {-old.lo})")
+        return self.w.value(f"sub {name} {flipped}, splat (i{bits} {-old.lo})")
 
     def _native(self, value: Value, type: VecType, *operands: Value) -> str:
         native: Native = value.attribute

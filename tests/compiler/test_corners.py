@@ -317,5 +317,16 @@ def test_agrees_with_cpython(function):
     assert_agrees(function, calls=1 if function is long_loop_of_constants else 60)
 
 
+@ct.jit
+def widened_lane_steers(a: Public[Bytes[64]], out: Bytes[1]):
+    v = ct.Vec[ct.i16, 32](ct.load(ct.Vec[ct.i8, 32], a))
+    if (v >> (v & 15))[21] < 0:
+        out[0] = 1
+
+
+def test_widening_on_sse2_reads_no_stale_register():
+    assert_agrees(widened_lane_steers, targets=("baseline",))
+
+
 def test_a_padded_mask_is_not_folded_into_a_load():
     assert_agrees(mask_of_an_odd_vector, targets=("avx512",))
