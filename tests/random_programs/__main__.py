@@ -19,9 +19,8 @@ import traceback
 import warnings
 from pathlib import Path
 
-import ctpy.pipeline  # noqa: F401  (so that the children need not import it)
-
 import ctpy as ct
+import ctpy.pipeline  # noqa: F401  (so that the children need not import it)
 from tests.random_programs.check import HEADER, check, load, shrink
 from tests.random_programs.programs import FEATURES, program
 from tests.support import TARGETS
