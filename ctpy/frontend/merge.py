@@ -213,7 +213,8 @@ class Merger:
         """A view of part of something older, which it would be wasteful to copy whole."""
         if not isinstance(x, View) or not self._can_be_chosen(x):
             return False
-        return _identity(x.length) != _identity(getattr(x.base.contents, "length", None))
+        whole = getattr(x.base.contents, "length", None)
+        return bool(_identity(x.length) != _identity(whole))
 
     def _is_new_closure(self, x: Any) -> bool:
         return isinstance(x, Closure) and x.serial >= self.boundary

@@ -22,8 +22,9 @@ def confirm_guesses(function: Function) -> bool:
     guesses = [each for each in operations(function.body) if each.code == "guess" and each.secret]
     solver, found = Solver(function), False
     for each in guesses:
-        if not each.arguments[1].secret and solver.prove(each, "eq", *each.arguments).proved:
-            each.become(each.arguments[1])
+        length, guess = each.arguments
+        if not guess.secret and solver.prove(each, "eq", length, guess).proved:
+            each.become(guess)
             found = True
     return found
 

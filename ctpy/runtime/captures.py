@@ -192,7 +192,7 @@ class Captures:
         for name in sorted(names & _global_names(code)):
             if not self._entry(function.__globals__, name):
                 self._guard("{} not in {}", name, function.__globals__)
-                self._entry(function.__builtins__, name)  # type: ignore[attr-defined]
+                self._entry(function.__builtins__, name)
 
     def _code(self, code: types.CodeType) -> None:
         self._emit(code.co_filename, code.co_qualname, code.co_firstlineno, code.co_linetable)

@@ -8,8 +8,8 @@ from tests.support import ROOT
 
 BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PAGES = {
-    path.name: blocks
-    for path in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
+    str(path.relative_to(ROOT)): blocks
+    for path in sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/**/*.md")])
     if (blocks := BLOCK.findall(path.read_text(encoding="utf-8")))
 }
 

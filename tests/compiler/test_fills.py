@@ -31,7 +31,10 @@ def test_a_dirty_buffer_never_shows(tmp_path):
     native = ctypes.CDLL(str(tmp_path / "libfills.so")).fills_scribble
     draw = random.Random(1)
     for _ in range(500):
-        data, steps = draw.randbytes(draw.randrange(1300)), [draw.randrange(4096) for _ in range(12)]
+        data, steps = (
+            draw.randbytes(draw.randrange(1300)),
+            [draw.randrange(4096) for _ in range(12)],
+        )
         out, size = ctypes.create_string_buffer(b"\xee" * 1400, 1400), ctypes.c_size_t(1400)
         words = (ctypes.c_uint16 * 12)(*steps)
         assert native(data, ctypes.c_size_t(len(data)), words, out, ctypes.byref(size)) == 0
