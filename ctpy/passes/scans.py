@@ -6,17 +6,26 @@ unit of that many bytes stands for the whole unit, where that is cheaper.
 
 from __future__ import annotations
 
+import math
+from typing import NamedTuple
+
 from ctpy.abi.targets import Target
 from ctpy.ir.builder import Builder, integer_fact
 from ctpy.ir.facts import between
-from ctpy.ir.nodes import Access, Function, Value, constant, vector_constant
-from ctpy.language.fixed import u32, u64
+from ctpy.ir.nodes import Access, Function, Native, Value, constant, vector_constant
+from ctpy.language.fixed import i32, u32, u64
 from ctpy.language.types import VecType
 from ctpy.passes.windows import Window, window_of
 
 _UNROLLED = 8
-_GROUP = 4  # vectors that share one comparison
+_GROUP, _WIDE_GROUP = 4, 16  # vectors that share one comparison; more, with 32 registers
 _MOST_UNITS = 128
+
+# By the number of 32-bit lanes. A vector that wide is used only on a target that has the instruction.
+_PERMUTE = {
+    8: Native("llvm.x86.avx2.permd", 32, (32,) * 3),
+    16: Native("llvm.x86.avx512.permvar.si.512", 64, (32,) * 3),
+}
 
 
 class Scans:
@@ -71,7 +80,7 @@ class Scans:
         if count is None or window.step != size or size not in (1, 2, 4, 8) or count * size < 16:
             return None
         width = min(self.target.vector_bytes, 1 << (count * size).bit_length() - 1)
-        return VecType(u32.type, width // 4) if count > 4 else None
+        return VecType(i32.type, width // 4) if count > 4 else None
 
     def uses_stride(self, access: Access, window: Window) -> bool:
         start, count, size = window.start.constant, window.count.constant, access.size
@@ -102,85 +111,118 @@ class Scans:
         return [(b.add(inside, k * stride), b.eq(unit, k)) for k in units]
 
 
-def _bit_in_word(b: Builder, window: Window) -> Value:
-    """Where an item of one or two bytes lies in its 32-bit lane."""
-    return b.mul(b.op("mod", window.index, max(4 // window.step, 1)), 8 * window.step)
+class _Place(NamedTuple):
+    """Where an item is among a window's 32-bit words, seen as groups of rows of lanes."""
+
+    type: VecType
+    word: Value  # its first word's number, in every lane
+    bit: Value  # where it starts in that word
+    rows: int  # in a group
+    groups: int
+
+    def is_at(self, b: Builder, first: int, bits: int, wanted: Value | int) -> Value:
+        """A mask: whether these bits of the word's number are `wanted`."""
+        field = b.op("and", self.word, b.splat(self.type, (1 << bits) - 1 << first))
+        return b.op("eq", field, b.splat(self.type, b.op("shl", wanted, first)))
+
+    def in_group(self, b: Builder, group: Value) -> Value:
+        first = _log(self.rows * self.type.length)
+        return self.is_at(b, first, 32 - first, group)
+
+    def in_lanes(self, b: Builder, size: int) -> Value:
+        """A mask of the lanes that hold the item, in whichever row it is."""
+        length, words = self.type.length, max(size // 4, 1)
+        lanes = vector_constant(self.type, tuple(i & -words for i in range(length)))
+        return b.op("eq", b.op("and", self.word, b.splat(self.type, length - 1)), lanes)
+
+    def offset(self, b: Builder, window: Window, group: Value, row: int) -> Value:
+        first = b.add(window.start, b.mul(group, self.rows * self.type.size))
+        return b.add(first, row * self.type.size)
+
+    def rest(self, b: Builder, window: Window) -> Window:
+        return window.after(b, self.groups * self.rows * self.type.size // window.step)
 
 
-def _distances(b: Builder, window: Window, type: VecType) -> tuple[Value, int]:
-    """How far the item is from each lane of the first vector, and how far one vector goes."""
-    per_item = max(window.step // 4, 1)
-    word = b.op("div", window.index, max(4 // window.step, 1))
-    numbers = vector_constant(type, tuple(i // per_item for i in range(type.length)))
-    return b.op("sub", b.splat(type, word), numbers), type.length // per_item
+def _log(power: int) -> int:
+    return power.bit_length() - 1
+
+
+def _locate(b: Builder, window: Window, type: VecType, most_rows: int) -> _Place:
+    vectors = window.count.attribute * window.step // type.size
+    rows, offset = math.gcd(vectors, most_rows), b.mul(window.index, window.step)
+    word, bit = b.splat(type, b.op("shr", offset, 2)), b.mul(b.low(offset, 2), 8)
+    return _Place(type, word, bit, rows, vectors // rows)
+
+
+def _blend(b: Builder, mask: Value, chosen: Value, other: Value) -> Value:
+    return b.op("xor", other, b.op("and", b.op("xor", other, chosen), mask))
 
 
 def _load_by_vectors(
     b: Builder, access: Access, window: Window, type: VecType
 ) -> tuple[Value, Window]:
-    """Keep the group of vectors that holds the item, then its lane. Gives what is left."""
-    size, zero = access.size, b.splat(type, 0)
-    chunks = window.count.attribute * size // type.size
-    group = _GROUP if chunks >= 2 * _GROUP and not chunks % _GROUP else 1
-    distance, per_vector = _distances(b, window, type)
-    span = group * per_vector
+    """Keep the group that holds the item, then its row, then its lane. Gives what is left."""
+    place = _locate(b, window, type, _WIDE_GROUP if type.size == 64 else _GROUP)
+    where = Access(access.buffer, type.size)
 
-    def step(i: Value, left: Value, *found: Value) -> list[Value]:
-        hit, first = b.op("eq", left, zero), b.add(window.start, b.mul(i, group * type.size))
-        rows = [
-            b.load(Access(access.buffer, type.size), b.add(first, k * type.size), type)
-            for k in range(group)
-        ]
-        kept = [
-            b.op("or", old, b.op("and", row, hit)) for old, row in zip(found, rows, strict=True)
-        ]
-        return [b.op("sub", left, b.splat(type, span)), *kept]
+    def rows_of(group: Value) -> list[Value]:
+        return [b.load(where, place.offset(b, window, group, k), type) for k in range(place.rows)]
 
-    among = b.splat(type, span - per_vector)  # the bits that tell a group's vectors apart
-    left = b.op("and", distance, b.splat(type, ~(span - per_vector))) if group > 1 else distance
-    _, *kept = b.repeat(chunks // group, step, [left, *[zero] * group], unroll=_UNROLLED)
-    found = kept[0] if group == 1 else zero
-    for k, row in enumerate(kept if group > 1 else ()):
-        hit = b.op("eq", b.op("and", distance, among), b.splat(type, k * per_vector))
-        found = b.op("or", found, b.op("and", row, hit))
-    if size == 8:
-        found = b.pure("bitcast", found, vector=VecType(u64.type, type.length // 2))
-    assert found.vector
-    lane, length = found.vector.lane, found.vector.length
-    while length := length // 2:
-        halves = (tuple(range(at, at + length)) for at in (0, length))
-        low, high = (
-            b.pure("shuffle", found, found, attribute=h, vector=VecType(lane, length))
-            for h in halves
-        )
-        found = b.op("or", low, high)
-    value = b.pure("lane", found, attribute=0, fact=between(lane.lo, lane.hi))
-    item = b.low(b.op("shr", value, _bit_in_word(b, window)), 8 * size)
-    return item, window.after(b, chunks * type.size // size)
+    def keep(group: Value, *kept: Value) -> list[Value]:
+        hit, pairs = place.in_group(b, group), zip(kept, rows_of(group), strict=True)
+        return [b.op("or", old, b.op("and", row, hit)) for old, row in pairs]
+
+    if place.groups == 1:
+        rows = rows_of(constant(0))
+    else:
+        blank = [b.splat(type, 0)] * place.rows
+        rows = b.repeat(place.groups, keep, blank, unroll=4 * _UNROLLED // max(place.rows, 4))
+    for bit in range(_log(type.length), _log(type.length * place.rows)):
+        top = b.op("shl", place.word, b.splat(type, 31 - bit))
+        odd, pairs = b.op("shr", top, b.splat(type, 31)), zip(rows[::2], rows[1::2], strict=True)
+        rows = [_blend(b, odd, second, first) for first, second in pairs]
+    value = _from_row(b, place, rows[0], access.size)
+    return b.low(b.op("shr", value, place.bit), 8 * access.size), place.rest(b, window)
+
+
+def _from_row(b: Builder, place: _Place, row: Value, size: int) -> Value:
+    """The word, or the two words, that hold the item."""
+    type, lane = place.type, (u64 if size == 8 else u32).type
+    items = VecType(lane, type.size // lane.size)
+    if permute := _PERMUTE.get(type.length):
+        halves = vector_constant(type, (0, 1) * (type.length // 2))
+        picks = b.op("or", place.word, halves) if size == 8 else place.word
+        row = b.pure("native", row, picks, attribute=permute, vector=type)
+        row = b.pure("bitcast", row, vector=items)
+    else:
+        row = b.pure("bitcast", b.op("and", row, place.in_lanes(b, size)), vector=items)
+        for apart in range(1, items.length // 2 + 1):
+            order = tuple(i ^ apart for i in range(items.length))
+            row = b.op("or", row, b.pure("shuffle", row, row, attribute=order, vector=items))
+    return b.pure("lane", row, attribute=0, fact=between(lane.lo, lane.hi))
 
 
 def _store_by_vectors(
     b: Builder, access: Access, window: Window, type: VecType, value: Value, guard: Value | None
 ) -> Window:
-    size, bit = access.size, _bit_in_word(b, window)
-    chunks = window.count.attribute * size // type.size
-    group = _GROUP if not chunks % _GROUP else 1
-    distance, per_vector = _distances(b, window, type)
-    field = b.splat(type, b.op("shl", b.select(guard or 1, (1 << min(8 * size, 32)) - 1, 0), bit))
+    size, place = access.size, _locate(b, window, type, _GROUP)
+    ones = b.op("shl", b.select(guard or 1, (1 << min(8 * size, 32)) - 1, 0), place.bit)
+    field = b.op("and", b.splat(type, ones), place.in_lanes(b, size))
+    fields = [
+        b.op("and", field, place.is_at(b, _log(type.length), _log(place.rows), k))
+        for k in range(place.rows)
+    ]
     if size == 8:
         pairs = b.splat(VecType(u64.type, type.length // 2), b.low(value, 64))
         new = b.pure("bitcast", pairs, vector=type)
     else:
-        new = b.splat(type, b.op("shl", b.low(value, 8 * size), bit))
+        new = b.splat(type, b.op("shl", b.low(value, 8 * size), place.bit))
 
-    def step(i: Value, left: Value) -> list[Value]:
-        for k in range(group):
-            where = Access(access.buffer, type.size)
-            at = b.add(b.add(window.start, b.mul(i, group * type.size)), k * type.size)
-            row, hit = b.load(where, at, type), b.op("eq", left, b.splat(type, k * per_vector))
-            change = b.op("and", b.op("xor", row, new), b.op("and", hit, field))
-            b.store(where, at, b.op("xor", row, change))
-        return [b.op("sub", left, b.splat(type, group * per_vector))]
+    def rewrite_group(group: Value) -> None:
+        hit, where = place.in_group(b, group), Access(access.buffer, type.size)
+        for k, field in enumerate(fields):
+            at = place.offset(b, window, group, k)
+            b.store(where, at, _blend(b, b.op("and", hit, field), new, b.load(where, at, type)))
 
-    b.repeat(chunks // group, step, [distance], unroll=2)
-    return window.after(b, chunks * type.size // size)
+    b.repeat(place.groups, rewrite_group, unroll=4)
+    return place.rest(b, window)
