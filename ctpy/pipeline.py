@@ -43,6 +43,7 @@ from ctpy.passes.ranges import infer_ranges
 from ctpy.passes.safety import confirm_guesses, prove_safety
 from ctpy.passes.simplify import simplify
 from ctpy.passes.sizes import size_buffers
+from ctpy.passes.streams import mark_streams
 from ctpy.verify import Finding, verify_library
 
 
@@ -106,6 +107,7 @@ class _Compilation:
             expand_accesses(function, request.target, options.stride)
             expand_integers(function)
             remove_dead_code(function)
+            mark_streams(function)
             hardening = harden(function, spectre)
             remove_dead_code(function)
             check(function)

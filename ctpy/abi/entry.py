@@ -70,6 +70,7 @@ class Slot:
     secret: bool = True  # false when all of it is public
     public: tuple[tuple[int, int], ...] = ()  # a secret struct's public bytes, as [start, end)
     written: bool = False
+    streamed: bool = False  # an input that nothing checks, which "concurrent" does not copy
 
 
 @dataclass(frozen=True)

@@ -69,10 +69,12 @@ def check_entry(entry: Entry) -> None:
 
 
 def _is_slot(slot: Slot, earlier: tuple[Slot, ...]) -> bool:
-    flags = (slot.scalar, slot.signed, slot.secret, slot.written)
+    flags = (slot.scalar, slot.signed, slot.secret, slot.written, slot.streamed)
     if type(slot.name) is not str or any(type(flag) is not bool for flag in flags):
         return False
     if not within(slot.item, 1, MAX_BYTES - 1):
+        return False
+    if slot.streamed and (slot.written or slot.role != "parameter"):
         return False
     if slot.scalar:
         return slot.role == "parameter" and slot.item in (1, 2, 4, 8) and slot.capacity is None

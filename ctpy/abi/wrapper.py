@@ -106,9 +106,10 @@ class _Wrapper:
         self.slots = list(enumerate(entry.slots))
         self.buffers = [(k, s) for k, s in self.slots if not s.scalar and s.role != "scratch"]
         self.protected = entry.isolation != "none"
-        self.copied = self.buffers if entry.isolation == "concurrent" else []
+        concurrent = entry.isolation == "concurrent"
+        self.copied = [(k, s) for k, s in self.buffers if concurrent and not s.streamed]
         self.in_scratch = self.copied + [(k, s) for k, s in self.slots if s.role == "scratch"]
-        self.blocks_signals = entry.isolation == "concurrent" or bool(entry.gates)
+        self.blocks_signals = concurrent or bool(entry.gates)
         self.watches_signals = self.protected and not self.blocks_signals
         self.below = _spill_bytes(entry) + GATE_STACK * bool(entry.gates)
         self.spare = _SLOTS + 32 * len(entry.slots)
@@ -288,9 +289,12 @@ class _Wrapper:
             asm("lfence")
         for k, slot in self.copied:
             copy, size = self.at(k, _COPY), self.at(k, _BYTES)
-            # What a body leaves unwritten in a result must not be an earlier call's secret.
-            is_result = slot.role == "result"
-            asm(wipe(copy, size) if is_result else _move(copy, self.at(k, _POINTER), size))
+            if slot.role == "parameter":
+                asm(_move(copy, self.at(k, _POINTER), size))
+                continue
+            # What a body leaves unwritten must not be an earlier call's secret. Without a key,
+            # that call has wiped it.
+            asm(f"cmp dword [r15+{process.KEY_MASK}], 0; je .clean; {wipe(copy, size)}; .clean:")
         asm("mov qword [rbp], 0; mov qword [rbp+8], 0")
         for k, slot in self.slots:
             if k in self.secret_scalars:
@@ -356,7 +360,7 @@ class _Wrapper:
                     mov rcx, {self.at(k, _LENGTH_POINTER)}; mov [rcx], rax
                 """)
                 size = "r13"
-            if self.copied and is_written(slot):
+            if (k, slot) in self.copied and is_written(slot):
                 asm(_move(self.at(k, _POINTER), self.at(k, _COPY), size))
         asm("@delivered:")
 

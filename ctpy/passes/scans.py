@@ -21,7 +21,7 @@ _UNROLLED = 8
 _GROUP, _WIDE_GROUP = 4, 16  # vectors that share one comparison; more, with 32 registers
 _MOST_UNITS = 128
 
-# By the number of 32-bit lanes. A vector that wide is used only on a target that has the instruction.
+# By the number of 32-bit lanes. Only a target that has the instruction gets vectors that wide.
 _PERMUTE = {
     8: Native("llvm.x86.avx2.permd", 32, (32,) * 3),
     16: Native("llvm.x86.avx512.permvar.si.512", 64, (32,) * 3),

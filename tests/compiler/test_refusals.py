@@ -313,7 +313,7 @@ def endless_recursion(x: Byte):
 @pytest.mark.parametrize("name", CASES)
 def test_refused_at_its_line(name):
     function, error, mentions = CASES[name]
-    with pytest.raises(error, match=mentions) as caught:
+    with pytest.raises(error, match=mentions or None) as caught:
         ct.jit(function).compile()
     position = caught.value.position
     assert linecache.getline(position.file, position.line).rstrip().endswith("# here"), caught.value

@@ -91,6 +91,24 @@ def test_another_thread_cannot_change_a_concurrent_input_between_two_reads():
         thread.join()
 
 
+def test_only_an_input_that_nothing_can_check_is_left_uncopied():
+    @ct.jit(isolation="concurrent")
+    def mix(pad: u8, plain: bytes, tested: bytes, twice: bytes, summed: bytes):
+        flipped, kept = bytearray(len(plain)), bytearray(len(summed))
+        for i, byte in enumerate(plain):
+            flipped[i] = byte ^ pad
+        for i, byte in enumerate(summed):
+            kept[i] = byte ^ pad
+        small = bytes(byte if byte < 9 else 0 for byte in tested)
+        paired = bytes(twice[i] ^ twice[i // 2] for i in range(len(twice)))
+        return flipped, small, paired, kept, sum(kept) & 255
+
+    slots = mix._default().build.entry.slots
+    assert [slot.name for slot in slots if slot.streamed] == ["plain"]
+    arguments = 3, b"plain", b"\1\20", b"twice", b"summed"
+    assert mix(*arguments) == mix.py_func(*arguments)
+
+
 def test_an_export_runs_the_best_variant_that_the_cpu_has(tmp_path):
     @ct.jit
     def width() -> u8:

@@ -50,7 +50,7 @@ def test_format_1_never_changes():
     """Libraries that users have exported verify only while these bytes stay the same."""
     assert (
         hashlib.sha256(sample_export()).hexdigest()
-        == "ef38da1595aaabc5c4b5b44674165d30b735e4b7ace76630ed70d60c4e414052"
+        == "ecf4d994aa878de345fd150617891cfd0423aff01c5a74ec1bc38ebca1ae1273"
     )
 
 

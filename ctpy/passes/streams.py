@@ -1,0 +1,58 @@
+"""Find the inputs that `isolation="concurrent"` need not copy.
+
+Takes IR whose memory operations are plain loads and stores. The copy keeps another thread from
+changing an input between its check and its use. An input is *streamed* if nothing can check it:
+each load is only moved or XORed, alone, into an output that is never read back.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+
+from ctpy.ir.nodes import Buffer, Function, If, Jump, Loop, Value, read, walk
+
+_PASSED_ON = frozenset({"copy", "bitcast", "xor"})
+
+
+def mark_streams(function: Function) -> None:
+    users: dict[Value, list[object]] = defaultdict(list)
+    readers: dict[Buffer, list[Value]] = defaultdict(list)
+    for each in walk(function.body):
+        used: list[Value] = []
+        if isinstance(each, Value):
+            used = list(each.arguments)
+            for buffer in read(each):
+                readers[buffer].append(each)
+        elif isinstance(each, If):
+            used = [each.condition]
+        elif isinstance(each, Jump):
+            used = each.values
+        elif isinstance(each, Loop):
+            used = each.starts + each.nexts
+        for value in used:
+            users[value].append(each)
+
+    def is_streamed(buffer: Buffer) -> bool:
+        pending, seen = list(readers[buffer]), set[Value]()
+        if any(each.code != "load" for each in pending):
+            return False
+        while pending:
+            value = pending.pop()
+            for user in users[value]:
+                if not isinstance(user, Value) or user in seen:
+                    return False
+                seen.add(user)
+                if user.code in _PASSED_ON:
+                    pending.append(user)
+                elif user.code != "store" or user.arguments[0] is value:
+                    return False
+                elif readers[user.attribute.buffer]:
+                    return False
+        return True
+
+    for buffer in function.buffers:
+        index = buffer.slot or 0
+        slot = function.slots[index]
+        if slot.role == "parameter" and slot.size is None and not slot.written:
+            function.slots[index] = dataclasses.replace(slot, streamed=is_streamed(buffer))
