@@ -28,6 +28,7 @@ from ctpy.frontend.values import (
     Lazy,
     Marker,
     Number,
+    Part,
     Sequence,
     Span,
     Struct,
@@ -66,7 +67,7 @@ PURE = frozenset(
 def _len(t: Tracer, x: Any, /) -> Any:
     if memory.is_sequence(x):
         return number(memory.length(t, x))
-    if isinstance(x, Span):
+    if isinstance(x, Span | Part):
         return number(x.length)
     if isinstance(x, Table | Vector):
         return len(x.keys) if isinstance(x, Table) else x.type.length

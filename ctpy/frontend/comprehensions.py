@@ -7,12 +7,13 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ctpy.frontend import captured, expressions, iteration, sequences, statements
+from ctpy.frontend import captured, expressions, grids, iteration, sequences, statements
 from ctpy.frontend.flow import Label, Tracer
 from ctpy.frontend.scoping import names_of
-from ctpy.frontend.values import UNBOUND, Box, Closure, Frame, Lazy, Sequence, Table
+from ctpy.frontend.values import UNBOUND, Box, Broken, Closure, Frame, Lazy, Sequence, Table
 
 _Node = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_MOST_ROWS = 6000  # operations that are spent on making rows one by one
 
 
 def evaluate(t: Tracer, node: _Node) -> Any:
@@ -20,8 +21,22 @@ def evaluate(t: Tracer, node: _Node) -> Any:
     expressions.locate(t, node)
     if isinstance(node, ast.GeneratorExp):
         return Lazy("generator", (Closure(node, t.frame, Box(())), source))
-    result = Sequence(list, ())
-    run(t, node, t.frame, source, lambda item: sequences.append(t, result, item))
+    if t.grids and t.position in t.grids and (rows := iteration.indexed(t, source)):
+        return grids.build(t, _mapped(t, node, t.frame, rows))
+    result, start = Sequence(list, ()), t.emitted
+    simple = isinstance(node, ast.ListComp) and len(node.generators) == 1
+    if simple and not node.generators[0].ifs and t.position not in (t.grids or ()):
+        result.site = t.position
+
+    def add(item: Any) -> None:
+        rows = result.contents
+        if grids.is_row(item):
+            costly = isinstance(rows, tuple) and len(rows) > 4 and t.emitted - start > _MOST_ROWS
+            if costly or isinstance(rows, Broken) and not t.trials:
+                grids.ask_for(t, result)
+        sequences.append(t, result, item)
+
+    run(t, node, t.frame, source, add)
     if isinstance(node, ast.ListComp):
         return result
     items = iteration.items(t, result)
@@ -72,10 +87,13 @@ def walk(t: Tracer, generator: Closure, source: Any) -> iteration.Walk:
     assert isinstance(node, ast.GeneratorExp)
     inner = iteration.indexed(t, source)
     assert inner
+    return _mapped(t, node, generator.frame, inner)
 
+
+def _mapped(t: Tracer, node: Any, parent: Frame, inner: iteration.Walk) -> iteration.Walk:
     def get(i: Any) -> Any:
         item = inner.get(i)
-        with t.within(_frame(node, generator.frame)):
+        with t.within(_frame(node, parent)):
             statements.assign(t, node.generators[0].target, item)
             return expressions.evaluate(t, node.elt)
 

@@ -10,8 +10,11 @@ from ctpy.frontend.flow import Tracer
 from ctpy.frontend.values import (
     BYTE,
     Choice,
+    Grid,
     Number,
+    Part,
     Region,
+    Row,
     Sequence,
     Struct,
     Vector,
@@ -204,7 +207,7 @@ def _compound(
     if isinstance(type, TupleType) and listed:
         items = iteration.items(t, x, len(type.items))
         return tuple(convert(each, s) for each, s in zip(items, type.items, strict=True))
-    if isinstance(type, ListType) and (listed or isinstance(x, View)):
+    if isinstance(type, ListType) and (listed or isinstance(x, Part)):
         converted = Sequence(list, ())
         iteration.for_each(t, x, lambda e: sequences.append(t, converted, convert(e, type.item)))
         return converted if type.python is list else iteration.items(t, converted)
@@ -242,6 +245,9 @@ def require_public(t: Tracer, x: Any, what: str) -> None:
         for field, value in zip(x.type.fields, x.fields, strict=True):
             if field.label != "secret":
                 require_public(t, value, what)
+    elif isinstance(x, Grid | Row):
+        require_public(t, x.base, what)
+        t.emit("public", x.start, x.length, attribute=(what, None))
     elif memory.is_sequence(x):
         items = memory.in_registers(t, x)
         for each in items or ():

@@ -8,9 +8,10 @@ from typing import Any
 
 from ctpy.abi.entry import MAX_BYTES, SIZE, VALUE, Slot
 from ctpy.abi.targets import Target
-from ctpy.errors import Position
-from ctpy.frontend import calls, captured, loops, memory, results, storage, structs
+from ctpy.errors import Position, UnsupportedError
+from ctpy.frontend import calls, captured, grids, loops, memory, results, storage, structs
 from ctpy.frontend.flow import Diverted, Tracer
+from ctpy.frontend.merge import UNEVEN
 from ctpy.frontend.source import parse
 from ctpy.frontend.values import BYTE, Box, Frame, Region, Sequence, kind_for, number, raw
 from ctpy.ir.builder import integer_fact
@@ -39,6 +40,7 @@ from ctpy.language.types import (
     Signature,
     StructType,
 )
+from ctpy.limits import LimitError
 from ctpy.options import Adaptive, Options
 
 
@@ -51,8 +53,33 @@ def trace(
 ) -> Function:
     """The function's body is one scope, whose end is the successful return."""
     node, file = parse(python), python.__code__.co_filename
-    function = Function(python.__name__, Position(file, node.lineno, node.col_offset))
-    t = Tracer(function, target, Frame({}, None, python, options, None))
+
+    def attempt(sites: set[Position] | None) -> Function:
+        function = Function(python.__name__, Position(file, node.lineno, node.col_offset))
+        t = Tracer(function, target, Frame({}, None, python, options, None), sites)
+        _trace(t, python, signature, constants)
+        return function
+
+    sites: set[Position] = set()
+    while True:
+        try:
+            return attempt(sites)
+        except grids.Wanted as wanted:
+            sites.add(wanted.site)
+        except UnsupportedError as error:
+            if not sites or isinstance(error, LimitError):
+                raise
+            try:
+                return attempt(None)
+            except UnsupportedError as again:
+                raise error if again.problem == UNEVEN.problem else again from None
+
+
+def _trace(
+    t: Tracer, python: FunctionType, signature: Signature, constants: dict[str, object]
+) -> None:
+    node, function, options = parse(python), t.function, t.frame.options
+    file = function.position.file
     if node.args.vararg or node.args.kwarg:
         t.refuse("a function that Python or C calls cannot take * or ** parameters")
     values: dict[str, Any] = {}
@@ -91,7 +118,6 @@ def trace(
             function.slots[buffer.slot] = dataclasses.replace(
                 function.slots[buffer.slot], written=True
             )
-    return function
 
 
 def _parameter(t: Tracer, name: str, said: Declared) -> Any:

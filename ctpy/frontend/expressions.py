@@ -32,6 +32,7 @@ from ctpy.frontend.values import (
     Marker,
     Method,
     Number,
+    Part,
     Sequence,
     Slice,
     Span,
@@ -89,8 +90,8 @@ def truth(t: Tracer, x: Any) -> Value:
         return raw(t.each(x, lambda option: number(truth(t, option), BOOL)))
     if isinstance(x, Vec | Vector):
         t.mistyped("a Vec has no truth value; use ct.select, any() or all()")
-    if memory.is_sequence(x) or isinstance(x, Span):
-        return t.ne(x.length if isinstance(x, Span) else memory.length(t, x), 0)
+    if memory.is_sequence(x) or isinstance(x, Span | Part):
+        return t.ne(x.length if isinstance(x, Span | Part) else memory.length(t, x), 0)
     if isinstance(x, Table):
         return constant(bool(x.keys))
     if any(isinstance(getattr(type(x), m, None), FunctionType) for m in ("__bool__", "__len__")):

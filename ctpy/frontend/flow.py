@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
 from ctpy.abi.targets import Target
-from ctpy.errors import UnsupportedError
+from ctpy.errors import Position, UnsupportedError
 from ctpy.frontend.merge import Merger
 from ctpy.frontend.values import Box, Broken, Choice, Frame
 from ctpy.ir.builder import Builder, Operand, operand
@@ -70,9 +70,12 @@ class Checkpoint(NamedTuple):
 class Tracer(Builder):
     """The state of one trace."""
 
-    def __init__(self, function: Function, target: Target, frame: Frame) -> None:
+    def __init__(
+        self, function: Function, target: Target, frame: Frame, grids: set[Position] | None
+    ) -> None:
         super().__init__(function.body, function.position)
         self.function, self.target, self.frame = function, target, frame
+        self.grids = grids  # the comprehensions that make one; None if no more may be asked for
         self.steps = 0
         self.calls: list[Any] = []  # the definitions that are running
         self.lifted: dict[int, tuple[Any, Any]] = {}  # captured objects, by identity
@@ -357,7 +360,7 @@ class Tracer(Builder):
 
     def mistyped(self, message: str, exception: type[BaseException] = TypeError) -> NoReturn:
         """An error of types is the program's own fault, unless another option may be chosen."""
-        if self._choosing:
+        if self._choosing and not self.grids:  # what a grid cannot do, a list may
             self.fail(exception, message)
         self.refuse(f"{message} (Python raises {exception.__name__} here)")
 

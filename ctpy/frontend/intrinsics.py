@@ -23,8 +23,10 @@ from ctpy.frontend.memory import Place
 from ctpy.frontend.values import (
     BYTE,
     Choice,
+    Grid,
     Lazy,
     Number,
+    Row,
     Sequence,
     Struct,
     Vector,
@@ -61,6 +63,8 @@ def _declassify(t: Tracer, x: Any, /) -> Any:
         return t.each(public, lambda option: _declassify(t, option))
     if isinstance(x, tuple):
         return tuple.__new__(type(x), (_declassify(t, each) for each in x))
+    if isinstance(x, Grid | Row):
+        t.refuse("a nested list in memory cannot be declassified", "Declassify its items.")
     if not isinstance(x, Sequence | View | Struct):
         return x
     # Python gives the same object back, but only the copy is public.

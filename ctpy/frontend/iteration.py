@@ -6,12 +6,34 @@ loop. A generator instead runs its own code, and the body is traced at each `yie
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ctpy.frontend import arithmetic, calls, comprehensions, loops, memory, sequences, vectors
+from ctpy.frontend import (
+    arithmetic,
+    calls,
+    comprehensions,
+    grids,
+    loops,
+    memory,
+    sequences,
+    vectors,
+)
 from ctpy.frontend.flow import Label, Tracer
-from ctpy.frontend.values import Box, Choice, Lazy, Sequence, Span, Table, describe, number, raw
+from ctpy.frontend.values import (
+    Box,
+    Choice,
+    Grid,
+    Lazy,
+    Row,
+    Sequence,
+    Span,
+    Table,
+    describe,
+    number,
+    raw,
+)
 from ctpy.ir.nodes import Value, constant
 from ctpy.limits import enforce
 
@@ -67,6 +89,8 @@ def indexed(t: Tracer, x: Any) -> Walk | None:
     if isinstance(x, Span):
         start, step = x.start, x.step
         return Walk(x.length, lambda i: number(t.add(start, t.mul(i, step))))
+    if isinstance(x, Grid | Row):
+        return Walk(x.length, functools.partial(grids.item, t, x))
     if isinstance(x, Lazy):
         return _indexed_iterator(t, x)
     if vectors.is_vector(x):

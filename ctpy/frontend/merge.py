@@ -24,12 +24,12 @@ from ctpy.frontend.values import (
     Kind,
     Marker,
     Number,
+    Part,
     Record,
     Region,
     Sequence,
     Struct,
     Vector,
-    View,
     kind_of,
     number,
     raw,
@@ -43,9 +43,10 @@ from ctpy.language.vec import Vec
 
 _ABSENT = Marker("absent")  # a sample that does not have this part of a `Choice`
 _EXTENT = between(0, MAX_BYTES)
-_UNEVEN = Broken(
+UNEVEN = Broken(
     "this list's length is not known when compiling, and its items are not all numbers",
-    "Give it the same length on every path, or keep the items in an Array.",
+    "Give it the same length on every path, or keep the items in an Array. Gather bytes with +=, "
+    'or with b"".join of a generator expression.',
 )
 _EARLIER = Broken(
     "this function was defined in an earlier round of a loop", "Define it before the loop."
@@ -62,7 +63,7 @@ def _anchor(value: Any) -> Sequence | None:
     """The mutable object that `value` is, or looks into."""
     if isinstance(value, Struct):
         return _anchor(value.fields[0])
-    if isinstance(value, View):
+    if isinstance(value, Part):
         return value.base
     return value if isinstance(value, Sequence) and value.kind is not bytes else None
 
@@ -211,7 +212,7 @@ class Merger:
 
     def _is_window(self, x: Any) -> bool:
         """A view of part of something older, which it would be wasteful to copy whole."""
-        if not isinstance(x, View) or not self._can_be_chosen(x):
+        if not isinstance(x, Part) or not self._can_be_chosen(x):
             return False
         whole = getattr(x.base.contents, "length", None)
         return bool(_identity(x.length) != _identity(whole))
@@ -251,11 +252,11 @@ class Merger:
             changes = {}
             for name in first.dynamic:
                 parts = [x if x is _ABSENT else getattr(x, name) for x in samples]
-                if isinstance(first, View) and name == "base":
+                if isinstance(first, Part) and name == "base":
                     changes[name] = self._alike(parts)
                 elif isinstance(getattr(first, name), Value):
                     changes[name] = self._phi(
-                        parts, _EXTENT if isinstance(first, View) else ANYTHING
+                        parts, _EXTENT if isinstance(first, Part) else ANYTHING
                     )
                 elif type(getattr(first, name)) is Box:
                     changes[name] = self._box(parts)
@@ -327,7 +328,7 @@ class Merger:
         known = {storage.length_of(x).constant for x in present}
         self.uneven |= kind is list and len(known - {None}) > 1
         if item is None:
-            return _UNEVEN
+            return UNEVEN
         length = self._phi(self._parts(samples, storage.length_of), _EXTENT)
         regions = [x for x in present if isinstance(x, Region)]
         if (

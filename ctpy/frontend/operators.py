@@ -9,6 +9,7 @@ from ctpy.frontend import (
     arithmetic,
     calls,
     captured,
+    grids,
     iteration,
     memory,
     prelude,
@@ -22,7 +23,9 @@ from ctpy.frontend.values import (
     TRACED,
     Broken,
     Choice,
+    Grid,
     Number,
+    Row,
     Sequence,
     Slice,
     Span,
@@ -74,6 +77,7 @@ def binary(t: Tracer, code: str, a: Any, b: Any, in_place: bool = False) -> Any:
         else:
             t.mistyped(f"can't concatenate {describe(b)} to bytearray")
         return a
+    a, b = a if in_place else grids.copy(t, a), grids.copy(t, b)
     if code == "add" and memory.is_sequence(a) and memory.is_sequence(b):
         return sequences.concatenate(t, a, b, in_place)
     if code == "mul" and any(memory.is_sequence(x) and is_number(n) for x, n in ((a, b), (b, a))):
@@ -125,6 +129,7 @@ def compare(t: Tracer, code: str, a: Any, b: Any) -> Any:
         return boolean(
             arithmetic.compare(t, code, arithmetic.scalar(t, a), arithmetic.scalar(t, b))
         )
+    a, b = grids.copy(t, a), grids.copy(t, b)
     known = captured.lower(t, (a, b))
     if known is not captured.UNKNOWN and all(calls.is_plain_data(x) for x in known):
         return t.evaluate(lambda: getattr(operator, code)(*known))
@@ -207,6 +212,8 @@ def subscript(t: Tracer, x: Any, index: Any) -> Any:
         return _split(t, x, index, lambda left, right: subscript(t, left, right))
     if memory.is_sequence(x):
         return sequences.get(t, x, index)
+    if isinstance(x, Grid | Row):
+        return grids.get(t, x, index)
     if isinstance(x, Table):
         return tables.look_up(t, x, index)
     if isinstance(x, Span | range | Vec | Vector) and is_number(index):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ctpy.abi.entry import Slot
 from ctpy.build import Layout
-from ctpy.frontend import arithmetic, conversion, iteration, memory, storage, structs
+from ctpy.frontend import arithmetic, conversion, grids, iteration, memory, storage, structs
 from ctpy.frontend.flow import Tracer
 from ctpy.frontend.values import (
     BOOL,
@@ -59,7 +59,7 @@ def deliver(t: Tracer, x: Any, said: Declared) -> Layout:
 
 
 def _deliver(t: Tracer, x: Any, said: Declared) -> Layout:
-    x, type = t.possible(x), said.type
+    x, type = grids.copy(t, t.possible(x)), said.type
     if isinstance(x, Broken):
         t.refuse(*x)
     if isinstance(type, OptionalType) and type.item:

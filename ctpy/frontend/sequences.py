@@ -5,7 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from ctpy.abi.entry import MAX_BYTES
-from ctpy.frontend import arithmetic, calls, conversion, iteration, loops, memory, prelude, storage
+from ctpy.frontend import (
+    arithmetic,
+    calls,
+    conversion,
+    grids,
+    iteration,
+    loops,
+    memory,
+    prelude,
+    storage,
+)
 from ctpy.frontend.flow import Tracer
 from ctpy.frontend.storage import Contents
 from ctpy.frontend.values import (
@@ -13,6 +23,7 @@ from ctpy.frontend.values import (
     Box,
     Choice,
     Region,
+    Row,
     Sequence,
     Slice,
     View,
@@ -28,6 +39,7 @@ from ctpy.ir.nodes import Access, Value, constant
 from ctpy.limits import enforce
 
 _FEW = 8  # items among which a run-time index selects in registers
+_FEW_ROWS = 4  # and lists among which it forks
 _EXTENT = between(0, MAX_BYTES)
 _SHORT = 1024  # bytes that may stay out of memory
 
@@ -66,6 +78,8 @@ def item(t: Tracer, x: Any, i: Value) -> Any:
         loops.prefer_known(t, i)
     element = storage.common_item(list, [tuple(items)])
     if element is None:
+        if len(items) > _FEW_ROWS and all(map(grids.is_row, items)):
+            grids.ask_for(t, x)
         return _choose_row(t, tuple(items), i)
     if len(items) <= _FEW:
         result = items[-1]
@@ -280,6 +294,8 @@ def _write(t: Tracer, target: memory.Place, index: Operand, held: Contents) -> N
 
 def gather(t: Tracer, kind: type, iterable: Any) -> Contents:
     """The items of `iterable` as new contents for a list or for bytes."""
+    if isinstance(iterable, Row) and kind is list:
+        return memory.contents(t, grids.copy(t, iterable))
     if memory.is_sequence(iterable) and (kind is list) != memory.is_bytes(iterable):
         items = memory.in_registers(t, iterable)
         if items is not None and len(items) <= (_SHORT if kind is not list else len(items)):

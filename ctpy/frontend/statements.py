@@ -10,6 +10,7 @@ from ctpy.frontend import (
     arithmetic,
     calls,
     expressions,
+    grids,
     iteration,
     loops,
     operators,
@@ -21,7 +22,9 @@ from ctpy.frontend.values import (
     UNBOUND,
     Method,
     Number,
+    Part,
     Region,
+    Row,
     Sequence,
     Struct,
     Text,
@@ -58,7 +61,7 @@ def execute(t: Tracer, body: list[ast.stmt]) -> None:
 
 def name_after(t: Tracer, value: Any, name: str) -> None:
     """Remember the variable that first held a value, for messages."""
-    held = value.base if isinstance(value, View) else value
+    held = value.base if isinstance(value, Part) else value
     if t.frame.hidden:
         return
     if isinstance(value, Number | Vector):
@@ -118,6 +121,8 @@ def _place(t: Tracer, target: ast.expr) -> tuple[Callable[[], Any], Callable[[An
         elif isinstance(target, ast.Subscript) and isinstance(x, Sequence | View):
             sequences.put(t, x, index, value)
             name_after(t, x, getattr(target.value, "id", ""))
+        elif isinstance(target, ast.Subscript) and isinstance(x, Row):
+            grids.put(t, x, index, value)
         elif isinstance(x, tuple | bytes | int | Number | None):
             t.mistyped(f"'{describe(x)}' object cannot be changed")
         else:

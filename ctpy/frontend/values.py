@@ -154,7 +154,7 @@ class Region:
 class Sequence(Box):
     """A list, bytes or bytearray. Its contents are a tuple of items, a `Region`, or `Broken`."""
 
-    __slots__ = ("aliases", "borrowed", "copied", "kind", "readonly")
+    __slots__ = ("aliases", "borrowed", "copied", "kind", "readonly", "site")
 
     def __init__(
         self, kind: type, contents: Any, readonly: str = "", borrowed: bool = False
@@ -165,6 +165,7 @@ class Sequence(Box):
         self.borrowed = borrowed  # its memory belongs to the caller or to a struct
         self.copied = False  # it was merged by value
         self.aliases: list[Sequence] = []  # on some path, these are the same object
+        self.site: Position | None = None  # of the comprehension, if it could have made a Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,15 +176,34 @@ class Record:
 
 
 @dataclass(frozen=True, eq=False)
-class View(Record):
-    """A memoryview or an Array: `length` items of `base`, from byte `start`."""
+class Part(Record):
+    """`length` items that lie in `base`, from offset `start`."""
 
     base: Sequence
     start: Value
     length: Value
+    dynamic: ClassVar[tuple[str, ...]] = ("base", "start", "length")
+
+
+@dataclass(frozen=True, eq=False)
+class View(Part):
+    """A memoryview or an Array."""
+
     item: IntType | VecType | BytesType | ArrayType
     kind: Literal["memoryview", "array"]
-    dynamic = ("base", "start", "length")
+
+
+@dataclass(frozen=True, eq=False)
+class Grid(Part):
+    """A list of lists, whose rows of `width` numbers lie end to end."""
+
+    width: Value
+    dynamic = (*Part.dynamic, "width")
+
+
+@dataclass(frozen=True, eq=False)
+class Row(Part):
+    """One list of a `Grid`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -289,6 +309,8 @@ def describe(x: object) -> str:
             return x.kind.__name__
         case View():
             return "Array" if x.kind == "array" else x.kind
+        case Grid() | Row():
+            return "nested list in memory"
         case Struct():
             return x.type.python.__name__
         case Lazy():

@@ -168,6 +168,9 @@ class Builder:
                 return a
             return self.op("add", left, m + b.constant) if m else None
         if code == "sub":
+            for quotient, divisor in (b.arguments, b.arguments[::-1]) if b.code == "mul" else ():
+                if quotient.code == "div" and quotient.arguments == (a, divisor):
+                    return self.op("mod", a, divisor)
             gap = difference(a, b)
             if not gap.terms:
                 return constant(gap.offset)

@@ -217,6 +217,7 @@ class Loop:
     limited: bool = False  # `rounds` is max_iterations, which a call may exceed
     pace: Pace | None = None
     steps: dict[Value, Fact] = field(default_factory=dict)  # what a round adds to some phis
+    restarts: dict[Value, tuple[Fact, Fact]] = field(default_factory=dict)  # or sets: to, step
     bound: Value | Literal["adaptive"] | None = None  # the public number of rounds that it is given
     serial: int = field(default_factory=next_serial)
 

@@ -82,12 +82,11 @@ class Drifts:
             return None
         if value in self.loop_of:
             loop = self.loop_of[value]
-            if value not in loop.steps:
+            reset, step = loop.restarts.get(value) or (None, loop.steps.get(value))
+            if not step:
                 return None
-            drift = self.of(self.flows[value][0], depth)
-            moved = _repeated(
-                loop.steps[value], MOST_ROUNDS if loop.rounds is None else loop.rounds
-            )
+            drift = self.of(self.flows[value][0], depth).join(Drift(reset, None))
+            moved = _repeated(step, MOST_ROUNDS if loop.rounds is None else loop.rounds)
             return Drift(_sum(drift.reset, moved), _sum(drift.step, moved))
         if code in ("copy", "guess", "min", "max", "select", "phi"):
             ways = (
@@ -163,17 +162,35 @@ def _course(
     return first, step
 
 
+def _room(test: Value, leaves_when: bool) -> Linear | None:
+    """A sum that is not negative while the test lets the loop go on."""
+    if test.code not in ("lt", "eq"):
+        return None
+    a, b = test.arguments
+    if test.code == "lt":
+        return difference(a, b) if leaves_when else difference(b, a).shifted(-1)
+    at_least = b.constant is not None and a.fact.lo >= b.constant
+    return difference(a, b).shifted(-1) if leaves_when and at_least else None
+
+
+def _running_out(loop: Loop, room: Linear) -> tuple[Linear, Fact] | None:
+    """As `_course`, for a length that is cut until none is left, as by `data = data[16:]`."""
+    for phi, (reset, step) in loop.restarts.items():
+        if room.terms == {phi: 1} and reset.hi + room.offset < 0:
+            return linear(loop.starts[loop.phis.index(phi)]).shifted(room.offset), step
+    return None
+
+
 def find_pace(loop: Loop, inside: Callable[[Value], bool]) -> Pace | None:
     """From a test that every round makes, of values that move steadily or not at all."""
     paces = []
     for test, leaves_when, late in _exit_tests(loop):
-        if test.code == "lt":
-            a, b = test.arguments
-            room = difference(a, b) if leaves_when else difference(b, a).shifted(-1)
-            if (course := _course(loop, room, inside)) and course[1].hi < 0:
+        if room := _room(test, leaves_when):
+            course = _course(loop, room, inside) or _running_out(loop, room)
+            if course and course[1].hi < 0:
                 step = -course[1].hi
                 paces.append(Pace(*course[0].shifted(step * late), step, test.secret))
-        elif test.code == "eq" and leaves_when and (period := _period(loop, test, inside)):
+        if test.code == "eq" and leaves_when and (period := _period(loop, test, inside)):
             paces.append(Pace({}, period - 2 + late, 1, test.secret))
     return min(paces, key=lambda pace: pace.secret, default=None)
 

@@ -6,6 +6,7 @@ A formula is an int, a `Value`, or (operator, a, b) as in `abi.entry.Size`; None
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -47,7 +48,28 @@ def combine(code: str, a: Formula, b: Formula) -> Formula:
         and isinstance(a[2], int)
     ):
         return combine(code, a[1], _OPERATORS[code](a[2], b))
-    return (code, a, b) if _weight(a) + _weight(b) < _LARGEST_FORMULA else None
+    if _weight(a) + _weight(b) < _LARGEST_FORMULA:
+        return code, a, b
+    rough: Formula = 0
+    for part, times in _roughly((code, a, b)).items():
+        rough = ("add", part if times == 1 else ("mul", part, times), rough)
+    return rough if _weight(rough) < _LARGEST_FORMULA else None
+
+
+def _roughly(formula: Formula) -> Counter[Formula]:
+    """A short bound on a long formula: how many times to take each part. None is negative."""
+    match formula:
+        case int():
+            return +Counter({1: formula})
+        case ("add", a, b):
+            return _roughly(a) + _roughly(b)
+        case ("max", a, b):
+            return _roughly(a) | _roughly(b)
+        case ("min", a, _):
+            return _roughly(a)
+        case ("mul", a, int(n)) if n > 0:
+            return Counter({part: times * n for part, times in _roughly(a).items()})
+    return Counter({("max", formula, 0): 1})
 
 
 def _larger(a: Formula, b: Formula) -> Formula:

@@ -56,8 +56,9 @@ def harden(function: Function, spectre: bool) -> Hardening:
                 return each
             loaded = b.load(each.attribute, each.arguments[0], each.vector)
             return _marked(b, loaded, "public load")
-        if spectre and each.arguments[0].constant is None:
-            offset = _confined(b, buffer, each.arguments[0], size, result.reach)
+        offset, ours = each.arguments[0], buffer.kind in ("local", "constant")
+        if offset.constant is None and (spectre or (ours and _subtracts(offset))):
+            offset = _confined(b, buffer, offset, size, result.reach)
             each.arguments = (offset, *each.arguments[1:])
         return each
 
@@ -68,6 +69,14 @@ def harden(function: Function, spectre: bool) -> Hardening:
 
 def _is_small(buffer: Buffer) -> bool:
     return buffer.size is not None and buffer.size <= _LARGEST_STEERING
+
+
+def _subtracts(offset: Value, depth: int = 8) -> bool:
+    """Unmasked, an address is known by its constant part, which here may be in another array."""
+    if offset.code == "sub" or offset.fact.lo < 0:
+        return True
+    passes_on = depth > 0 and offset.code in ("add", "mul", "shl", "copy", "select")
+    return passes_on and any(_subtracts(each, depth - 1) for each in offset.arguments)
 
 
 def _steering(function: Function) -> tuple[set[Value], set[Buffer]]:

@@ -232,6 +232,8 @@ class _Analysis:
                 for holds, arm in zip((True, False), arms, strict=True)
             ]
             each.fact = functools.reduce(Fact.join, [way for way in ways if way] or facts[1:])
+        elif code == "and" and (lowest := _cleared_bit(each, facts)):
+            each.fact = between(0, max(facts[0].hi, facts[1].hi), -2 * lowest)
         elif result := transfer(code, each.attribute, facts):
             each.fact = _within(result, each.declared) if code == "copy" else result
         return True
@@ -388,6 +390,11 @@ class _Analysis:
                 for phi, drift in zip(loop.phis, drifts, strict=True)
                 if drift.step and not drift.reset and drift.step.bounded
             }
+            loop.restarts = {
+                phi: (drift.reset, drift.step)
+                for phi, drift in zip(loop.phis, drifts, strict=True)
+                if drift.step and drift.reset and drift.step.bounded
+            }
             loop.pace = find_pace(loop, inside)
             self.derive_rounds(loop, starts)
             rounds = MOST_ROUNDS if loop.rounds is None else loop.rounds
@@ -463,6 +470,14 @@ class _Analysis:
             seen = [old.join(new) for old, new in zip(seen, state, strict=True)]
         self.round(loop, facts)
         return facts
+
+
+def _cleared_bit(each: Value, facts: list[Fact]) -> int:
+    """For `x & x - 1`: the lowest bit that x may have, and that the result cannot."""
+    for x, less, fact in zip(each.arguments, reversed(each.arguments), facts, strict=True):
+        if split_constant(less) == (x, -1) and fact.lo >= 0:
+            return fact.mask & -fact.mask
+    return 0
 
 
 def _within(fact: Fact, bound: Fact) -> Fact:

@@ -2,7 +2,9 @@
 
 Integers are signed bit-vectors wide enough for their ranges, so the encoding is exact. A question
 starts with the nearest definitions and takes in more only if it must; what is left out is unknown
-but for its range. Z3 gets a fixed amount of work, never a clock, and no answer is no proof.
+but for its range. A loop's phis are known by their steps and, if that is not enough, by the round
+before and by the direction in which they move. Z3 gets a fixed amount of work, never a clock, and
+no answer is no proof.
 """
 
 from __future__ import annotations
@@ -12,12 +14,25 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ctpy.ir.facts import MEANING
-from ctpy.ir.nodes import UNDEFINED, Block, Function, If, Jump, Loop, Scope, Statement, Value
+from ctpy.ir.nodes import (
+    UNDEFINED,
+    Block,
+    Function,
+    If,
+    Jump,
+    Loop,
+    Scope,
+    Statement,
+    Value,
+    ends,
+    walk,
+)
 from ctpy.language.types import bits_for
 
 _STAGES = (24, 200, 2500)  # definitions taken in
 _RESOURCES = 3_000_000
 _WIDEST_PRODUCT = 160
+_MOST_PHIS = 8  # of a loop, whose direction is looked for
 _FOLLOWED = (MEANING.keys() | {"guess", "release"}) - {"rotl", "bswap", "bit_count"}
 
 
@@ -44,9 +59,11 @@ class Solver:
     def __init__(self, function: Function) -> None:
         self.paths: dict[Statement, Step | None] = {}
         self.jumps: dict[Scope, list[Jump]] = defaultdict(list)
+        self.round_ends: dict[Loop, Step | None] = {}
+        self._directions: dict[Loop, list[tuple[Value, Value]]] = {}
         self._record(function.body, None)
 
-    def _record(self, block: Block, path: Step | None) -> None:
+    def _record(self, block: Block, path: Step | None) -> Step | None:
         for each in block:
             self.paths[each] = path
             if isinstance(each, Value):
@@ -59,9 +76,10 @@ class Solver:
                 self._record(each.body, path)
                 path = Step(each, True, path)
             elif isinstance(each, Loop):
-                self._record(each.body, Step(each, True, path))
+                self.round_ends[each] = self._record(each.body, Step(each, True, path))
             elif isinstance(each, Jump):
                 self.jumps[each.target].append(each)
+        return path
 
     def conditions(self, statement: Statement) -> Iterator[Value]:
         path = self.paths[statement]
@@ -74,23 +92,44 @@ class Solver:
     ) -> Outcome:
         """Whether `a == b` (code "eq") or `a <= b` ("le") wherever `statement` runs."""
         example: dict[str, int] = {}
+        path = self.paths[statement]
         for budget in _STAGES if hard else _STAGES[:1]:
             question = _Question(self, budget)
-            answer = question.ask(self.paths[statement], code, a, b)
-            if answer is None:
+            if (answer := question.ask(path, code, a, b)) is None:
                 break
-            if answer.proved or question.complete:
+            if answer.proved:
                 return answer
             example = answer.example
+            if question.complete:
+                break
+        if hard and self.round_ends:
+            answer = _Question(self, _STAGES[1], by_induction=True).ask(path, code, a, b)
+            if answer and answer.proved:
+                return answer
         return Outcome(False, example)
+
+    def directions(self, loop: Loop) -> list[tuple[Value, Value]]:
+        """Pairs (a, b) of a phi and its start with a <= b, as no round moves it back."""
+        if loop not in self._directions:
+            found = self._directions[loop] = []
+            moving = list(zip(loop.phis, loop.starts, loop.nexts, strict=True))[1:]
+            for phi, start, after in moving[:_MOST_PHIS]:
+                if phi in loop.steps or not all(map(_usable, (phi, start, after))):
+                    continue
+                for step, pair in (((after, phi), (phi, start)), ((phi, after), (start, phi))):
+                    answer = _Question(self, _STAGES[1]).ask(self.round_ends[loop], "le", *step)
+                    found += [pair] if answer and answer.proved else []
+        return self._directions[loop]
 
 
 class _Question:
-    def __init__(self, solver: Solver, budget: int) -> None:
+    def __init__(
+        self, solver: Solver, budget: int, by_induction: bool = False, context: Any = None
+    ) -> None:
         import z3
 
-        self.z3, self.context = z3, z3.Context()
-        self.solver, self.budget = solver, budget
+        self.z3, self.context = z3, context or z3.Context()
+        self.solver, self.budget, self.by_induction = solver, budget, by_induction
         self.terms: dict[Value, Any] = {}
         self.pending: deque[Value] = deque()
         self.unknown: list[Value] = []
@@ -105,15 +144,7 @@ class _Question:
         facts = [left != right if code == "eq" else left > right]
         facts += self.define(self.budget // 2)
         facts.append(self.path(path, None))
-        facts += self.define(self.budget)
-        self.complete &= not self.pending
-        for value in (*self.unknown, *self.pending):
-            term, fact = self.terms[value], value.fact
-            facts += [
-                term >= fact.lo,
-                term <= fact.hi,
-                term & (~fact.mask % (1 << term.size())) == 0,
-            ]
+        facts += self.settle()
         solver = z3.SolverFor("QF_BV", ctx=self.context)
         solver.set(rlimit=_RESOURCES, ctrl_c=False)
         solver.add(*facts)
@@ -126,17 +157,28 @@ class _Question:
                 example[name] = model.eval(self.terms[value], True).as_signed_long()
         return Outcome(False, example)
 
+    def settle(self) -> Iterator[Any]:
+        """Definitions, while the budget lasts, and the ranges of the rest."""
+        yield from self.define(self.budget)
+        self.complete &= not self.pending
+        for value in (*self.unknown, *self.pending):
+            term, fact = self.terms[value], value.fact
+            yield from (term >= fact.lo, term <= fact.hi)
+            yield term & (~fact.mask % (1 << term.size())) == 0
+
     def term(self, value: Value) -> Any:
         if value not in self.terms:
             width = bits_for(min(value.fact.lo, -1), value.fact.hi)
             if value.code == "const":
                 return self.z3.BitVecVal(value.attribute, width, self.context)
-            self.terms[value] = self.z3.BitVec(f"v{len(self.terms)}", width, self.context)
+            self.terms[value] = self.z3.FreshConst(self.z3.BitVecSort(width, self.context))
             self.pending.append(value)
         return self.terms[value]
 
     def widened(self, values: list[Value] | tuple[Value, ...], least: int = 0) -> list[Any]:
-        terms = [self.term(value) for value in values]
+        return self.extended([self.term(value) for value in values], least)
+
+    def extended(self, terms: list[Any], least: int = 0) -> list[Any]:
         width = max(least, *(term.size() for term in terms))
         return [self.z3.SignExt(width - term.size(), term) for term in terms]
 
@@ -155,6 +197,7 @@ class _Question:
                 )
             elif isinstance(what, Loop):
                 facts += self.invariants(what)
+                facts += self.history(what) if self.by_induction else ()
             else:
                 ways = [
                     z3.And(self.path(self.solver.paths[jump], before), *self.passed(jump))
@@ -176,6 +219,24 @@ class _Question:
                 width = max(loop.phis[0].fact.bits + step.bits, phi.fact.bits, start.fact.bits) + 4
                 now, first, rounds = self.widened([phi, start, loop.phis[0]], width)
                 yield self.z3.And(now - first >= rounds * step.lo, now - first <= rounds * step.hi)
+
+    def history(self, loop: Loop) -> Iterator[Any]:
+        """Either this is the first round, or the phis are what the round before left."""
+        z3, earlier = self.z3, _EarlierRound(self, loop)
+        first, later = (
+            list[Any](),
+            [earlier.path(self.solver.round_ends[loop], self.solver.paths[loop])],
+        )
+        for phi, start, after in zip(loop.phis, loop.starts, loop.nexts, strict=True):
+            for facts, question, value in ((first, self, start), (later, earlier, after)):
+                if _usable(phi) and _usable(value):
+                    left, right = self.extended([self.term(phi), question.term(value)])
+                    facts.append(left == right)
+        later += earlier.settle()
+        yield z3.Or(z3.And(*first, self.context), z3.And(*later, not ends(loop.body), self.context))
+        for pair in self.solver.directions(loop) if not ends(loop.body) else ():
+            low, high = self.widened(pair)
+            yield low <= high
 
     def define(self, count: int) -> Iterator[Any]:
         while self.pending and count:
@@ -216,6 +277,19 @@ class _Question:
             case "copy" | "guess" | "release" | "fit":
                 return a
         return MEANING[code](*(each for each in (a, b, c) if each is not None))
+
+
+class _EarlierRound(_Question):
+    """A second copy of all that a loop defines. It shares the rest with `later`."""
+
+    def __init__(self, later: _Question, loop: Loop) -> None:
+        super().__init__(later.solver, later.budget, context=later.context)
+        self.later, self.own = later, set(loop.phis)
+        for each in walk(loop.body):
+            self.own.update([each] if isinstance(each, Value) else getattr(each, "phis", ()))
+
+    def term(self, value: Value) -> Any:
+        return super().term(value) if value in self.own else self.later.term(value)
 
 
 def _usable(value: Value) -> bool:
