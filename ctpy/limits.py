@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from ctpy.errors import Position, UnsupportedError
 
+_PAST = "this is past the"
+
 LIMITS = {
     "integer width": (16_896, "bits"),  # a product of two 8,192-bit numbers, with room for sums
     "unrolling": (65_536, "iterations"),
@@ -23,11 +25,12 @@ def limit(name: str) -> int:
     return LIMITS[name][0]
 
 
-class LimitError(UnsupportedError):
-    """Trying another way to compile the same code will not help."""
-
-
 def enforce(name: str, amount: int, position: Position | None, fix: str) -> None:
     most, unit = LIMITS[name]
     if amount > most:
-        raise LimitError(f"this is past the {name} limit of {most:,} {unit}", position, fix)
+        raise UnsupportedError(f"{_PAST} {name} limit of {most:,} {unit}", position, fix)
+
+
+def is_past_limit(error: Exception) -> bool:
+    """If so, trying another way to compile the same code will not help."""
+    return isinstance(error, UnsupportedError) and error.problem.startswith(_PAST)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import struct
 from collections.abc import Callable
 from typing import Any
@@ -43,6 +44,7 @@ from ctpy.frontend.values import (
 from ctpy.ir.nodes import constant
 from ctpy.language.arrays import ArrayView
 from ctpy.language.vec import vec_class
+from ctpy.limits import enforce
 
 _NOTHING = Marker("nothing")
 
@@ -235,6 +237,32 @@ def _tuple(t: Tracer, x: Any = (), /) -> tuple[Any, ...]:
     return tuple(iteration.items(t, x))
 
 
+def _next(t: Tracer, x: Any, default: Any = _NOTHING, /) -> Any:
+    if not isinstance(x, Lazy) or x.kind == "unroll":
+        t.mistyped(f"'{describe(x)}' object is not an iterator")
+    found = calls.call(t, prelude.first_or, [x, default])
+    if any(each is _NOTHING for _, each in getattr(found, "options", [(None, found)])):
+        t.refuse("this iterator may have no item", "Give `next` a default.")
+    return found
+
+
+def _enumerated(function: Any) -> Callable[..., Any]:
+    """One of `itertools`, on items whose number is known. It never looks at them."""
+
+    def rule(t: Tracer, /, *arguments: Any, **named: Any) -> Any:
+        given = [x if isinstance(x, int) else iteration.items(t, x) for x in arguments]
+        counts = {name: arithmetic.known(t, x, f"`{name}`") for name, x in named.items()}
+        for count in (*counts.values(), *(x for x in given if isinstance(x, int))):
+            enforce("list length", count, t.position, "")
+        rows: list[tuple[Any, ...]] = []
+        for row in t.evaluate(lambda: function(*given, **counts)):
+            rows.append(row)
+            enforce("list length", len(rows) * len(row), t.position, "Write nested loops.")
+        return calls.call(t, prelude.iterated, [tuple(rows)])
+
+    return rule
+
+
 def _abs(t: Tracer, x: Any, /) -> Any:
     if vectors.is_vector(x):
         t.mistyped("a Vec has no abs()")
@@ -250,6 +278,12 @@ RULES: dict[Any, Callable[..., Any]] = {
     ),
     reversed: _reversed,
     map: lambda t, f, *parts: calls.call(t, prelude.mapped, [f, Lazy("zip", (False, *parts))]),
+    filter: lambda t, test, x, /: calls.call(t, prelude.filtered, [test, x]),
+    next: _next,
+    **{
+        f: _enumerated(f)
+        for f in (itertools.product, itertools.permutations, itertools.combinations)
+    },
     min: _extreme("min"),
     max: _extreme("max"),
     abs: _abs,

@@ -85,10 +85,9 @@ def call(
         arguments, named = function._complete(arguments, named)
         values = _bind(t, function.__wrapped__, [captured.lift(t, x) for x in arguments], named)
         return enter_typed(t, function.__wrapped__, function._signature, function._options, values)
-    if function is operations.declassify and len(arguments) == 1 and not named:
-        return intrinsics.RULES[function](t, *arguments)  # a choice is released too
     if rule := _rule(function):
-        return apply(t, rule, arguments, named)
+        takes_choices = any(function is each for each in (operations.declassify, zip, enumerate))
+        return (_apply_once if takes_choices else apply)(t, rule, arguments, named)
     if isinstance(function, functools.partial):
         bound = captured.lift(t, (function.func, function.args, tuple(function.keywords.items())))
         return call(t, bound[0], [*bound[1], *arguments], dict(bound[2]) | named)
@@ -104,6 +103,10 @@ def call(
     fix = "Call it outside the function, and pass the result in."
     if name in ("urandom", "token_bytes") or module in ("random", "secrets"):
         fix = "For randomness, use ct.random_bytes(n)."
+    elif module == "itertools" or function is iter:
+        fix = "Write it as a `for` loop or a generator, or index the sequence."
+    elif isinstance(function, type) and module != "builtins":
+        fix = "Keep the state in a @ct.struct, a tuple or a list."
     t.refuse(f"`{name}` does not compile: it is not part of the language, or is not pure", fix)
 
 
@@ -147,6 +150,12 @@ def apply(t: Tracer, rule: Callable[..., Any], arguments: list[Any], named: dict
         if isinstance(argument, Choice | Broken):
             before, after = arguments[:index], arguments[index + 1 :]
             return t.each(argument, lambda x: apply(t, rule, [*before, x, *after], named))  # noqa: B023
+    return _apply_once(t, rule, arguments, named)
+
+
+def _apply_once(
+    t: Tracer, rule: Callable[..., Any], arguments: list[Any], named: dict[str, Any]
+) -> Any:
     try:
         return rule(t, *arguments, **named)
     except TypeError as error:

@@ -40,7 +40,7 @@ from ctpy.language.types import (
     Signature,
     StructType,
 )
-from ctpy.limits import LimitError
+from ctpy.limits import is_past_limit
 from ctpy.options import Adaptive, Options
 
 
@@ -67,7 +67,7 @@ def trace(
         except grids.Wanted as wanted:
             sites.add(wanted.site)
         except UnsupportedError as error:
-            if not sites or isinstance(error, LimitError):
+            if not sites or is_past_limit(error):
                 raise
             try:
                 return attempt(None)

@@ -37,6 +37,10 @@ from ctpy.ir.nodes import (
     written,
 )
 from ctpy.language.types import VecType
+from ctpy.limits import enforce
+
+_TOO_MANY_CALLS = "Each call that a recursion may make is compiled. Bound it lower, or use a loop."
+_TOO_MANY_WAYS = "Too many lists are chosen among at run time. Keep their items in one Array."
 
 
 class Diverted(Exception):
@@ -197,6 +201,8 @@ class Tracer(Builder):
         if condition.code == "const" or not self.calls or self.calls[-1] not in self.calls[:-1]:
             return condition
         path = Path()
+        self.steps += len(self._trail)
+        enforce("compile-time evaluation", self.steps, self.position, _TOO_MANY_CALLS)
         for _, key, _ in self._trail:
             if isinstance(key, Value) and key.fact.within(0, 1):
                 path.assume(key, bool(self.known[key].constant), True)
@@ -262,6 +268,8 @@ class Tracer(Builder):
         node.phis = merger.phis
         block.append(node)
         self.emitted += len(node.phis) + 1
+        self.steps += len(merger.signature) // 2  # two of these take about a statement's time
+        enforce("compile-time evaluation", self.steps, self.position, _TOO_MANY_WAYS)
         for buffer in {buffer for each in operations(node.body) for buffer in written(each)}:
             self.invalidate(buffer)
         for box, contents in merger.updates.items():

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ctpy.frontend import (
+    aliases,
     arithmetic,
     expressions,
     iteration,
@@ -85,8 +86,7 @@ def _declassify(t: Tracer, x: Any, /) -> Any:
     for pair in pairs:
         old, new = (each.base if isinstance(each, View) else each for each in pair)
         if old.kind is not bytes:
-            new.aliases += [old, *old.aliases]
-            old.aliases.append(new)
+            aliases.link(new, aliases.around(old))
     return copy
 
 

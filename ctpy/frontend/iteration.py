@@ -37,6 +37,8 @@ from ctpy.frontend.values import (
 from ctpy.ir.nodes import Value, constant
 from ctpy.limits import enforce
 
+_ONCE = "Make a list of it first, or go through it in one loop, as in zip(data, stream)."
+
 
 class Walk(NamedTuple):
     length: Value
@@ -68,7 +70,7 @@ def _pushes(x: Any) -> bool:
 
 def _use(t: Tracer, x: Lazy) -> None:
     if x.used.contents is not False:
-        t.refuse(f"this {x.kind} may already have been used", "Make a list of it first.")
+        t.refuse(f"this {x.kind} may already have been used", _ONCE)
     t.set(x.used, True)
 
 

@@ -22,7 +22,7 @@ from ctpy.frontend.values import Box
 from ctpy.ir.facts import between
 from ctpy.ir.linear import split_constant
 from ctpy.ir.nodes import Jump, Loop, Scope, Value, constant, next_serial, walk
-from ctpy.limits import LimitError, enforce, limit
+from ctpy.limits import enforce, is_past_limit, limit
 from ctpy.options import Adaptive
 
 _SMALL = 400  # operations, up to which a loop is simply unrolled
@@ -137,7 +137,7 @@ class _Tracing:
         try:
             self.trace(index, lambda: None)
         except (Diverted, UnsupportedError) as error:
-            if not outermost or isinstance(error, LimitError):
+            if not outermost or is_past_limit(error):
                 raise
             self.restart()
             return None
@@ -191,7 +191,7 @@ class _Tracing:
                 try:
                     self.roll(None)
                 except UnsupportedError as error:
-                    if unroll or isinstance(error, LimitError):
+                    if unroll or is_past_limit(error):
                         raise
                 self.restart()
                 unroll, index = True, 0  # it may still end after a few rounds
@@ -221,7 +221,7 @@ class _Tracing:
             if request.trial is not trial:
                 raise
         except UnsupportedError as error:
-            if isinstance(error, LimitError) or cost > limit("program size"):
+            if is_past_limit(error) or cost > limit("program size"):
                 raise
         finally:
             t.trials.pop()

@@ -14,7 +14,7 @@ from typing import Any
 
 from ctpy.abi.entry import MAX_BYTES
 from ctpy.errors import Position
-from ctpy.frontend import storage
+from ctpy.frontend import aliases, storage
 from ctpy.frontend.values import (
     Box,
     Broken,
@@ -30,6 +30,7 @@ from ctpy.frontend.values import (
     Sequence,
     Struct,
     Vector,
+    is_number,
     kind_of,
     number,
     raw,
@@ -42,6 +43,7 @@ from ctpy.language.annotations import Described
 from ctpy.language.vec import Vec
 
 _ABSENT = Marker("absent")  # a sample that does not have this part of a `Choice`
+_SETTLING = 5  # samples of a loop, after which its lists are taken to change throughout
 _EXTENT = between(0, MAX_BYTES)
 UNEVEN = Broken(
     "this list's length is not known when compiling, and its items are not all numbers",
@@ -285,7 +287,21 @@ class Merger:
 
     def _items(self, samples: list[Any], length: int) -> tuple[Any, ...]:
         rows = [(_ABSENT,) * length if x is _ABSENT else x for x in samples]
+        if self.looping and len(rows) > _SETTLING and any(row != rows[0] for row in rows):
+            if all(is_number(x) for row in rows for x in row):
+                return self._shift_register(rows)
         return tuple(self.value(list(column)) for column in zip(*rows, strict=True))
+
+    def _shift_register(self, rows: list[Any]) -> tuple[Any, ...]:
+        """A phi for every item, since a change may move along by only one in each round."""
+        kind = functools.reduce(Kind.join, {kind_of(x) for row in rows for x in row})
+        self.signature.append(kind)
+        items = []
+        for column in zip(*rows, strict=True):
+            self.phis.append(Value("phi", (), None, kind.fact, None, self.position))
+            self.columns.append([raw(x) for x in column])
+            items.append(number(self.phis[-1], kind))
+        return tuple(items)
 
     def _by_value(self, samples: list[Any]) -> Sequence:
         key = tuple(map(id, samples))
@@ -297,15 +313,14 @@ class Merger:
         merged.copied = True
         self.signature.append(merged.kind)
         if merged.kind is not bytes:
-            aliases = {a for x in objects for a in (x, *x.aliases) if a.serial < self.boundary}
+            near = (a for x in objects for a in aliases.around(x))
+            others = {a for a in near if a.serial < self.boundary or aliases.is_crowded(a)}
             for other, theirs in self._merged.values():
                 pairs = zip(samples, theirs, strict=True)
-                if any(isinstance(x, Sequence) and (x is y or y in x.aliases) for x, y in pairs):
-                    aliases.add(other)
-            merged.aliases = sorted(aliases, key=lambda alias: alias.serial)
-            self.signature.append(len(aliases))
-            for alias in aliases:
-                alias.aliases.append(merged)
+                if any(isinstance(x, Sequence) and y in aliases.around(x) for x, y in pairs):
+                    others.add(other)
+            aliases.link(merged, others)
+            self.signature.append(None if aliases.is_crowded(merged) else len(others))
         self._merged[key] = merged, samples
         merged.contents = self._contents(merged.kind, self._read(samples), merged.kind is bytes)
         return merged

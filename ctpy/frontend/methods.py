@@ -72,7 +72,9 @@ def call(t: Tracer, x: Any, /, *arguments: Any, name: str, **named: Any) -> Any:
     if isinstance(x, str) and name == "format" and not constant:
         return Text("...")
     if not constant or name in _MUTABLE or isinstance(x, Table):
-        t.refuse(f"the method `{name}` of {describe(x)} does not compile")
+        listed = isinstance(x, View) and hasattr(list, name)
+        fix = f"Make a list first, as in list(x).{name}()." if listed else "Write it as a loop."
+        t.refuse(f"the method `{name}` of {describe(x)} does not compile", fix)
     return evaluate_now(t, t.evaluate(lambda: getattr(known[0], name)), arguments, named)
 
 
@@ -80,8 +82,8 @@ def _bits(code: str) -> Callable[..., Any]:
     return lambda t, x: number(t.op(code, t.op("abs", arithmetic.scalar(t, x))))
 
 
-def _index(t: Tracer, x: Any, wanted: Any, /) -> Any:
-    found, place = _search(t, x, wanted)
+def _index(t: Tracer, x: Any, wanted: Any, /, *span: Any) -> Any:
+    found, place = _search(t, x, wanted, *span)
     t.check(found, ValueError, "the item is not there", "the item may not be there")
     return number(place)
 
@@ -96,17 +98,24 @@ def _sought(t: Tracer, x: Any, wanted: Any) -> Any:
     return conversion.stored(t, wanted, BYTE)
 
 
-def _find(t: Tracer, x: Any, wanted: Any, /) -> Any:
-    return number(t.select(*_search(t, x, wanted), -1))
+def _find(t: Tracer, x: Any, wanted: Any, /, *span: Any) -> Any:
+    return number(t.select(*_search(t, x, wanted, *span), -1))
 
 
-def _search(t: Tracer, x: Any, wanted: Any) -> tuple[Value, Value]:
-    """Whether an item is there, and if so, where it first is."""
+def _search(t: Tracer, x: Any, wanted: Any, *span: Any) -> tuple[Value, Value]:
+    """Whether an item is there, and if so, where it first is. `span` is a start and a stop."""
     items, wanted = memory.in_registers(t, x), _sought(t, x, wanted)
-    if items is not None and is_number(wanted) and all(isinstance(each, int) for each in items):
+    known = items is not None and all(isinstance(each, int) for each in items)
+    if items and known and is_number(wanted) and not span:
         value = arithmetic.scalar(t, wanted)
         return tables.contains(t, items, value), tables.position(t, items, value)
-    place = raw(calls.call(t, prelude.find, [x, wanted]))
+    if len(span) > 2 or (None in span and not memory.is_bytes(x)):
+        t.mistyped("the start and the stop of a search must be integers")
+    start, count, _ = sequences.bounds(
+        t, Slice(*(*span, None, None, None)[:3]), memory.length(t, x)
+    )
+    limits = [number(start), number(t.add(start, count))]
+    place = raw(calls.call(t, prelude.find, [x, wanted, *limits]))
     return t.le(0, place), place
 
 
@@ -165,13 +174,16 @@ def _reverse(t: Tracer, x: Sequence, /) -> None:
 
 def _sort(t: Tracer, x: Sequence, /, *, key: Any = None, reverse: Any = False) -> None:
     memory.about_to_write(t, x)
+    reverse = arithmetic.known(t, reverse, "`reverse`")
+    if reverse:  # before and after, which keeps equal items in their order
+        _reverse(t, x)
     if key is not None:
-        t.refuse("sorting with a key does not compile", "Sort (key, item) pairs.")
-    if captured.lower(t, x) is captured.UNKNOWN:
+        calls.call(t, prelude.sort_by, [x, key, reverse])
+    elif captured.lower(t, x) is captured.UNKNOWN:
         calls.call(t, prelude.sort, [x])
     else:
         t.set(x, evaluate_now(t, sorted, (x,), {}).contents)
-    if arithmetic.known(t, reverse, "`reverse`"):
+    if reverse:
         _reverse(t, x)
 
 

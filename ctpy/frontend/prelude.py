@@ -60,6 +60,32 @@ def sort(items: list[int]) -> None:
             items[i], items[i + 1] = min(items[i], items[i + 1]), max(items[i + 1], items[i])
 
 
+def sort_by(items: list[Any], key: Callable[[Any], Any], backwards: bool) -> None:
+    """As `sort`. If the items are `backwards`, the keys are still made from first to last."""
+    keys = [key(item) for item in items[::-1]][::-1] if backwards else [key(x) for x in items]
+    for sweep in range(len(items)):
+        for i in range(sweep & 1, len(items) - 1, 2):
+            if keys[i + 1] < keys[i]:
+                keys[i], keys[i + 1] = keys[i + 1], keys[i]
+                items[i], items[i + 1] = items[i + 1], items[i]
+
+
+def filtered(test: Callable[[Any], Any] | None, items: Iterable[Any]) -> Iterator[Any]:
+    for item in items:
+        if item if test is None else test(item):
+            yield item
+
+
+def iterated(items: Iterable[Any]) -> Iterator[Any]:
+    yield from items
+
+
+def first_or(items: Iterable[Any], default: Any) -> Any:
+    for item in items:
+        return item
+    return default
+
+
 def mapped(function: Callable[..., Any], rows: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
     for row in rows:
         yield function(*row)
@@ -88,10 +114,10 @@ def count(items: Iterable[Any], wanted: Any) -> int:
     return total
 
 
-def find(items: Any, wanted: Any) -> int:
+def find(items: Any, wanted: Any, start: int, stop: int) -> int:
     place = -1
     for i in reversed(range(len(items))):
-        place = i if items[i] == wanted else place
+        place = i if (items[i] == wanted) & (start <= i) & (i < stop) else place
     return place
 
 

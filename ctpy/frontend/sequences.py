@@ -6,6 +6,7 @@ from typing import Any
 
 from ctpy.abi.entry import MAX_BYTES
 from ctpy.frontend import (
+    aliases,
     arithmetic,
     calls,
     conversion,
@@ -118,7 +119,9 @@ def _choose_row(t: Tracer, rows: tuple[Any, ...], i: Value) -> Any:
         return (
             new(bytes, columns) if isinstance(first, bytes) else tuple.__new__(type(first), columns)
         )
-    return t.possible(Choice(tuple((t.eq(i, k), row) for k, row in enumerate(rows))))
+    chosen = t.possible(Choice(tuple((t.eq(i, k), row) for k, row in enumerate(rows))))
+    nested = any(isinstance(row, Choice) for row in rows)
+    return t.each(chosen, lambda row: row) if nested else chosen  # which merges like options
 
 
 def get(t: Tracer, x: Any, index: Any) -> Any:
@@ -143,6 +146,7 @@ def put(t: Tracer, x: Sequence | View, index: Any, value: Any) -> None:
         if x.kind is list:
             loops.prefer_known(t, i)
             if len(items) <= _FEW or storage.common_item(list, [items, (value,)]) is None:
+                value = t.each(value, lambda option: option)
                 blends = (
                     arithmetic.choose(t, t.eq(i, k), value, old) for k, old in enumerate(items)
                 )
@@ -214,7 +218,7 @@ def _stepped_view(t: Tracer, x: View, start: Value, count: Value, step: int) -> 
     copy = conversion.new_array(t, x.item, count)
     loops.counted(t, count, lambda k: _set(t, copy, k, item(t, x, t.add(start, t.mul(k, step)))))
     copy.base.readonly = "a slice with a step, of an Array or a memoryview"
-    x.base.aliases.append(copy.base)
+    aliases.link(copy.base, aliases.around(x.base))
     return View(copy.base, copy.start, count, x.item, x.kind)
 
 

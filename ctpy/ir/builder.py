@@ -51,6 +51,21 @@ def _cost(code: str, operands: tuple[Value, ...]) -> int:
     return 1 + 4 * b * (a if code in ("mul", "square") else b)
 
 
+def _rounded_down(value: Value, a: Value) -> Value | None:
+    """d, if `value` is `a // d * d` in one of its spellings."""
+    if value.code not in ("mul", "shl", "and"):
+        return None
+    first, last = value.arguments
+    n = last.constant
+    if value.code == "and":
+        return constant(-n) if first is a and n and n < 0 and (-n).bit_count() == 1 else None
+    if value.code == "shl":
+        shifted = first.code == "shr" and first.arguments == (a, last)
+        return constant(1 << n) if shifted and n is not None and 0 < n < 1 << 14 else None
+    pairs = ((first, last), (last, first))
+    return next((d for q, d in pairs if q.code == "div" and q.arguments == (a, d)), None)
+
+
 class Builder:
     def __init__(self, block: Block, position: Position = NOWHERE) -> None:
         self.block = block
@@ -168,9 +183,8 @@ class Builder:
                 return a
             return self.op("add", left, m + b.constant) if m else None
         if code == "sub":
-            for quotient, divisor in (b.arguments, b.arguments[::-1]) if b.code == "mul" else ():
-                if quotient.code == "div" and quotient.arguments == (a, divisor):
-                    return self.op("mod", a, divisor)
+            if divisor := _rounded_down(b, a):
+                return self.op("mod", a, divisor)
             gap = difference(a, b)
             if not gap.terms:
                 return constant(gap.offset)

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from ctpy.ir.builder import Builder, rewrite
-from ctpy.ir.facts import between
+from ctpy.ir.facts import ANYTHING, Fact, between, exactly, transfer
 from ctpy.ir.linear import split_constant
 from ctpy.ir.nodes import (
     Access,
@@ -56,8 +56,8 @@ def harden(function: Function, spectre: bool) -> Hardening:
                 return each
             loaded = b.load(each.attribute, each.arguments[0], each.vector)
             return _marked(b, loaded, "public load")
-        offset, ours = each.arguments[0], buffer.kind in ("local", "constant")
-        if offset.constant is None and (spectre or (ours and _subtracts(offset))):
+        offset = each.arguments[0]
+        if offset.constant is None and (spectre or _strays(buffer, offset)):
             offset = _confined(b, buffer, offset, size, result.reach)
             each.arguments = (offset, *each.arguments[1:])
         return each
@@ -71,12 +71,21 @@ def _is_small(buffer: Buffer) -> bool:
     return buffer.size is not None and buffer.size <= _LARGEST_STEERING
 
 
-def _subtracts(offset: Value, depth: int = 8) -> bool:
-    """Unmasked, an address is known by its constant part, which here may be in another array."""
-    if offset.code == "sub" or offset.fact.lo < 0:
-        return True
-    passes_on = depth > 0 and offset.code in ("add", "mul", "shl", "copy", "select")
-    return passes_on and any(_subtracts(each, depth - 1) for each in offset.arguments)
+def _strays(buffer: Buffer, offset: Value) -> bool:
+    """The verifier places an unmasked access by its constant part, which may point elsewhere."""
+    ours = buffer.kind in ("local", "constant")
+    return ours and not _constant_part(offset, 8).within(0, buffer.size or 0)
+
+
+def _constant_part(value: Value, depth: int) -> Fact:
+    if value.code == "const":
+        return value.fact
+    if not depth or value.code not in ("add", "sub", "mul", "shl", "copy", "select"):
+        return exactly(0)
+    parts = [_constant_part(each, depth - 1) for each in value.arguments]
+    if value.code == "select":
+        return parts[1].join(parts[2])
+    return transfer(value.code, None, parts) or ANYTHING
 
 
 def _steering(function: Function) -> tuple[set[Value], set[Buffer]]:

@@ -208,7 +208,10 @@ class _Analysis:
             )
             if each.attribute.policy == "prove":
                 enforced = False
-            return self.decide(each, each.arguments[0], True, enforced)
+            mark = self.path.mark()
+            may_fail = self.path.assume(each.arguments[0], False, enforced)
+            self.path.undo(mark)
+            return self.decide(each, each.arguments[0], True, enforced, may_fail)
         if code == "round":
             loop = each.attribute
             self.committed[loop] = [self.path.fact(phi) for phi in loop.phis]
@@ -246,11 +249,10 @@ class _Analysis:
             total *= MOST_ROUNDS if loop.rounds is None else loop.rounds + 1
         return total
 
-    def decide(self, statement: Statement, condition: Value, holds: bool, enforced: bool) -> bool:
-        """Go on where `condition` is `holds`, and record whether the other way is possible."""
-        mark = self.path.mark()
-        other = self.path.assume(condition, not holds, enforced)
-        self.path.undo(mark)
+    def decide(
+        self, statement: Statement, condition: Value, holds: bool, enforced: bool, other: bool
+    ) -> bool:
+        """Go on where `condition` is `holds`. Record it unless the `other` way is possible too."""
         possible = self.path.assume(condition, holds, enforced)
         self.decisions.pop(statement, None)
         if not possible or not other:
@@ -259,10 +261,10 @@ class _Analysis:
 
     def branch(self, node: If) -> bool:
         enforced, mark = not node.condition.secret, self.path.mark()
-        if self.path.assume(node.condition, True, enforced):
+        if taken := self.path.assume(node.condition, True, enforced):
             self.block(node.body)
         self.path.undo(mark)
-        return self.decide(node, node.condition, False, enforced)
+        return self.decide(node, node.condition, False, enforced, taken)
 
     def scope(self, scope: Scope) -> bool:
         mark = self.marks[scope] = self.path.mark()
@@ -352,23 +354,23 @@ class _Analysis:
     def fixed_point(self, loop: Loop, starts: list[Fact]) -> list[Fact]:
         most = MOST_ROUNDS if loop.rounds is None else loop.rounds
         facts = [_within(between(0, most), loop.phis[0].declared), *starts[1:]]
-        attempt, landmarks = 0, list[int]()
-        counts = {
-            p for p, v in zip(loop.phis, loop.nexts, strict=True) if split_constant(v)[0] is p
-        }
+        landmarks: list[int] = []
+        # For each phi, since a change may take many rounds to get to it. Counters skip ahead.
+        attempts = [
+            _THRESHOLDS * (split_constant(v)[0] is p)
+            for p, v in zip(loop.phis, loop.nexts, strict=True)
+        ]
         while after := self.round(loop, facts):
-            landmarks = self.landmarks(loop.body) if attempt == _JOINS + 1 else landmarks
+            landmarks = landmarks or (self.landmarks(loop.body) if _JOINS + 1 in attempts else [])
             wider = [facts[0]] + [
-                _within(
-                    _widened(old, new, attempt + _THRESHOLDS * (phi in counts), landmarks),
-                    phi.declared,
-                )
-                for phi, old, new in list(zip(loop.phis, facts, after, strict=True))[1:]
-            ]
+                _within(_widened(old, new, attempt, landmarks), phi.declared)
+                for phi, old, new, attempt in zip(loop.phis, facts, after, attempts, strict=True)
+            ][1:]
             if wider == facts:
                 joined = [start.join(new) for start, new in zip(starts, after, strict=True)]
                 return self.tightened(loop, facts, [facts[0], *joined[1:]])
-            facts, attempt = wider, attempt + 1
+            attempts = [n + (a != b) for n, a, b in zip(attempts, facts, wider, strict=True)]
+            facts = wider
         return facts
 
     def tightened(self, loop: Loop, facts: list[Fact], bounds: list[Fact]) -> list[Fact]:
@@ -385,16 +387,13 @@ class _Analysis:
                 Drifts(lambda v, phi=phi: v is phi, self.flows, self.loop_of, inside).of(after)  # type: ignore[misc]
                 for phi, after in zip(loop.phis, loop.nexts, strict=True)
             ]
-            loop.steps = {
-                phi: drift.step
-                for phi, drift in zip(loop.phis, drifts, strict=True)
-                if drift.step and not drift.reset and drift.step.bounded
-            }
-            loop.restarts = {
-                phi: (drift.reset, drift.step)
-                for phi, drift in zip(loop.phis, drifts, strict=True)
-                if drift.step and drift.reset and drift.step.bounded
-            }
+            moves = [
+                (phi, reset, step)
+                for phi, (reset, step) in zip(loop.phis, drifts, strict=True)
+                if step and step.bounded and not phi.vector
+            ]
+            loop.steps = {phi: step for phi, reset, step in moves if not reset}
+            loop.restarts = {phi: (reset, step) for phi, reset, step in moves if reset}
             loop.pace = find_pace(loop, inside)
             self.derive_rounds(loop, starts)
             rounds = MOST_ROUNDS if loop.rounds is None else loop.rounds

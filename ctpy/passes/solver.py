@@ -25,7 +25,6 @@ from ctpy.ir.nodes import (
     Statement,
     Value,
     ends,
-    walk,
 )
 from ctpy.language.types import bits_for
 
@@ -59,13 +58,17 @@ class Solver:
     def __init__(self, function: Function) -> None:
         self.paths: dict[Statement, Step | None] = {}
         self.jumps: dict[Scope, list[Jump]] = defaultdict(list)
-        self.round_ends: dict[Loop, Step | None] = {}
+        # Passes rewrite blocks while they ask, so all that is needed of them is recorded first.
+        self.round_ends: dict[Loop, Step | None] = {}  # of loops that can go round again
+        self.defined: list[Value] = []
+        self.spans: dict[Loop, slice] = {}  # of `defined`
         self._directions: dict[Loop, list[tuple[Value, Value]]] = {}
         self._record(function.body, None)
 
     def _record(self, block: Block, path: Step | None) -> Step | None:
         for each in block:
-            self.paths[each] = path
+            self.paths[each], first = path, len(self.defined)
+            self.defined += [each] if isinstance(each, Value) else getattr(each, "phis", ())
             if isinstance(each, Value):
                 if each.code == "check" and each.attribute.policy != "prove":
                     path = Step(each.arguments[0], True, path)
@@ -76,7 +79,10 @@ class Solver:
                 self._record(each.body, path)
                 path = Step(each, True, path)
             elif isinstance(each, Loop):
-                self.round_ends[each] = self._record(each.body, Step(each, True, path))
+                end = self._record(each.body, Step(each, True, path))
+                self.spans[each] = slice(first, len(self.defined))
+                if not ends(each.body):
+                    self.round_ends[each] = end
             elif isinstance(each, Jump):
                 self.jumps[each.target].append(each)
         return path
@@ -197,7 +203,8 @@ class _Question:
                 )
             elif isinstance(what, Loop):
                 facts += self.invariants(what)
-                facts += self.history(what) if self.by_induction else ()
+                if self.by_induction and what in self.solver.round_ends:
+                    facts += self.history(what)
             else:
                 ways = [
                     z3.And(self.path(self.solver.paths[jump], before), *self.passed(jump))
@@ -233,8 +240,8 @@ class _Question:
                     left, right = self.extended([self.term(phi), question.term(value)])
                     facts.append(left == right)
         later += earlier.settle()
-        yield z3.Or(z3.And(*first, self.context), z3.And(*later, not ends(loop.body), self.context))
-        for pair in self.solver.directions(loop) if not ends(loop.body) else ():
+        yield z3.Or(z3.And(*first, self.context), z3.And(*later, self.context))
+        for pair in self.solver.directions(loop):
             low, high = self.widened(pair)
             yield low <= high
 
@@ -284,9 +291,7 @@ class _EarlierRound(_Question):
 
     def __init__(self, later: _Question, loop: Loop) -> None:
         super().__init__(later.solver, later.budget, context=later.context)
-        self.later, self.own = later, set(loop.phis)
-        for each in walk(loop.body):
-            self.own.update([each] if isinstance(each, Value) else getattr(each, "phis", ()))
+        self.later, self.own = later, set(later.solver.defined[later.solver.spans[loop]])
 
     def term(self, value: Value) -> Any:
         return super().term(value) if value in self.own else self.later.term(value)

@@ -310,6 +310,35 @@ def endless_recursion(x: Byte):
     return forever(0) + x
 
 
+@refused(Unsafe, "index")
+def index_one_past_where_a_loop_stops(data: bytes):
+    i = 0
+    while i < len(data) and data[i] == 0:
+        i += 1
+    return data[i]  # here
+
+
+@refused(Unsafe, "index")
+def index_that_moves_both_ways(data: bytes, steps: Bytes[40]):
+    if len(data) == 0:
+        return 0
+    i, total = len(data) - 1, 0
+    for step in steps * 20:
+        total ^= data[i]  # here
+        i = i // 2 if step else i + 1
+    return total
+
+
+@refused(Unsupported, "one length")
+def rows_of_free_and_differing_lengths(n: Public[Byte], i: Public[Byte]):
+    return [[0] * k for k in range(n)][i][0]  # here
+
+
+@refused(Unsupported, "default")
+def next_of_what_may_be_empty(data: Bytes[4]):
+    return next(x for x in data if x)  # here
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_refused_at_its_line(name):
     function, error, mentions = CASES[name]

@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.compiler.cases import aliasing, control, data, idioms, numbers
+from tests.compiler.cases import aliasing, control, data, grids, idioms, numbers
 from tests.support.compare import assert_agrees
 
 CASES = {
     name: value
-    for module in (control, data, numbers, idioms, aliasing)
+    for module in (control, data, numbers, idioms, aliasing, grids)
     for name, value in vars(module).items()
     if hasattr(value, "py_func") and value.__annotations__
 }

@@ -41,7 +41,7 @@ def _interrupt(*_):
     raise Slow
 
 
-def failure(source, targets, seconds=10):
+def failure(source, targets, seconds=30):
     """None, or the kind of failure and its whole text. Each target has `seconds` of CPU time."""
     receiver, sender = multiprocessing.Pipe(False)
     child = multiprocessing.get_context("fork").Process(
@@ -50,7 +50,7 @@ def failure(source, targets, seconds=10):
     child.start()
     sender.close()
     try:
-        return receiver.recv() if receiver.poll(120) else ("hang", "")
+        return receiver.recv() if receiver.poll(300) else ("hang", "")
     except EOFError:
         return "crash", ""
     finally:

@@ -22,7 +22,7 @@ FEATURES = (
     "wide", "signed", "fixed", "vec", "bytes", "arrays", "lists", "structs", "free_length",
     "helpers", "loops", "exits", "errors", "declassify", "match", "bits", "shift", "division",
     "modular", "pow", "secret_index", "secret_loops", "optional", "function_choice", "recursion",
-    "generators", "defer", "options",
+    "generators", "defer", "options", "nested",
 )  # fmt: skip
 
 
@@ -165,6 +165,13 @@ class Program(Expressions):
             forms.append(f"[{', '.join(self.value(variable, 0) for _ in range(length))}]")
             lines.append(f"{variable.name} = {self.one_of(*forms)}")
             self.declare(replace(variable, length=length, kind="list"))
+        if "nested" in self.features:
+            variable, _ = self.integer(self.fresh("v"), kind="list", length=self.one_of(1, 3, 9))
+            name, row = variable.name, f"[{self.value(variable, 0)}] * {variable.length}"
+            lines.append(f"{name} = [{row} for _ in range(5)]")
+            self.declare(Variable(name, kind="nested"))
+            for index in ("1", "p0 % 5", "s0 % 5")[: 2 + ("secret_index" in self.features)]:
+                self.declare(replace(variable, name=f"{name}[{index}]"))
         if "bytes" in self.features:
             variable = Variable(self.fresh("v"), 0, 255, public=self.chance(0.2), kind="bytes")
             with self.using(variable.public):

@@ -1,5 +1,7 @@
 """Everyday loops. Each function must compile and agree with CPython."""
 
+import itertools
+
 import ctpy as ct
 from ctpy import Array, Bytes, Public, Range
 
@@ -204,3 +206,130 @@ def is_prime(n: Range[2, 1000]):
             return False
         d += 1
     return True
+
+
+@ct.jit
+def shift_register(seed: Byte, rounds: Public[Range[200]]):
+    state = [0] * 80
+    for i in range(rounds):
+        state = state[1:] + [state[0] ^ state[50] ^ seed >> i % 8 & 1]
+    return state
+
+
+@ct.jit
+def block_by_block(key: Bytes[16], data: bytes):
+    out = bytearray()
+    while data:
+        out += bytes(a ^ b for a, b in zip(data[:16], key))
+        data = data[16:]
+    return bytes(out)
+
+
+@ct.jit
+def gathered_many_times(data: bytes, skip: Few):
+    out = bytearray()
+    for _ in range(8):
+        out += data[skip:]
+        out += data
+    return out
+
+
+@ct.jit
+def first_after_zeros(data: bytes):
+    i = 0
+    while i < len(data) and data[i] == 0:
+        i += 1
+    return -1 if i == len(data) else data[i]
+
+
+@ct.jit(max_iterations=10)
+def lower_bound(items: bytes, wanted: Byte):
+    lo, hi = 0, len(items)
+    while lo < hi:
+        middle = (lo + hi) // 2
+        if items[middle] < wanted:
+            lo = middle + 1
+        else:
+            hi = middle
+    return lo
+
+
+@ct.jit
+def clear_lowest_bits(x: Range[2**64]):
+    count = 0
+    while x:
+        x &= x - 1
+        count += 1
+    return count
+
+
+@ct.jit(max_iterations=48)
+def modular_inverse(a: Range[2**31 - 1]):
+    t, next_t, r, next_r = 0, 1, 2**31 - 1, a
+    while next_r:
+        q = r // next_r
+        t, next_t, r, next_r = next_t, t - q * next_t, next_r, r - q * next_r
+    return t % (2**31 - 1)
+
+
+@ct.jit
+def count_that_restarts(data: bytes, rounds: Few):
+    total = 0
+    for _ in range(rounds):
+        for byte in data:
+            total = total + 1 if byte else 1
+    return total
+
+
+@ct.jit
+def search_in_a_span(data: Bytes[12], start: Range[-14, 14], stop: Range[-14, 14]):
+    return data.find(data[5], start), data.find(data[5:6], start, stop), data.find(0, None, stop)
+
+
+@ct.jit
+def sorted_by_key(data: Bytes[6]):
+    rising = sorted(range(6), key=lambda i: data[i] >> 6)
+    return rising, sorted(data, key=lambda x: x >> 6, reverse=True)
+
+
+@ct.jit
+def iterator_tools(data: Bytes[4]):
+    pairs = sum(a * b for a, b in itertools.combinations(data, 2))
+    grid = [data[i] ^ j for i, j in itertools.product(range(4), repeat=2)]
+    first_odd = next((i for i, x in enumerate(data) if x & 1), None)
+    return pairs, grid, first_odd, sum(filter(lambda x: x > 9, data))
+
+
+STEPS = (1, 5, 2, 7, 3, 9, 11, 4, 6, 8, 0, 10)
+
+
+@ct.jit(spectre=False)
+def unhardened_indices_with_a_negative_part(i: Public[Range[1000, 1012]], data: Bytes[16]):
+    steps, copy = list(STEPS), bytearray(data)
+    steps[1011 - i], copy[i - 1000] = STEPS[i - 1001], data[3]
+    return copy[steps[i - 1000]]
+
+
+@ct.jit
+def vector_that_a_loop_keeps(data: Public[Bytes[8]], rounds: Few, x: Byte):
+    v = ct.load(ct.Vec[ct.u64, 1], data)
+    for _ in range(rounds):
+        for i in range(rounds):
+            if i > 2:
+                v = -v
+    return v[0] + x
+
+
+@ct.jit
+def words_and_a_tail(data: bytes):
+    whole = len(data) // 8 * 8
+    return int.from_bytes(data[whole:], "little"), int.from_bytes(data[len(data) & -4 :], "big")
+
+
+@ct.jit
+def carry_by_subtraction(x: Range[2**16], rounds: Public[Range[999]]):
+    for _ in range(rounds):
+        x = x * x + 3
+        carry = x >> 16
+        x -= carry << 16
+    return x
