@@ -5,8 +5,10 @@ This is where the cache is asked first, and where the compiler is imported if it
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
+import gc
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -38,6 +40,17 @@ def _forget_other_threads() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_other_threads)
+
+
+@contextlib.contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """The IR is many objects that stay alive, and going over them takes a third of the time."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and max(before[0], 200_000), *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 class Specialization:
@@ -83,7 +96,7 @@ class Specialization:
             "store_bypass": self.store_bypass,
             "name": self.name,
         }
-        with _compiling, progress.showing(f"compiling {self.name}"):
+        with _compiling, _collecting_seldom(), progress.showing(f"compiling {self.name}"):
             return stage(Request(**fields | changes))
 
     def _key(self) -> str:

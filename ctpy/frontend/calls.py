@@ -167,6 +167,10 @@ def _apply_once(
 def _exception(t: Tracer, cls: type[BaseException], message: tuple[Any, ...]) -> Text:
     if len(message) == 1 and isinstance(message[0], Text):
         return Text(message[0].format, message[0].details, cls)
+    own = any(isinstance(getattr(cls, name), FunctionType) for name in ("__init__", "__new__"))
+    if (own or issubclass(cls, UnicodeError | BaseExceptionGroup | OSError)) and message:
+        if len(message) > 1 or not isinstance(message[0], str) or not message[0]:
+            t.refuse(f"compiled code can give {cls.__name__} only a message", "Pass one string.")
     known = captured.lower(t, message)
     text = (
         ""

@@ -16,6 +16,11 @@ _PASSED_ON = frozenset({"copy", "bitcast", "xor"})
 
 
 def mark_streams(function: Function) -> None:
+    inputs = [
+        buffer for buffer in function.buffers if buffer.kind == "parameter" and buffer.size is None
+    ]
+    if not inputs:
+        return
     users: dict[Value, list[object]] = defaultdict(list)
     readers: dict[Buffer, list[Value]] = defaultdict(list)
     for each in walk(function.body):
@@ -51,8 +56,8 @@ def mark_streams(function: Function) -> None:
                     return False
         return True
 
-    for buffer in function.buffers:
+    for buffer in inputs:
         index = buffer.slot or 0
         slot = function.slots[index]
-        if slot.role == "parameter" and slot.size is None and not slot.written:
+        if not slot.written:
             function.slots[index] = dataclasses.replace(slot, streamed=is_streamed(buffer))

@@ -339,6 +339,17 @@ def next_of_what_may_be_empty(data: Bytes[4]):
     return next(x for x in data if x)  # here
 
 
+class Rejected(Exception):
+    def __init__(self, field, limit):
+        super().__init__(f"{field} is over {limit}")
+
+
+@refused(Unsupported, "only a message")
+def exception_with_its_own_arguments(n: Public[Byte]):
+    if n > 9:
+        raise Rejected("n", 9)  # here
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_refused_at_its_line(name):
     function, error, mentions = CASES[name]
