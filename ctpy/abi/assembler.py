@@ -35,6 +35,12 @@ _BARE = {
     "rep movsb": "f3a4",
     "rep stosb": "f3aa",
     "repne scasd": "f2af",
+    "vmovups [rdi], ymm0": "c5fc1107",
+    "vmovups [rdi+32], ymm0": "c5fc114720",
+    "vmovups [rdi+64], ymm0": "c5fc114740",
+    "vmovups [rdi+96], ymm0": "c5fc114760",
+    "vmovups [rdi], zmm0": "62f17c481107",
+    "vmovups [rdi+64], zmm0": "62f17c48114701",
 }
 
 

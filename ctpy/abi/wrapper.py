@@ -37,6 +37,7 @@ from ctpy.abi.status import Status
 ARGUMENT_REGISTERS = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
 GATE_STACK = 256 << 10
 OPEN_KEY = 1
+_SMALL_FRAME = 4096
 
 _SAVED = ("rbp", "rbx", "r12", "r13", "r14", "r15")
 _SCRATCH_REGISTERS = ("ecx", "edx", "esi", "edi", "r8d", "r9d", "r10d", "r11d")
@@ -374,10 +375,24 @@ class _Wrapper:
                 cmp dword [r15+{process.KEY_MASK}], 0; je .wipe; .done:
               cold
               .wipe:
-                {wipe(f"[rbx+{pool.FRAME}]", self.below + self.entry.frame)}
+                {self.frame_wiper()}
                 {scratch if self.in_scratch else ""}
                 jmp .done
             """)
+
+    def frame_wiper(self) -> str:
+        """`rep stosb` is slow to start, so a small frame gets stores of a clear register."""
+        start, size = f"[rbx+{pool.FRAME}]", self.below + self.entry.frame
+        if "avx" not in self.entry.features or size > _SMALL_FRAME:
+            return wipe(start, size)
+        register, width = ("zmm0", 64) if "avx512f" in self.entry.features else ("ymm0", 32)
+        places = ["rdi", *(f"rdi+{at}" for at in range(width, 128, width))]
+        return f"""
+            mov rdi, {start}; mov ecx, {-(-size // 128)}  # the frame has whole pages
+          .more:
+            {"; ".join(f"vmovups [{place}], {register}" for place in places)}
+            sub rdi, -128; sub ecx, 1; jne .more
+        """
 
     def translate(self, codes: Sequence[int]) -> None:
         if codes:

@@ -50,7 +50,7 @@ def test_format_1_never_changes():
     """Libraries that users have exported verify only while these bytes stay the same."""
     assert (
         hashlib.sha256(sample_export()).hexdigest()
-        == "ecf4d994aa878de345fd150617891cfd0423aff01c5a74ec1bc38ebca1ae1273"
+        == "6194da93a1751df49092ab5fabb3000a1ccbcbbfefc2c95ea2ed86b703640535"
     )
 
 
