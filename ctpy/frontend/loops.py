@@ -11,14 +11,14 @@ one round, and thrown away. That keeps the work near linear in the depth of a ne
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ctpy.errors import UnsupportedError
 from ctpy.frontend.flow import Checkpoint, Diverted, Label, Tracer
 from ctpy.frontend.merge import Merger
-from ctpy.frontend.values import Box
+from ctpy.frontend.values import Box, is_number
 from ctpy.ir.facts import between
 from ctpy.ir.linear import split_constant
 from ctpy.ir.nodes import Jump, Loop, Scope, Value, constant, next_serial, walk
@@ -27,6 +27,7 @@ from ctpy.options import Adaptive
 
 _SMALL = 400  # operations, up to which a loop is simply unrolled
 _WORTHWHILE = 6000  # and up to which it is unrolled to keep lists in registers
+_LONGEST_LIST = 96  # items, for that
 _RETRACES = 12
 _MOST_ROUNDS = 1 << 63  # more than can ever run
 
@@ -45,8 +46,13 @@ class _Unroll(Exception):
         self.trial = trial
 
 
-def prefer_known(t: Tracer, value: Value) -> None:
-    """If unrolling loops of modest size would make `value` a constant, start again and do that."""
+def prefer_known(t: Tracer, value: Value, items: Sequence[Any] = ()) -> None:
+    """If unrolling loops of modest size would make `value` a constant, start again and do that.
+
+    If it is an index into `items`, and they are many numbers, they are as well off in memory.
+    """
+    if len(items) > _LONGEST_LIST and all(map(is_number, items)):
+        return
     trials: list[_Trial] = []
     pending, seen = [value], set()
     while pending and t.trials:
@@ -235,7 +241,8 @@ class _Tracing:
     def roll(self, trial: _Trial | None) -> None:
         t, head = self.t, self.merge()
         for _ in range(_RETRACES):
-            if trial and head.uneven and trial.cost <= _WORTHWHILE:
+            short = (self.rounds or 0) <= _LONGEST_LIST
+            if trial and head.uneven and short and trial.cost <= _WORTHWHILE:
                 raise _Unroll(trial)
             loop = self.open(head)
             if trial:

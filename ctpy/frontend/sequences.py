@@ -76,7 +76,7 @@ def item(t: Tracer, x: Any, i: Value) -> Any:
     if all(isinstance(each, int) for each in items) and len(set(map(type, items))) == 1:
         return _look_up(t, items, i)
     if not memory.is_bytes(x):
-        loops.prefer_known(t, i)
+        loops.prefer_known(t, i, items)
     element = storage.common_item(list, [tuple(items)])
     if element is None:
         if len(items) > _FEW_ROWS and all(map(grids.is_row, items)):
@@ -144,7 +144,7 @@ def put(t: Tracer, x: Sequence | View, index: Any, value: Any) -> None:
             t.set(x, (*items[: i.constant], value, *items[i.constant + 1 :]))
             return
         if x.kind is list:
-            loops.prefer_known(t, i)
+            loops.prefer_known(t, i, items)
             if len(items) <= _FEW or storage.common_item(list, [items, (value,)]) is None:
                 value = t.each(value, lambda option: option)
                 blends = (
@@ -195,7 +195,7 @@ def _get_slice(t: Tracer, x: Any, part: Slice) -> Any:
         picked = items[max(start.constant, 0) :: step][: count.constant]
         return picked if isinstance(x, tuple | bytes) else new(kind, tuple(picked))
     if items is not None and not memory.is_bytes(x):
-        loops.prefer_known(t, start)
+        loops.prefer_known(t, start, items)
         loops.prefer_known(t, count)
     if isinstance(x, View):
         if step != 1:
@@ -242,7 +242,8 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Any) -> None:
     kind = bytearray if memory.is_bytes(x) else list
     if isinstance(x, View) and not memory.is_bytes(value):
         t.mistyped(f"a bytes-like object is required, not {describe(value)}")
-    incoming = Sequence(kind, gather(t, kind, value))
+    unchanging = kind is bytearray and isinstance(value, Sequence) and value.kind is bytes
+    incoming = value if unchanging else Sequence(kind, gather(t, kind, value))
     size, items = memory.length(t, incoming), memory.in_registers(t, x)
     resizable = step == 1 and isinstance(x, Sequence) and not x.borrowed
     same = t.eq(size, count)
@@ -259,7 +260,7 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Any) -> None:
             t.set(x, tuple(changed))
             return
         if kind is list:
-            loops.prefer_known(t, start)
+            loops.prefer_known(t, start, items)
 
     def overwrite() -> None:
         if isinstance(x, Sequence):

@@ -52,6 +52,7 @@ class _Shape(NamedTuple):
     defined: set[Value]
     free: list[Value]
     exits: list[Jump]
+    lists: list[Buffer]  # the groups that it loads from
 
 
 def infer_ranges(function: Function, control: Control) -> Decisions:
@@ -131,7 +132,6 @@ class _Analysis:
         return sorted(ends | {end - 1 for end in ends})
 
     def whole_function(self) -> dict[Buffer, Fact]:
-        self.solved.clear()
         self.stores.clear()
         self.block(self.function.body)
         self.path.undo(0)
@@ -302,7 +302,10 @@ class _Analysis:
                 elif isinstance(each, If):
                     used.append(each.condition)
             free = [v for v in dict.fromkeys(used) if v not in defined and v.code != "const"]
-            self.shapes[loop] = _Shape(defined, free, [j for j in jumps if j.target not in scopes])
+            exits = [jump for jump in jumps if jump.target not in scopes]
+            loaded = {each.attribute.buffer for each in defined if each.code == "load"}
+            lists = [self.groups[buffer] for buffer in loaded if buffer.elastic]
+            self.shapes[loop] = _Shape(defined, free, exits, lists)
         return self.shapes[loop]
 
     def round(self, loop: Loop, facts: list[Fact]) -> list[Fact] | None:
@@ -329,7 +332,8 @@ class _Analysis:
             loop, loop.starts, [_within(exactly(0), p.declared) for p in loop.phis]
         )
         count = self.path.fact(loop.count) if loop.count else None
-        inputs = starts, count, [self.path.fact(value) for value in self.shape(loop).free]
+        _, free, _, lists = self.shape(loop)
+        inputs = starts, count, [*map(self.path.fact, free), *map(self.contents.get, lists)]
         if loop in self.solved and self.solved[loop][0] == inputs:
             self.round(loop, self.solved[loop][1])
             return

@@ -101,7 +101,11 @@ class Solver:
         path = self.paths[statement]
         for budget in _STAGES if hard else _STAGES[:1]:
             question = _Question(self, budget)
-            if (answer := question.ask(path, code, a, b)) is None:
+            if (answer := question.ask(path, code, a, b)) is None and hard:
+                question = _Question(self, budget)
+                question.widest_product = 0  # products are what makes it hard, and may not matter
+                answer = question.ask(path, code, a, b)
+            if answer is None:
                 break
             if answer.proved:
                 return answer
@@ -139,7 +143,7 @@ class _Question:
         self.terms: dict[Value, Any] = {}
         self.pending: deque[Value] = deque()
         self.unknown: list[Value] = []
-        self.complete = True
+        self.complete, self.widest_product = True, _WIDEST_PRODUCT
         self.steps_left = budget
 
     def ask(self, path: Step | None, code: str, a: Value, b: Value) -> Outcome | None:
@@ -253,7 +257,7 @@ class _Question:
                 self.unknown.append(value)
                 continue
             width = max(each.fact.bits for each in (value, *operands)) + 2
-            if value.code in ("mul", "square", "div", "mod") and width > _WIDEST_PRODUCT:
+            if value.code in ("mul", "square", "div", "mod") and width > self.widest_product:
                 self.unknown.append(value)
                 continue
             count -= 1

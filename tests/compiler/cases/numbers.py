@@ -224,3 +224,8 @@ def vectors_in_a_list_and_an_array(data: bytes, s: bool):
             state.reverse()
         saved[i & 1] = state[0]
     return list(saved[0] + saved[1])
+
+
+@ct.jit
+def divisor_that_is_a_hard_quotient(a: Range[256], b: ct.i64):
+    return 2**64 % (a // (int(b) or 1) or 1)
