@@ -30,6 +30,7 @@ from ctpy.frontend.values import (
     Marker,
     Number,
     Part,
+    Pieces,
     Sequence,
     Span,
     Struct,
@@ -69,6 +70,8 @@ PURE = frozenset(
 def _len(t: Tracer, x: Any, /) -> Any:
     if memory.is_sequence(x):
         return number(memory.length(t, x))
+    if isinstance(x, Pieces):
+        return _len(t, x.starts)
     if isinstance(x, Span | Part):
         return number(x.length)
     if isinstance(x, Table | Vector):

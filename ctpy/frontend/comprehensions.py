@@ -7,10 +7,10 @@ import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ctpy.frontend import captured, expressions, grids, iteration, sequences, statements
+from ctpy.frontend import captured, expressions, grids, iteration, pieces, sequences, statements
 from ctpy.frontend.flow import Label, Tracer
 from ctpy.frontend.scoping import names_of
-from ctpy.frontend.values import UNBOUND, Box, Broken, Closure, Frame, Lazy, Sequence, Table
+from ctpy.frontend.values import UNBOUND, Box, Closure, Frame, Lazy, Sequence, Table
 
 _Node = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _MOST_ROWS = 6000  # operations that are spent on making rows one by one
@@ -21,19 +21,20 @@ def evaluate(t: Tracer, node: _Node) -> Any:
     expressions.locate(t, node)
     if isinstance(node, ast.GeneratorExp):
         return Lazy("generator", (Closure(node, t.frame, Box(())), source))
-    if t.grids and t.position in t.grids and (rows := iteration.indexed(t, source)):
+    wanted, (first, *rest) = (t.grids or {}).get(t.position), node.generators
+    if wanted in (bytes, bytearray):
+        made = pieces.empty(wanted)
+        run(t, node, t.frame, source, lambda piece: pieces.extend(t, made, (piece,)))
+        return made
+    if wanted and not (rest or first.ifs) and (rows := iteration.indexed(t, source)):
         return grids.build(t, _mapped(t, node, t.frame, rows))
     result, start = Sequence(list, ()), t.emitted
-    simple = isinstance(node, ast.ListComp) and len(node.generators) == 1
-    if simple and not node.generators[0].ifs and t.position not in (t.grids or ()):
-        result.site = t.position
+    result.site = t.position if isinstance(node, ast.ListComp) else None
 
     def add(item: Any) -> None:
-        rows = result.contents
-        if grids.is_row(item):
-            costly = isinstance(rows, tuple) and len(rows) > 4 and t.emitted - start > _MOST_ROWS
-            if costly or isinstance(rows, Broken) and not t.trials:
-                grids.ask_for(t, result)
+        many = isinstance(result.contents, tuple) and len(result.contents) > 4
+        if many and grids.is_row(item) and t.emitted - start > _MOST_ROWS:
+            grids.ask_for(t, result)
         sequences.append(t, result, item)
 
     run(t, node, t.frame, source, add)

@@ -13,6 +13,7 @@ from ctpy.frontend.values import (
     Grid,
     Number,
     Part,
+    Pieces,
     Region,
     Row,
     Sequence,
@@ -245,6 +246,8 @@ def require_public(t: Tracer, x: Any, what: str) -> None:
         for field, value in zip(x.type.fields, x.fields, strict=True):
             if field.label != "secret":
                 require_public(t, value, what)
+    elif isinstance(x, Pieces):
+        require_public(t, (x.data, x.lengths), what)
     elif isinstance(x, Grid | Row):
         require_public(t, x.base, what)
         t.emit("public", x.start, x.length, attribute=(what, None))

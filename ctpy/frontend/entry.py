@@ -54,18 +54,18 @@ def trace(
     """The function's body is one scope, whose end is the successful return."""
     node, file = parse(python), python.__code__.co_filename
 
-    def attempt(sites: set[Position] | None) -> Function:
+    def attempt(sites: dict[Position, type] | None) -> Function:
         function = Function(python.__name__, Position(file, node.lineno, node.col_offset))
         t = Tracer(function, target, Frame({}, None, python, options, None), sites)
         _trace(t, python, signature, constants)
         return function
 
-    sites: set[Position] = set()
+    sites: dict[Position, type] = {}
     while True:
         try:
             return attempt(sites)
         except grids.Wanted as wanted:
-            sites.add(wanted.site)
+            sites[wanted.site] = wanted.kind
         except UnsupportedError as error:
             if not sites or is_past_limit(error):
                 raise

@@ -17,6 +17,7 @@ from ctpy.frontend import (
     iteration,
     memory,
     operators,
+    pieces,
     statements,
     structs,
 )
@@ -33,6 +34,7 @@ from ctpy.frontend.values import (
     Method,
     Number,
     Part,
+    Pieces,
     Sequence,
     Slice,
     Span,
@@ -92,6 +94,8 @@ def truth(t: Tracer, x: Any) -> Value:
         t.mistyped("a Vec has no truth value; use ct.select, any() or all()")
     if memory.is_sequence(x) or isinstance(x, Span | Part):
         return t.ne(x.length if isinstance(x, Span | Part) else memory.length(t, x), 0)
+    if isinstance(x, Pieces):
+        return truth(t, x.starts)
     if isinstance(x, Table):
         return constant(bool(x.keys))
     if any(isinstance(getattr(type(x), m, None), FunctionType) for m in ("__bool__", "__len__")):
@@ -170,7 +174,7 @@ def _name(t: Tracer, node: ast.Name) -> Any:
                 t.check(t.negate(holds), UnboundLocalError, message, problem)
         value = t.possible(value)
         if isinstance(value, Broken):
-            t.refuse(*value)
+            t.refuse(value.problem, value.fix)
     return value
 
 
@@ -331,11 +335,11 @@ def _yield(t: Tracer, node: ast.Yield | ast.YieldFrom) -> None:
 
 
 def _formatted(t: Tracer, node: ast.JoinedStr) -> str | Text:
-    pieces: list[str] = []
+    texts: list[str] = []
     details: list[Any] = []
     for part in node.values:
         if not isinstance(part, ast.FormattedValue):
-            pieces.append(_literal(evaluate(t, part)))
+            texts.append(_literal(evaluate(t, part)))
             continue
         value = evaluate(t, part.value)
         specification = evaluate(t, part.format_spec) if part.format_spec else ""
@@ -345,23 +349,30 @@ def _formatted(t: Tracer, node: ast.JoinedStr) -> str | Text:
         ):
             shown = {ord("r"): repr, ord("s"): str, ord("a"): ascii}.get(part.conversion)
             text = t.evaluate(lambda: format(shown(known) if shown else known, specification))  # noqa: B023
-            pieces.append(_literal(text))
+            texts.append(_literal(text))
         elif isinstance(value, Number) and isinstance(specification, str):
             t.evaluate(lambda: format(0, specification))  # noqa: B023
-            pieces.append(f"{{{len(details)}:{specification}}}")
+            texts.append(f"{{{len(details)}:{specification}}}")
             details.append(value)
         else:
-            pieces.append("...")
+            texts.append("...")
             details.append(0)
-    return Text("".join(pieces), tuple(details)) if details else "".join(pieces).format()
+    return Text("".join(texts), tuple(details)) if details else "".join(texts).format()
 
 
 def _literal(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-def _list(t: Tracer, node: ast.List) -> Sequence:
-    return Sequence(list, elements(t, node.elts))
+def _list(t: Tracer, node: ast.List) -> Sequence | Pieces:
+    made = Sequence(list, elements(t, node.elts))
+    locate(t, node)
+    if (kind := (t.grids or {}).get(t.position)) in (bytes, bytearray):
+        held = pieces.empty(kind)
+        pieces.extend(t, held, made)
+        return held
+    made.site = t.position
+    return made
 
 
 _RULES: dict[type, Callable[[Tracer, Any], Any]] = {

@@ -75,11 +75,11 @@ class Tracer(Builder):
     """The state of one trace."""
 
     def __init__(
-        self, function: Function, target: Target, frame: Frame, grids: set[Position] | None
+        self, function: Function, target: Target, frame: Frame, grids: dict[Position, type] | None
     ) -> None:
         super().__init__(function.body, function.position)
         self.function, self.target, self.frame = function, target, frame
-        self.grids = grids  # the comprehensions that make one; None if no more may be asked for
+        self.grids = grids  # the nested lists that go in memory; None if none may
         self.steps = 0
         self.calls: list[Any] = []  # the definitions that are running
         self.lifted: dict[int, tuple[Any, Any]] = {}  # captured objects, by identity
@@ -321,7 +321,7 @@ class Tracer(Builder):
         """Apply `action` to `value`, or to each of its options in turn."""
         value = self.possible(value)
         if isinstance(value, Broken):
-            self.refuse(*value)
+            self.refuse(value.problem, value.fix)
         if not isinstance(value, Choice):
             return action(value)
         (condition, first), *rest = value.options

@@ -21,16 +21,17 @@ _MOVED = Broken("this list has become a row of a list in memory", "Reach it thro
 
 
 class Wanted(Exception):
-    """Start again, with a grid for the comprehension at this position."""
+    """Start again. The list that is made at `site` goes in memory, and its items are a `kind`."""
 
-    def __init__(self, site: Position) -> None:
-        self.site = site
+    def __init__(self, site: Position, kind: type) -> None:
+        self.site, self.kind = site, kind
 
 
-def ask_for(t: Tracer, rows: Any) -> None:
-    """Have `rows` made a grid instead, if a comprehension made it and grids are allowed."""
+def ask_for(t: Tracer, rows: Any, kind: type = list) -> None:
+    """Start again, unless `rows` has had its chance."""
     if isinstance(rows, Sequence) and rows.site and t.grids is not None and not t.sketching:
-        raise Wanted(rows.site)
+        if rows.site not in t.grids:
+            raise Wanted(rows.site, kind)
 
 
 def is_row(x: Any) -> bool:

@@ -27,6 +27,7 @@ from ctpy.frontend.values import (
     Grid,
     Lazy,
     Number,
+    Pieces,
     Row,
     Sequence,
     Struct,
@@ -64,8 +65,8 @@ def _declassify(t: Tracer, x: Any, /) -> Any:
         return t.each(public, lambda option: _declassify(t, option))
     if isinstance(x, tuple):
         return tuple.__new__(type(x), (_declassify(t, each) for each in x))
-    if isinstance(x, Grid | Row):
-        t.refuse("a nested list in memory cannot be declassified", "Declassify its items.")
+    if isinstance(x, Grid | Row | Pieces):
+        t.refuse(f"a {describe(x)} cannot be declassified", "Declassify its items.")
     if not isinstance(x, Sequence | View | Struct):
         return x
     # Python gives the same object back, but only the copy is public.

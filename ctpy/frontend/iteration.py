@@ -17,6 +17,7 @@ from ctpy.frontend import (
     grids,
     loops,
     memory,
+    pieces,
     sequences,
     vectors,
 )
@@ -26,6 +27,7 @@ from ctpy.frontend.values import (
     Choice,
     Grid,
     Lazy,
+    Pieces,
     Row,
     Sequence,
     Span,
@@ -93,6 +95,8 @@ def indexed(t: Tracer, x: Any) -> Walk | None:
         return Walk(x.length, lambda i: number(t.add(start, t.mul(i, step))))
     if isinstance(x, Grid | Row):
         return Walk(x.length, functools.partial(grids.item, t, x))
+    if isinstance(x, Pieces):
+        return _walk(t, x.starts)._replace(get=functools.partial(pieces.item, t, x))
     if isinstance(x, Lazy):
         return _indexed_iterator(t, x)
     if vectors.is_vector(x):

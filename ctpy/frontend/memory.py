@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ctpy.frontend import conversion, storage
+from ctpy.frontend import conversion, grids, storage
 from ctpy.frontend.flow import Tracer
 from ctpy.frontend.storage import Contents
 from ctpy.frontend.values import (
@@ -64,7 +64,9 @@ def contents(t: Tracer, x: Sequence | tuple[Any, ...] | bytes) -> Contents:
     if not isinstance(x, Sequence):
         return tuple(x)
     if isinstance(x.contents, Broken):
-        t.refuse(*x.contents)
+        if x.contents.items and not t.trials:  # else unrolling may yet find its length
+            grids.ask_for(t, x, x.contents.items)
+        t.refuse(x.contents.problem, x.contents.fix)
     return x.contents  # type: ignore[no-any-return]
 
 

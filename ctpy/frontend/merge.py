@@ -25,6 +25,7 @@ from ctpy.frontend.values import (
     Marker,
     Number,
     Part,
+    Pieces,
     Record,
     Region,
     Sequence,
@@ -47,8 +48,7 @@ _SETTLING = 5  # samples of a loop, after which its lists are taken to change th
 _EXTENT = between(0, MAX_BYTES)
 UNEVEN = Broken(
     "this list's length is not known when compiling, and its items are not all numbers",
-    "Give it the same length on every path, or keep the items in an Array. Gather bytes with +=, "
-    'or with b"".join of a generator expression.',
+    "Give it the same length on every path, or keep the items in an Array.",
 )
 _EARLIER = Broken(
     "this function was defined in an earlier round of a loop", "Define it before the loop."
@@ -65,8 +65,8 @@ def _anchor(value: Any) -> Sequence | None:
     """The mutable object that `value` is, or looks into."""
     if isinstance(value, Struct):
         return _anchor(value.fields[0])
-    if isinstance(value, Part):
-        return value.base
+    if isinstance(value, Part | Pieces):
+        return value.base if isinstance(value, Part) else value.data
     return value if isinstance(value, Sequence) and value.kind is not bytes else None
 
 
@@ -311,7 +311,8 @@ class Merger:
         objects = [x for x in samples if isinstance(x, Sequence)]
         merged = Sequence(objects[0].kind if objects else bytes, ())
         merged.copied = True
-        self.signature.append(merged.kind)
+        merged.readonly = next((x.readonly for x in objects if x.readonly), "")
+        self.signature += merged.kind, merged.readonly
         if merged.kind is not bytes:
             near = (a for x in objects for a in aliases.around(x))
             others = {a for a in near if a.serial < self.boundary or aliases.is_crowded(a)}
@@ -343,7 +344,9 @@ class Merger:
         known = {storage.length_of(x).constant for x in present}
         self.uneven |= kind is list and len(known - {None}) > 1
         if item is None:
-            return UNEVEN
+            shapes = [_shape(x) for row in present if type(row) is tuple for x in row]
+            nested = (shape for shape in shapes if shape in (list, bytes, bytearray))
+            return UNEVEN._replace(items=next(nested, None))
         length = self._phi(self._parts(samples, storage.length_of), _EXTENT)
         regions = [x for x in present if isinstance(x, Region)]
         if (

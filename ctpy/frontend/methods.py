@@ -14,6 +14,7 @@ from ctpy.frontend import (
     iteration,
     memory,
     packing,
+    pieces,
     prelude,
     sequences,
     tables,
@@ -21,6 +22,7 @@ from ctpy.frontend import (
 from ctpy.frontend.flow import Tracer
 from ctpy.frontend.values import (
     BYTE,
+    Pieces,
     Sequence,
     Slice,
     Table,
@@ -60,6 +62,8 @@ def call(t: Tracer, x: Any, /, *arguments: Any, name: str, **named: Any) -> Any:
         rules = _INTEGER
     elif isinstance(x, Table):
         rules = _DICT
+    elif isinstance(x, Pieces):
+        rules = pieces.METHODS
     elif isinstance(x, View):
         rules = _ARRAY if x.kind == "array" else _MEMORYVIEW
     elif memory.is_sequence(x):

@@ -12,6 +12,7 @@ from ctpy.frontend import (
     grids,
     iteration,
     memory,
+    pieces,
     prelude,
     sequences,
     tables,
@@ -25,6 +26,7 @@ from ctpy.frontend.values import (
     Choice,
     Grid,
     Number,
+    Pieces,
     Row,
     Sequence,
     Slice,
@@ -68,6 +70,8 @@ def binary(t: Tracer, code: str, a: Any, b: Any, in_place: bool = False) -> Any:
         return _split(t, a, b, lambda left, right: binary(t, code, left, right, in_place))
     if vectors.is_vector(a) or vectors.is_vector(b):
         return vectors.binary(t, code, a, b)
+    if code == "add" and (isinstance(a, Pieces) or isinstance(b, Pieces)):
+        return pieces.add(t, a, b, in_place)
     if in_place and isinstance(a, Sequence) and a.kind is not bytes and code in ("add", "mul"):
         if code == "mul":
             memory.about_to_write(t, a, resize=True)
@@ -214,6 +218,8 @@ def subscript(t: Tracer, x: Any, index: Any) -> Any:
         return sequences.get(t, x, index)
     if isinstance(x, Grid | Row):
         return grids.get(t, x, index)
+    if isinstance(x, Pieces):
+        return pieces.get(t, x, index)
     if isinstance(x, Table):
         return tables.look_up(t, x, index)
     if isinstance(x, Span | range | Vec | Vector) and is_number(index):

@@ -61,7 +61,7 @@ def deliver(t: Tracer, x: Any, said: Declared) -> Layout:
 def _deliver(t: Tracer, x: Any, said: Declared) -> Layout:
     x, type = grids.copy(t, t.possible(x)), said.type
     if isinstance(x, Broken):
-        t.refuse(*x)
+        t.refuse(x.problem, x.fix)
     if isinstance(type, OptionalType) and type.item:
         return _optional(t, x, type.item)
     if isinstance(x, Choice):

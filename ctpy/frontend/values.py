@@ -124,6 +124,7 @@ class Broken(NamedTuple):
 
     problem: str
     fix: str
+    items: type | None = None  # of a list whose length was lost: list, bytes or bytearray
 
 
 class Slice(NamedTuple):
@@ -165,7 +166,7 @@ class Sequence(Box):
         self.borrowed = borrowed  # its memory belongs to the caller or to a struct
         self.copied = False  # it was merged by value
         self.aliases: list[Sequence] = []  # on some path, these are the same object
-        self.site: Position | None = None  # of the comprehension, if it could have made a Grid
+        self.site: Position | None = None  # where it was made, if that could make a Grid or Pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,6 +205,17 @@ class Grid(Part):
 @dataclass(frozen=True, eq=False)
 class Row(Part):
     """One list of a `Grid`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces(Record):
+    """A list of bytes, or of bytearrays, which lie end to end in `data`."""
+
+    kind: type
+    data: Sequence
+    starts: Sequence
+    lengths: Sequence
+    dynamic = ("data", "starts", "lengths")
 
 
 @dataclass(frozen=True, eq=False)
@@ -311,6 +323,8 @@ def describe(x: object) -> str:
             return "Array" if x.kind == "array" else x.kind
         case Grid() | Row():
             return "nested list in memory"
+        case Pieces():
+            return f"list of {x.kind.__name__} in memory"
         case Struct():
             return x.type.python.__name__
         case Lazy():

@@ -73,8 +73,9 @@ def _is_small(buffer: Buffer) -> bool:
 
 def _strays(buffer: Buffer, offset: Value) -> bool:
     """The verifier places an unmasked access by its constant part, which may point elsewhere."""
-    ours = buffer.kind in ("local", "constant")
-    return ours and not _constant_part(offset, 8).within(0, buffer.size or 0)
+    if buffer.kind != "local":
+        return buffer.kind == "constant"  # these have no margin, and LLVM moves constants about
+    return not _constant_part(offset, 8).within(0, buffer.size or 0)
 
 
 def _constant_part(value: Value, depth: int) -> Fact:

@@ -7,8 +7,9 @@ import re
 import pytest
 
 import ctpy as ct
-from tests.plain import corners, p256
+from tests.plain import corners, kem, p256
 from tests.plain.entries import ENTRIES
+from tests.primitives import mlkem_oracle
 from tests.random_programs.check import load
 from tests.support import ROOT
 from tests.support.compare import assert_agrees
@@ -16,9 +17,12 @@ from tests.support.inputs import arguments_for
 
 _random = random.Random(0)
 _SORTED = sorted(_random.randrange(2**32) for _ in range(256))
+_EK, _DK = mlkem_oracle.keygen(768, bytes(32), bytes(32))
+_SHARED, _C = mlkem_oracle.encaps(768, _EK, bytes(32))
 
 # Inputs that random ones would miss.
 CALLS = {
+    "kem_decapsulate": [(_DK, _C)],
     "p256_scalar_mult": [(k,) for k in (0, 1, 2, p256.N - 1, p256.N, p256.N + 2)],
     "pkcs7_padding_length": [(bytes(16 - n) + bytes([n]) * n,) for n in range(17)],
     "tlscbc_extract_mac": [
@@ -49,6 +53,10 @@ def test_hashes_agree_with_hashlib():
         assert ENTRIES["sha256_sha256"](message) == hashlib.sha256(message).digest()
         assert ENTRIES["md5_md5"](message) == hashlib.md5(message).digest()
         assert ENTRIES["keccak_sha3_256"](message) == hashlib.sha3_256(message).digest()
+
+
+def test_the_textbook_kem_is_ml_kem():
+    assert kem.decapsulate(_DK, _C) == _SHARED
 
 
 def test_published_vectors(vectors):

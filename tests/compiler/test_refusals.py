@@ -350,6 +350,32 @@ def exception_with_its_own_arguments(n: Public[Byte]):
         raise Rejected("n", 9)  # here
 
 
+@refused(Unsupported, "list of run-time length")
+def block_written_after_it_is_listed(data: bytes):
+    blocks, block = [], bytearray(2)
+    for byte in data:
+        block[0] = byte  # here
+        blocks.append(block)
+    return b"".join(blocks)
+
+
+@refused(Unsupported, "list of run-time length")
+def block_written_a_round_after_it_is_listed(data: bytes):
+    blocks, block = [], bytearray(2)
+    for byte in data:
+        block[0] = byte  # here
+        block = bytearray(2)
+        blocks.append(block)
+    return b"".join(blocks)
+
+
+@refused(Unsupported, "list of run-time length")
+def block_written_through_its_list(data: bytes):
+    blocks = [data[i : i + 2] for i in range(len(data))]
+    blocks[0][0] = 1  # here
+    return b"".join(blocks)
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_refused_at_its_line(name):
     function, error, mentions = CASES[name]

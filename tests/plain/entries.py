@@ -9,6 +9,7 @@ from tests.plain import (
     ed25519,
     fields,
     keccak,
+    kem,
     kyberbits,
     md5,
     ntt,
@@ -120,6 +121,11 @@ def fields_ghash(key: Bytes[16], data: bytes):
 @ct.jit
 def keccak_sha3_256(message: bytes):
     return keccak.sha3_256(message)
+
+
+@ct.jit
+def kem_decapsulate(dk: Bytes[2400], c: Public[Bytes[1088]]):
+    return kem.decapsulate(dk, c)
 
 
 @ct.jit

@@ -323,7 +323,9 @@ class Program(Expressions):
 
     def rebuild(self, depth):
         """Give a local sequence's name to a new one, or reorder it in place."""
-        sequence = self.place("list", "array", where=lambda v: v.name[0] == "v")
+        sequence = self.place(
+            "list", "array", where=lambda v: v.name[0] == "v" and "[" not in v.name
+        )
         if not sequence:
             return None
         if sequence.kind == "array":

@@ -123,3 +123,38 @@ def rank(matrix: Array[Array[Range[2], 4], 4]):
                     m[r] = [a ^ b for a, b in zip(m[r], m[found])]
             found += 1
     return found
+
+
+def scramble(key, block):
+    return bytes(5 * x + k & 255 for x, k in zip(block[1:] + block[:1], key))
+
+
+def blocks_of(data):
+    return [data[at : at + 16] for at in range(0, len(data), 16)]
+
+
+@ct.jit
+def chained_blocks(key: Bytes[16], iv: Bytes[16], data: bytes):
+    out = [bytes(iv)]
+    for block in blocks_of(data + b"\x80"):
+        out.append(scramble(key, bytes(a ^ b for a, b in zip(block, out[-1]))))
+    return b"".join(out), len(out)
+
+
+@ct.jit
+def blocks_by_index(data: bytes, i: Public[Range[-3, 4]]):
+    blocks = blocks_of(data)
+    return bool(blocks), b"|".join(reversed(blocks)), blocks[i]
+
+
+@ct.jit
+def blocks_beside_their_predecessors(iv: Bytes[16], data: bytes):
+    blocks, out = blocks_of(data), []
+    for before, block in zip([iv[:]] + blocks[:-1], blocks):
+        out += [scramble(before, block)]
+    return b"".join(out)
+
+
+@ct.jit
+def blocks_that_a_public_test_keeps(data: bytes, keep: Public[Range[256]]):
+    return b"".join([data[i : i + 3] for i in range(len(data)) if keep >> i % 8 & 1])

@@ -310,6 +310,12 @@ def unhardened_indices_with_a_negative_part(i: Public[Range[1000, 1012]], data: 
     return copy[steps[i - 1000]]
 
 
+@ct.jit(spectre=False)
+def unhardened_key_that_is_also_its_index(i: Public[Range[16]]):
+    routes = {0: 2, 2: 719, 11: 230, 8: 581, 9: 985}
+    return routes.get(routes.get(i - 2, 0) - 2, 0)
+
+
 @ct.jit
 def vector_that_a_loop_keeps(data: Public[Bytes[8]], rounds: Few, x: Byte):
     v = ct.load(ct.Vec[ct.u64, 1], data)
