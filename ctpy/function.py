@@ -154,7 +154,7 @@ class Function(Generic[_R]):
 
     @debugging.short_errors
     def inspect_ir(self) -> str:
-        """The program after every pass: no secret decides a branch or an address in it."""
+        """The linearised program, with each value's label and range. No branch in it is secret."""
         from ctpy import listing, pipeline
 
         return listing.Text(self._default().compiled(pipeline.ir_text))

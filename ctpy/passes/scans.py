@@ -26,6 +26,7 @@ _PERMUTE = {
     8: Native("llvm.x86.avx2.permd", 32, (32,) * 3),
     16: Native("llvm.x86.avx512.permvar.si.512", 64, (32,) * 3),
 }
+_PERMUTE_TWO = Native("llvm.x86.avx512.vpermi2var.d.512", 64, (32,) * 4)
 
 
 class Scans:
@@ -177,28 +178,34 @@ def _load_by_vectors(
     else:
         blank = [b.splat(type, 0)] * place.rows
         rows = b.repeat(place.groups, keep, blank, unroll=4 * _UNROLLED // max(place.rows, 4))
-    for bit in range(_log(type.length), _log(type.length * place.rows)):
-        top = b.op("shl", place.word, b.splat(type, 31 - bit))
-        odd, pairs = b.op("shr", top, b.splat(type, 31)), zip(rows[::2], rows[1::2], strict=True)
-        rows = [_blend(b, odd, second, first) for first, second in pairs]
-    value = _from_row(b, place, rows[0], access.size)
+    value = _pick(b, place, rows, access.size)
     return b.low(b.op("shr", value, place.bit), 8 * access.size), place.rest(b, window)
 
 
-def _from_row(b: Builder, place: _Place, row: Value, size: int) -> Value:
-    """The word, or the two words, that hold the item."""
+def _pick(b: Builder, place: _Place, rows: list[Value], size: int) -> Value:
+    """From a group: the word, or the two words, that hold the item."""
     type, lane = place.type, (u64 if size == 8 else u32).type
-    items = VecType(lane, type.size // lane.size)
-    if permute := _PERMUTE.get(type.length):
-        halves = vector_constant(type, (0, 1) * (type.length // 2))
-        picks = b.op("or", place.word, halves) if size == 8 else place.word
-        row = b.pure("native", row, picks, attribute=permute, vector=type)
-        row = b.pure("bitcast", row, vector=items)
-    else:
+    items, halves = VecType(lane, type.size // lane.size), (0, 1) * (type.length // 2)
+    picks = b.op("or", place.word, vector_constant(type, halves)) if size == 8 else place.word
+    by_pairs = type.size == 64 and len(rows) > 1
+    if by_pairs:
+        pairs = zip(rows[::2], rows[1::2], strict=True)
+        rows = [
+            b.pure("native", x, picks, y, attribute=_PERMUTE_TWO, vector=type) for x, y in pairs
+        ]
+    for bit in range(_log(type.length) + by_pairs, _log(type.length * place.rows)):
+        top = b.op("shl", place.word, b.splat(type, 31 - bit))
+        odd, pairs = b.op("shr", top, b.splat(type, 31)), zip(rows[::2], rows[1::2], strict=True)
+        rows = [_blend(b, odd, second, first) for first, second in pairs]
+    (row,) = rows
+    if type.length not in _PERMUTE:
         row = b.pure("bitcast", b.op("and", row, place.in_lanes(b, size)), vector=items)
         for apart in range(1, items.length // 2 + 1):
             order = tuple(i ^ apart for i in range(items.length))
             row = b.op("or", row, b.pure("shuffle", row, row, attribute=order, vector=items))
+    elif not by_pairs:
+        row = b.pure("native", row, picks, attribute=_PERMUTE[type.length], vector=type)
+    row = b.pure("bitcast", row, vector=items)
     return b.pure("lane", row, attribute=0, fact=between(lane.lo, lane.hi))
 
 

@@ -1,0 +1,27 @@
+"""A secret index reaches every item of tables of many shapes, on every target."""
+
+import random
+
+import pytest
+
+import ctpy as ct
+from ctpy import Array, Range, i16, u8, u32, u64
+from tests.support.compare import assert_agrees
+
+LENGTHS = (5, 8, 16, 24, 37, 64, 100, 256, 600)
+
+
+@pytest.mark.parametrize("item", [u8, i16, u32, u64])
+def test_each_item_is_read_and_written(item, any_target):
+    @ct.jit
+    def visit(table: Array[item, 600], seen: Array[item, sum(LENGTHS)], shift: Range[600]):
+        done = 0
+        for length in ct.unroll(LENGTHS):
+            for i in range(length):
+                seen[done + i] = table[(i + shift) % length]
+                table[(7 * i + shift) % length] += i
+            done += length
+
+    source = random.Random(0)
+    table = [int(item(source.getrandbits(64))) for _ in range(600)]
+    assert_agrees(visit, [(table, [0] * sum(LENGTHS), 77)], [any_target])
