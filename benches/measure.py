@@ -35,7 +35,7 @@ class Row:
         for position, (label, samples) in enumerate(self.samples.items()):
             ratio = f" ({self.ratio_to(label):.2f}x)" if position and self.ratio else ""
             cells.append(f"{label} {_amount(statistics.median(samples), self.unit)}{ratio}")
-        return f"{self.name:36}" + "   ".join(cells)
+        return f"{self.name:39} " + "   ".join(cells)
 
 
 Benchmark: TypeAlias = Callable[[], Iterator[Row]]

@@ -10,6 +10,7 @@ import iced_x86
 
 from ctpy.abi.library import read_library
 from ctpy.errors import Position
+from ctpy.verify import explain
 
 
 class Text(str):
@@ -26,11 +27,6 @@ def assembly(library: bytes, lines: Sequence[tuple[int, str, int]]) -> Text:
     body = read_library(library)[0]
     table = sorted(lines, key=lambda row: row[0])
     offsets = [offset for offset, _, _ in table]
-    formatter = iced_x86.Formatter(iced_x86.FormatterSyntax.INTEL)
-    formatter.hex_prefix, formatter.hex_suffix, formatter.uppercase_hex = "0x", "", False
-    formatter.space_after_operand_separator = True
-    formatter.branch_leading_zeros = formatter.show_branch_size = False
-    formatter.first_operand_char_index = 8
     text, shown = [], None
     code = library[body.address : body.address + body.size]
     for instruction in iced_x86.Decoder(64, code, ip=body.address):
@@ -38,5 +34,6 @@ def assembly(library: bytes, lines: Sequence[tuple[int, str, int]]) -> Text:
         if row >= 0 and table[row][2] and table[row][1:] != shown:
             shown = table[row][1:]
             text.append(f"; {Position(*shown).place}  {linecache.getline(*shown).strip()}")
-        text.append(f"  {instruction.ip:6x}  {formatter.format(instruction)}")
+        name, _, operands = explain.text(instruction).partition(" ")
+        text.append(f"  {instruction.ip:6x}  {name:7} {operands}".rstrip())
     return Text("\n".join(text))

@@ -31,8 +31,9 @@ from ctpy.ir.nodes import (
     walk,
 )
 from ctpy.limits import limit
-from ctpy.passes.drift import MOST_ROUNDS, Drift, Drifts, Scales, find_pace
+from ctpy.passes.drift import MOST_ROUNDS, Drift, Drifts, find_pace
 from ctpy.passes.labels import Control
+from ctpy.passes.lists import Lists
 
 Decisions = dict[Statement, bool]  # branches and checks whose condition is the same on every call
 
@@ -52,7 +53,7 @@ class _Shape(NamedTuple):
     defined: set[Value]
     free: list[Value]
     exits: list[Jump]
-    lists: list[Buffer]  # the groups that it loads from
+    lists: list[Buffer]  # that it loads from
 
 
 def infer_ranges(function: Function, control: Control) -> Decisions:
@@ -89,37 +90,33 @@ class _Analysis:
         self.committed: dict[Loop, list[Fact] | None] = {}  # its phis, at its `round`
         self.work = 0
         self.loops: list[Loop] = []
-        self.groups = _list_groups(function)
-        self.contents: dict[Buffer, Fact] = {}
-        self.stores: dict[Value, tuple[Fact, int]] = {}  # what each may store, and how many times
-        self.depth: dict[Buffer, int] = {}
+        self.lists = Lists(function, self.flows, self.loop_of)
 
     def run(self) -> Decisions:
         attempts: Counter[Buffer] = Counter()
+        lists, contents = self.lists, self.lists.contents
         while True:
             stored = self.whole_function()
             grown = {
-                b: f
-                for b, f in stored.items()
-                if f.join(self.contents.get(b, f)) != self.contents.get(b)
+                b: f for b, f in stored.items() if f.join(contents.get(b, f)) != contents.get(b)
             }
             if not grown:
                 break
             landmarks = self.landmarks(self.function.body)
             for buffer, fact in grown.items():
-                old = self.contents.get(buffer, fact)
-                self.contents[buffer] = _widened(old, fact, attempts[buffer] - 1, landmarks)
+                old = contents.get(buffer, fact)
+                contents[buffer] = _widened(old, fact, attempts[buffer] - 1, landmarks)
                 attempts[buffer] += 1
         for step in range(len(stored) + 2):
-            if step > 1 and all(fact.bounded for fact in self.contents.values()):
+            if step > 1 and all(fact.bounded for fact in contents.values()):
                 break
-            tighter = {b: self.contents[b].meet(f).meet(self.drifted(b)) for b, f in stored.items()}
-            if all(fact == self.contents[buffer] for buffer, fact in tighter.items()):
+            tighter = {b: contents[b].meet(f).meet(lists.drifted(b)) for b, f in stored.items()}
+            if all(fact == contents[buffer] for buffer, fact in tighter.items()):
                 break
-            self.contents |= tighter
+            contents |= tighter
             stored = self.whole_function()
-        for buffer, group in self.groups.items():
-            buffer.contents = self.contents.get(group, exactly(0))
+        for buffer in lists.groups:
+            buffer.contents = lists.items(buffer)
         for loop in self.shapes:
             loop.derived = None if loop.limited else loop.rounds
         return self.decisions
@@ -132,48 +129,10 @@ class _Analysis:
         return sorted(ends | {end - 1 for end in ends})
 
     def whole_function(self) -> dict[Buffer, Fact]:
-        self.stores.clear()
+        self.lists.stores.clear()
         self.block(self.function.body)
         self.path.undo(0)
-        stored: dict[Buffer, Fact] = {}
-        for operation, (fact, _) in self.stores.items():
-            group = self.groups[operation.attribute[0]]
-            stored[group] = fact.join(stored.get(group, fact))
-        return stored
-
-    def drifted(self, group: Buffer) -> Fact:
-        """A list's range, from how often each store runs and how much it adds to an item."""
-
-        def is_item(value: Value) -> bool:
-            return value.code == "load" and self.groups.get(value.attribute.buffer) is group
-
-        drifts = Drifts(is_item, self.flows, self.loop_of, lambda _: True)
-        start: list[Fact] = []
-        up = down = 0
-        for operation, (fact, times) in self.stores.items():
-            if self.groups[operation.attribute[0]] is group:
-                reset, step = (
-                    drifts.of(operation.arguments[1]) if operation.code == "store" else (fact, None)
-                )
-                start += [reset if step else fact] if reset else []
-                if step:
-                    up, down = up + max(step.hi, 0) * times, down + min(step.lo, 0) * times
-        first = functools.reduce(Fact.join, start or [exactly(0)])
-        fact = between(first.lo + down, first.hi + up)
-        return (
-            fact if fact.bounded else self.scaled(group, Scales(is_item, self.flows, self.loop_of))
-        )
-
-    def scaled(self, group: Buffer, scales: Scales) -> Fact:
-        """The same for stores that add items together, as prefix sums do."""
-        factor, extra = 1, 0
-        for operation, (_, times) in self.stores.items():
-            if self.groups[operation.attribute[0]] is group and operation.code == "store":
-                own, added = scales.of(operation.arguments[1])
-                if own > 1 and times * own.bit_length() > limit("integer width"):
-                    return ANYTHING
-                factor, extra = factor * (own**times if own > 1 else 1), extra + added * times
-        return between(-(extra * factor), extra * factor)
+        return self.lists.stored()
 
     def block(self, block: Block) -> bool:
         """Whether control may fall out of it."""
@@ -219,14 +178,12 @@ class _Analysis:
                 counter = self.path.fact(loop.phis[0]).meet(between(0, loop.rounds - 1))
                 self.path.set(loop.phis[0], counter if counter.lo <= counter.hi else exactly(0))
         elif code == "allocate":
-            self.depth[each.attribute] = len(self.loops)
+            self.lists.depth[each.attribute] = len(self.loops)
         elif code in ("store", "fill") and each.attribute.buffer.elastic:
-            self.stores[each] = (facts[1] if code == "store" else exactly(0), self.times(each))
+            self.lists.note_store(each, facts[1] if code == "store" else exactly(0), self.loops)
         elif code == "load":
             buffer = each.attribute.buffer
-            fact = (
-                self.contents.get(self.groups[buffer], exactly(0)) if buffer.elastic else ANYTHING
-            )
+            fact = self.lists.items(buffer) if buffer.elastic else ANYTHING
             each.fact = _within(fact, each.declared)
         elif code == "select":
             condition, *arms = each.arguments
@@ -240,14 +197,6 @@ class _Analysis:
         elif result := transfer(code, each.attribute, facts):
             each.fact = _within(result, each.declared) if code == "copy" else result
         return True
-
-    def times(self, store: Value) -> int:
-        group = self.groups[store.attribute.buffer]
-        outermost = min(self.depth.get(b, 0) for b, g in self.groups.items() if g is group)
-        total = 1
-        for loop in self.loops[outermost:]:
-            total *= MOST_ROUNDS if loop.rounds is None else loop.rounds + 1
-        return total
 
     def decide(
         self, statement: Statement, condition: Value, holds: bool, enforced: bool, other: bool
@@ -304,7 +253,7 @@ class _Analysis:
             free = [v for v in dict.fromkeys(used) if v not in defined and v.code != "const"]
             exits = [jump for jump in jumps if jump.target not in scopes]
             loaded = {each.attribute.buffer for each in defined if each.code == "load"}
-            lists = [self.groups[buffer] for buffer in loaded if buffer.elastic]
+            lists = [buffer for buffer in loaded if buffer.elastic]
             self.shapes[loop] = _Shape(defined, free, exits, lists)
         return self.shapes[loop]
 
@@ -333,7 +282,7 @@ class _Analysis:
         )
         count = self.path.fact(loop.count) if loop.count else None
         _, free, _, lists = self.shape(loop)
-        inputs = starts, count, [*map(self.path.fact, free), *map(self.contents.get, lists)]
+        inputs = starts, count, [*map(self.path.fact, free), *map(self.lists.items, lists)]
         if loop in self.solved and self.solved[loop][0] == inputs:
             self.round(loop, self.solved[loop][1])
             return
@@ -489,15 +438,3 @@ def _within(fact: Fact, bound: Fact) -> Fact:
         return fact
     met = fact.meet(bound)
     return met if met.lo <= met.hi else bound
-
-
-def _list_groups(function: Function) -> dict[Buffer, Buffer]:
-    """For each list in memory, the one that stands for all that are copied to or from it."""
-    groups: dict[Buffer, Buffer] = {b: b for b in function.buffers if b.elastic}
-    for each in walk(function.body):
-        if isinstance(each, Value) and each.code == "allocate" and each.attribute.elastic:
-            groups[each.attribute] = each.attribute
-        elif isinstance(each, Value) and each.code == "move" and each.attribute.target.elastic:
-            target, source = (groups[buffer] for buffer in each.attribute[:2])
-            groups = {b: source if group is target else group for b, group in groups.items()}
-    return groups

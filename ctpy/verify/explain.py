@@ -36,6 +36,7 @@ def text(instruction: Instruction) -> str:
     formatter = Formatter(FormatterSyntax.INTEL)
     formatter.hex_prefix, formatter.hex_suffix, formatter.uppercase_hex = "0x", "", False
     formatter.space_after_operand_separator, formatter.branch_leading_zeros = True, False
+    formatter.show_branch_size = False
     return formatter.format(instruction)
 
 
