@@ -9,9 +9,10 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import x25519 as theirs
 
 import ctpy as ct
+from ctpy.abi.targets import Target
 from ctpy.primitives import X25519PrivateKey, X25519PublicKey, x25519
 from ctpy.primitives import _x25519_lanes as lanes
-from tests.support import CPU_FEATURES, NATIVE_TARGETS
+from tests.support import CPU_FEATURES, NATIVE_TARGETS, TARGETS
 from tests.support.run import run_on
 
 P = 2**255 - 19
@@ -43,7 +44,8 @@ def test_a_thousand_iterations():
     assert k.hex() == "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51"
 
 
-def test_edge_points(any_target):
+@pytest.mark.parametrize("target", [*TARGETS, Target("avx512")], ids=str)
+def test_edge_points(target):
     """Unreduced ones, those with the top bit set, and runs of ones and zeros at limb boundaries."""
     source = random.Random(0)
     points = [*range(2, 10), *range(P - 4, P - 1), *range(P + 2, 2**255), 2**256 - 1]
@@ -53,7 +55,7 @@ def test_edge_points(any_target):
     scalars = [bytes(32), b"\xff" * 32, b"\xaa" * 32]
     calls = [(source.choice([*scalars, source.randbytes(32)]), encoded(u)) for u in points]
     low = [(scalars[u % 3], encoded(u | top)) for u in LOW_ORDER for top in (0, 2**255)]
-    outcomes = run_on(any_target, x25519.exchange, calls + low)
+    outcomes = run_on(target, x25519.exchange, calls + low)
     want = [expected(*call) for call in calls] + [ValueError] * len(low)
     assert [each.error or each.result for each in outcomes] == want
 
