@@ -341,9 +341,9 @@ class _Analysis:
                 for phi, after in zip(loop.phis, loop.nexts, strict=True)
             ]
             moves = [
-                (phi, reset, step)
+                (phi, reset, step or exactly(0))
                 for phi, (reset, step) in zip(loop.phis, drifts, strict=True)
-                if step and step.bounded and not phi.vector
+                if (step.bounded if step else reset) and not phi.vector
             ]
             loop.steps = {phi: step for phi, reset, step in moves if not reset}
             loop.restarts = {phi: (reset, step) for phi, reset, step in moves if reset}

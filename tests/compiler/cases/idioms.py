@@ -339,3 +339,14 @@ def carry_by_subtraction(x: Range[2**16], rounds: Public[Range[999]]):
         carry = x >> 16
         x -= carry << 16
     return x
+
+
+@ct.jit
+def count_that_an_inner_loop_only_sets(data: bytes, x: Byte):
+    total = 0
+    for byte in data:
+        total += 1
+        while byte > 200:
+            byte -= 7
+            total = x
+    return total
