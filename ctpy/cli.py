@@ -17,12 +17,11 @@ from types import ModuleType
 from typing import Any
 
 import ctpy
+from ctpy.abi.targets import BEST_FIRST
 from ctpy.errors import CompileError
 from ctpy.function import Function
 from ctpy.language.types import VecType
 from ctpy.runtime import cache, cpu, protected
-
-_TARGETS = ("avx512", "avx2", "baseline")
 
 
 class _BadInput(Exception):
@@ -61,14 +60,14 @@ def _parser() -> argparse.ArgumentParser:
     export = command("export", _export)
     export.add_argument("file", type=Path, metavar="FILE.py")
     export.add_argument("-o", "--output", required=True, metavar="libNAME.so")
-    export.add_argument("--target", action="append", choices=_TARGETS, help="default: all three")
+    export.add_argument("--target", action="append", choices=BEST_FIRST, help="default: all three")
     verify = command("verify", _verify)
     verify.add_argument("files", type=Path, nargs="+", metavar="FILE", help="FILE.py or libNAME.so")
-    verify.add_argument("--target", action="append", choices=_TARGETS, help="for FILE.py")
+    verify.add_argument("--target", action="append", choices=BEST_FIRST, help="for FILE.py")
     report = command("report", _report)
     report.add_argument("file", type=Path, metavar="FILE.py")
     report.add_argument("names", nargs="*", metavar="FUNCTION")
-    report.add_argument("--target", choices=_TARGETS)
+    report.add_argument("--target", choices=BEST_FIRST)
     report.add_argument(
         "--format", choices=("text", "json", "html", "ir", "llvm", "asm"), default="text"
     )
@@ -91,7 +90,7 @@ def _export(arguments: argparse.Namespace) -> int:
     }
     if not functions:
         raise _BadInput(f"{arguments.file} has no public ctpy function")
-    ctpy.export(functions, arguments.output, targets=arguments.target or _TARGETS)
+    ctpy.export(functions, arguments.output, targets=arguments.target or BEST_FIRST)
     header = Path(arguments.output).with_suffix(".h")
     print(f"wrote {arguments.output} and {header}: {', '.join(functions)}")
     return 0

@@ -7,6 +7,7 @@ import os
 import sys
 import unicodedata
 from collections.abc import Sequence
+from types import CodeType
 from typing import NamedTuple
 
 
@@ -18,6 +19,11 @@ class Position(NamedTuple):
     start: int = 0
     end: int = -1
     caller: Position | None = None  # the call through which it was reached
+
+    @classmethod
+    def of(cls, code: CodeType) -> Position:
+        """A function's first line."""
+        return cls(code.co_filename, code.co_firstlineno)
 
     @property
     def place(self) -> str:

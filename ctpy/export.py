@@ -16,7 +16,7 @@ from ctpy import debugging
 from ctpy.abi.entry import FIRST_FAILURE, Entry, Failure
 from ctpy.abi.memory import EXPORTED
 from ctpy.abi.status import Status
-from ctpy.abi.targets import REQUIRED
+from ctpy.abi.targets import BEST_FIRST, REQUIRED
 from ctpy.backend import header
 from ctpy.backend.elf import Member, link_all
 from ctpy.errors import Position, UnsupportedError, VerificationError
@@ -24,14 +24,12 @@ from ctpy.function import Function
 from ctpy.options import Adaptive
 from ctpy.verify import verify_library
 
-_BEST_FIRST = ("avx512", "avx2", "baseline")
-
 
 @debugging.short_errors
 def export(
     functions: Iterable[Function] | Mapping[str, Function],
     path: str | os.PathLike[str],
-    targets: Sequence[str] = _BEST_FIRST,
+    targets: Sequence[str] = BEST_FIRST,
 ) -> None:
     """Write `dir/libNAME.so` and `dir/libNAME.h`, with each function as `NAME_function`.
 
@@ -93,13 +91,12 @@ def _named(functions: Any) -> dict[str, Function]:
 def _targets(targets: Sequence[str]) -> list[str]:
     given = [targets] if isinstance(targets, str) else list(targets)
     if not given or not set(given) <= set(REQUIRED):
-        raise ValueError(f"`targets` must be some of {', '.join(map(repr, _BEST_FIRST))}")
-    return [target for target in _BEST_FIRST if target in given]
+        raise ValueError(f"`targets` must be some of {', '.join(map(repr, BEST_FIRST))}")
+    return [target for target in BEST_FIRST if target in given]
 
 
 def _variants(function: Function, targets: Sequence[str]) -> list[Any]:
-    code = function.__wrapped__.__code__
-    position = Position(code.co_filename, code.co_firstlineno)
+    position = Position.of(function.__wrapped__.__code__)
     if isinstance(function._options.max_iterations, Adaptive):
         raise _adaptive(function, position)
     variants: list[Any] = function._variants(targets)

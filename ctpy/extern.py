@@ -182,9 +182,7 @@ class Extern:
 
     @property
     def _position(self) -> Position:
-        return Position(
-            self.__wrapped__.__code__.co_filename, self.__wrapped__.__code__.co_firstlineno
-        )
+        return Position.of(self.__wrapped__.__code__)
 
     @property
     def _slots(self) -> list[Slot]:

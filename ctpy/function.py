@@ -213,10 +213,9 @@ class Function(Generic[_R]):
         parameters = self._python_signature().parameters.values()
         for parameter in parameters:
             if parameter.kind in _STARRED:
-                code = self.__wrapped__.__code__
                 raise UnsupportedError(
                     f"`*{parameter.name}` is for calls between ctpy functions, not from Python",
-                    Position(code.co_filename, code.co_firstlineno),
+                    Position.of(self.__wrapped__.__code__),
                     "Name each parameter, or take an Array.",
                 )
         return [each for each in parameters if each.name not in self._constants]

@@ -12,7 +12,7 @@ from types import FunctionType
 from typing import Literal
 
 from ctpy.abi.entry import Entry
-from ctpy.abi.targets import OPTIONAL, Target
+from ctpy.abi.targets import BEST_FIRST, OPTIONAL, Target
 from ctpy.backend.codegen import object_code
 from ctpy.backend.elf import body_address, link
 from ctpy.backend.frame import lay_out
@@ -165,7 +165,7 @@ def build(request: Request) -> Build:
 def variants(request: Request, target_names: tuple[str, ...]) -> list[tuple[Body, Build]]:
     """For each target, best first: a build for each set of optional features that changes it."""
     found = []
-    for name in sorted(set(target_names), key=list(OPTIONAL).index, reverse=True):
+    for name in sorted(set(target_names), key=BEST_FIRST.index):
         builds: dict[frozenset[str], _Compilation] = {}
         pending, seen = [OPTIONAL[name]], set[frozenset[str]]()
         for extras in pending:
@@ -215,10 +215,7 @@ def _rejection(request: Request, finding: Finding, start: int) -> VerificationEr
 
     def position(address: int) -> Position:
         before = [row for row in lines if row[0] <= address - start and row[2]]
-        code = request.function.__code__
-        return (
-            Position(*before[-1][1:]) if before else Position(code.co_filename, code.co_firstlineno)
-        )
+        return Position(*before[-1][1:]) if before else Position.of(request.function.__code__)
 
     flow = [(position(step.address), step.instruction) for step in reversed(finding.flow)]
     return VerificationError(
@@ -241,8 +238,7 @@ def _deep_recursion(request: Request) -> Iterator[None]:
         try:
             yield
         except RecursionError:
-            code = request.function.__code__
-            position = Position(code.co_filename, code.co_firstlineno)
+            position = Position.of(request.function.__code__)
             raise UnsupportedError("this function nests too deeply to compile", position) from None
         finally:
             sys.setrecursionlimit(before)

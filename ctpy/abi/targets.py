@@ -9,6 +9,7 @@ _AVX2 = _BASELINE | {"ssse3", "sse4.1", "sse4.2", "popcnt", "avx", "avx2", "bmi"
 _AVX512 = _AVX2 | {"avx512f", "avx512vl", "avx512bw", "avx512dq"}
 
 REQUIRED = {"baseline": _BASELINE, "avx2": _AVX2, "avx512": _AVX512}
+BEST_FIRST = ("avx512", "avx2", "baseline")
 
 _AVX2_EXTRAS = frozenset({"aes", "pclmul", "sha", "adx", "vaes", "vpclmulqdq"})
 

@@ -33,7 +33,7 @@ def _find(recipe: Recipe, code: CodeType) -> _Definition:
         _candidates(_walk(module), code)[index].lineno = 0
         if code not in recipe.codes(module):
             return node
-    position = Position(code.co_filename, code.co_firstlineno)
+    position = Position.of(code)
     if found:
         problem = "this lambda cannot be told from another on its line"
         raise UnsupportedError(problem, position, "Give each a line of its own.")

@@ -273,6 +273,9 @@ class Builder:
     def select(self, condition: Operand, a: Operand, b: Operand) -> Value:
         return self.op("select", condition, a, b)
 
+    def select_bits(self, mask: Value, chosen: Value, other: Value) -> Value:
+        return self.op("xor", other, self.op("and", self.op("xor", other, chosen), mask))
+
     def narrow(self, value: Value, fact: Fact) -> Value:
         """`value`, which the caller knows to fit `fact`."""
         if value.code == "const" or value.fact.meet(fact) == value.fact:
@@ -304,6 +307,12 @@ class Builder:
         result = Value("phi", (), None, fact, vector, self.position)
         result.secret = secret
         return result
+
+    def current(self, variable: Value) -> Value:
+        """What was last assigned to a variable of linearised code."""
+        value = self.emit("current", attribute=variable, fact=variable.fact, vector=variable.vector)
+        value.secret = variable.secret
+        return value
 
     # For passes, which build regions from a callback. The results' facts are the caller's word.
 

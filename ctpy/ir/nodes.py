@@ -48,6 +48,9 @@ EFFECTS = frozenset(
     "fence".split()
 )
 
+# How many of an access's first arguments are offsets or sizes.
+MEASURES = {"load": 1, "store": 1, "fill": 2, "move": 3}
+
 
 class Value:
     """An operation, and its result."""
@@ -303,6 +306,10 @@ def incoming(block: Block) -> dict[Value, list[Value]]:
             ):
                 flows[phi] = [start, after]
     return flows
+
+
+def loops_by_phi(block: Block) -> dict[Value, Loop]:
+    return {phi: each for each in walk(block) if isinstance(each, Loop) for phi in each.phis}
 
 
 def written(operation: Value) -> tuple[Buffer, ...]:

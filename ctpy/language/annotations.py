@@ -289,7 +289,7 @@ def signature_of(function: FunctionType) -> Signature:
             what = "the result" if name == "return" else f"`{name}`"
             raise UnsupportedError(
                 f"the annotation of {what} in {function.__name__}() cannot be used: {error}",
-                Position(code.co_filename, code.co_firstlineno),
+                Position.of(code),
                 "Use bool, int, Range, u8 ... i128, Bytes, bytes, Array, a ct.struct or Const.",
             ) from None
 

@@ -9,13 +9,11 @@ from __future__ import annotations
 
 from ctpy.abi.targets import Target
 from ctpy.ir.builder import Builder, rewrite
-from ctpy.ir.nodes import Access, Buffer, Function, Value, constant
+from ctpy.ir.nodes import MEASURES, Access, Buffer, Function, Value, constant
 from ctpy.passes.copying import Copying, blend
 from ctpy.passes.exits import extent
 from ctpy.passes.linearise import placeholder
 from ctpy.passes.scans import Scans
-
-_MEASURES = {"load": 1, "store": 1, "fill": 2, "move": 3}  # arguments that are offsets or sizes
 
 
 def expand_accesses(function: Function, target: Target, stride: int) -> None:
@@ -34,9 +32,9 @@ class _Expansion:
         self.scans, self.copying = scans, copying
 
     def operation(self, b: Builder, each: Value) -> Value | None:
-        if each.code not in _MEASURES:
+        if each.code not in MEASURES:
             return each
-        places = b.narrowed_operands(each)[: _MEASURES[each.code]]
+        places = b.narrowed_operands(each)[: MEASURES[each.code]]
         result: Value | None = getattr(self, each.code)(b, each, *places)
         return result
 

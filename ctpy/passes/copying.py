@@ -171,11 +171,7 @@ class Copying:
             where, vector = b.add(window.start, at), _vector(width)
             new, chosen = (b.load(Access(each, width), at, vector) for each in (data, mask))
             old = b.load(Access(target, width), where, vector)
-            b.store(
-                Access(target, width),
-                where,
-                b.op("xor", old, b.op("and", b.op("xor", old, new), chosen)),
-            )
+            b.store(Access(target, width), where, b.select_bits(chosen, new, old))
 
         b.when(b.lt(0, window.count), lambda: self.pieces(b, length, self.width, piece))
         return True

@@ -65,7 +65,7 @@ class Exits:
     def _clean_up(self, status: Value) -> None:
         b, function = self.b, self.function
         if function.adaptive:
-            b.store(Access(function.adaptive[1], 8), 0, self._current(self._rounds))
+            b.store(Access(function.adaptive[1], 8), 0, b.current(self._rounds))
         if self.defers:
             failed = b.emit("release", self.failed(), attribute="deferred error", fact=BOOLEAN)
             failed.secret = False
@@ -92,19 +92,14 @@ class Exits:
             self.function.failures.append(failure)
         return constant(FIRST_FAILURE + self.function.failures.index(failure))
 
-    def _current(self, variable: Value) -> Value:
-        value = self.b.emit("current", attribute=variable, fact=variable.fact)
-        value.secret = variable.secret
-        return value
-
     def failed(self) -> Value:
-        return self._current(self._failed)
+        return self.b.current(self._failed)
 
     def defer(self, fails: Value) -> None:
         self.b.emit("assign", self.b.op("or", self.failed(), fails), attribute=self._failed)
 
     def note_rounds(self, rounds: Value) -> None:
-        most = self.b.op("max", self._current(self._rounds), rounds)
+        most = self.b.op("max", self.b.current(self._rounds), rounds)
         self.b.emit("assign", most, attribute=self._rounds)
 
     def stop(self) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ctpy.ir.builder import Builder, operand
 from ctpy.ir.linear import Linear, linear
-from ctpy.ir.nodes import UNDEFINED, Function, Loop, Value, incoming, walk
+from ctpy.ir.nodes import UNDEFINED, Function, Loop, Value, incoming, loops_by_phi
 
 Formula = Any
 
@@ -111,7 +111,7 @@ class Extents:
     def __init__(self, function: Function) -> None:
         self.is_known: Callable[[Value], bool] = lambda _: False
         self.flows = incoming(function.body)
-        self.loop_of = {p: s for s in walk(function.body) if isinstance(s, Loop) for p in s.phis}
+        self.loop_of = loops_by_phi(function.body)
         self._found: dict[Value, Formula] = {}
         self._depth = 0
 

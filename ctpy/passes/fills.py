@@ -160,14 +160,13 @@ class _Marked(NamedTuple):
         for span in spans:
             if span.writes:
                 b.emit(
-                    "assign", b.op("max", self.current(b), _value(b, span.end)), attribute=self.mark
+                    "assign",
+                    b.op("max", b.current(self.mark), _value(b, span.end)),
+                    attribute=self.mark,
                 )
 
-    def current(self, b: Builder) -> Value:
-        return b.emit("current", attribute=self.mark, fact=_OFFSET)
-
     def zero_up_to(self, b: Builder, end: Value) -> None:
-        mark = self.current(b)
+        mark = b.current(self.mark)
 
         def catch_up() -> None:
             self.fill(b, mark, b.op("min", end, extent(b, self.buffer)))
@@ -178,7 +177,9 @@ class _Marked(NamedTuple):
     def fill_below_mark(self, b: Builder, each: Value) -> None:
         start, size = each.arguments
         b.position = each.position
-        self.fill(b, b.narrow(start, _OFFSET), b.op("min", b.add(start, size), self.current(b)))
+        self.fill(
+            b, b.narrow(start, _OFFSET), b.op("min", b.add(start, size), b.current(self.mark))
+        )
 
     def fill(self, b: Builder, start: Value, end: Value) -> None:
         size = b.narrow(b.op("max", b.sub(end, start), 0), _OFFSET)

@@ -164,7 +164,7 @@ class _Lineariser:
         if scope in self.soft:
             self.append(scope)
             if arrivals:
-                self.alive = self.current(reached)
+                self.alive = b.current(reached)
                 for phi, variable in zip(phis, self.variables[scope][1:], strict=True):
                     phi.code, phi.attribute = "current", variable
                     b.block.append(phi)
@@ -182,13 +182,6 @@ class _Lineariser:
         variable.name = like.name if like else ""
         self.b.emit("assign", placeholder(self.b, variable), attribute=variable)
         return variable
-
-    def current(self, variable: Value) -> Value:
-        value = self.b.emit(
-            "current", attribute=variable, fact=variable.fact, vector=variable.vector
-        )
-        value.secret = variable.secret
-        return value
 
     def leave(self, statement: Jump | Stop) -> None:
         b, place = self.b, self.control.destination.get(statement)
@@ -217,9 +210,9 @@ class _Lineariser:
         for variable, value in zip(variables, jump.values, strict=True):
             if value is not UNDEFINED:
                 if contested and variable.secret:
-                    value = b.select(self.alive, value, self.current(variable))
+                    value = b.select(self.alive, value, b.current(variable))
                 b.emit("assign", value, attribute=variable)
-        arrived = b.op("or", self.current(reached), self.alive) if contested else self.alive
+        arrived = b.op("or", b.current(reached), self.alive) if contested else self.alive
         b.emit("assign", arrived, attribute=reached)
 
     def loop(self, loop: Loop) -> None:

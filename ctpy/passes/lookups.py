@@ -28,7 +28,7 @@ from ctpy.ir.nodes import (
 )
 from ctpy.language.fixed import u8, u32
 from ctpy.language.types import VecType
-from ctpy.passes.scans import Scans
+from ctpy.passes.scans import PERMUTE_WORDS, Scans
 from ctpy.passes.windows import Window, window_of
 
 _MOST_ROWS = 64
@@ -36,9 +36,14 @@ _MOVABLE = frozenset({"store", "fill", "move", "allocate"})
 
 
 class _Shuffle(NamedTuple):
-    intrinsic: str
+    native: Native
     entries: int  # in one row
     type: VecType
+
+
+def _of_bytes(intrinsic: str, entries: int, lanes: int) -> _Shuffle:
+    native = Native(f"llvm.x86.{intrinsic}", lanes, (8,) * 3)
+    return _Shuffle(native, entries, VecType(u8.type, lanes))
 
 
 def _shuffle(
@@ -48,16 +53,15 @@ def _shuffle(
         return None
     wide = target.name == "avx512"
     if size == 4:
-        if wide and entries >= 16:
-            return _Shuffle("avx512.permvar.si.512", 16, VecType(u32.type, 16))
-        return _Shuffle("avx2.permd", 8, VecType(u32.type, 8))
+        lanes = 16 if wide and entries >= 16 else 8
+        return _Shuffle(PERMUTE_WORDS[lanes], lanes, VecType(u32.type, lanes))
     if wide and entries >= 64:
         function.features.add("avx512vbmi")
         if "avx512vbmi" in target.features:
-            return _Shuffle("avx512.permvar.qi.512", 64, VecType(u8.type, 64))
+            return _of_bytes("avx512.permvar.qi.512", 64, 64)
     if wanted > 16:
-        return _Shuffle("avx2.pshuf.b", 16, VecType(u8.type, 32))
-    return _Shuffle("ssse3.pshuf.b.128", 16, VecType(u8.type, 16))
+        return _of_bytes("avx2.pshuf.b", 16, 32)
+    return _of_bytes("ssse3.pshuf.b.128", 16, 16)
 
 
 def batch_lookups(function: Function, target: Target, stride: int) -> None:
@@ -153,7 +157,6 @@ class _Batcher:
         b.position, count, bits = first.position, window.count.attribute, 8 * access.size
         indices = [each.index for _, each in members] + [0] * (type.length - len(members))
         packed = b.pure("pack", *indices, vector=type)
-        native = Native(f"llvm.x86.{shuffle.intrinsic}", type.size, (bits,) * 3)
         found = b.splat(type, 0)
         for row in range(0, count, entries):
             start = min(row, count - entries)  # the last row may overlap the one before
@@ -167,7 +170,7 @@ class _Batcher:
             low, high = (
                 b.op("and", moved, b.splat(type, mask)) for mask in (entries - 1, -entries)
             )
-            items = b.pure("native", table, low, attribute=native, vector=type)
+            items = b.pure("native", table, low, attribute=shuffle.native, vector=type)
             hit = b.op("eq", high, b.splat(type, start - start % entries))
             found = b.op("or", found, b.op("and", items, hit))
         results = {}

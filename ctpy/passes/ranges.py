@@ -27,6 +27,7 @@ from ctpy.ir.nodes import (
     Statement,
     Value,
     incoming,
+    loops_by_phi,
     operations,
     walk,
 )
@@ -79,9 +80,7 @@ class _Analysis:
         self.path = Path()
         self.decisions: Decisions = {}
         self.flows = incoming(function.body)
-        self.loop_of = {
-            phi: each for each in walk(function.body) if isinstance(each, Loop) for phi in each.phis
-        }
+        self.loop_of = loops_by_phi(function.body)
         self.soft = {jump.target for jump in control.destination if isinstance(jump, Jump)}
         self.marks: dict[Scope, int] = {}
         self.arrivals: dict[Scope, dict[Jump, _Arrival]] = defaultdict(dict)

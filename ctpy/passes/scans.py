@@ -22,7 +22,7 @@ _GROUP, _WIDE_GROUP = 4, 16  # vectors that share one comparison; more, with 32 
 _MOST_UNITS = 128
 
 # By the number of 32-bit lanes. Only a target that has the instruction gets vectors that wide.
-_PERMUTE = {
+PERMUTE_WORDS = {
     8: Native("llvm.x86.avx2.permd", 32, (32,) * 3),
     16: Native("llvm.x86.avx512.permvar.si.512", 64, (32,) * 3),
 }
@@ -155,10 +155,6 @@ def _locate(b: Builder, window: Window, type: VecType, most_rows: int) -> _Place
     return _Place(type, word, bit, rows, vectors // rows)
 
 
-def _blend(b: Builder, mask: Value, chosen: Value, other: Value) -> Value:
-    return b.op("xor", other, b.op("and", b.op("xor", other, chosen), mask))
-
-
 def _load_by_vectors(
     b: Builder, access: Access, window: Window, type: VecType
 ) -> tuple[Value, Window]:
@@ -196,15 +192,15 @@ def _pick(b: Builder, place: _Place, rows: list[Value], size: int) -> Value:
     for bit in range(_log(type.length) + by_pairs, _log(type.length * place.rows)):
         top = b.op("shl", place.word, b.splat(type, 31 - bit))
         odd, pairs = b.op("shr", top, b.splat(type, 31)), zip(rows[::2], rows[1::2], strict=True)
-        rows = [_blend(b, odd, second, first) for first, second in pairs]
+        rows = [b.select_bits(odd, second, first) for first, second in pairs]
     (row,) = rows
-    if type.length not in _PERMUTE:
+    if type.length not in PERMUTE_WORDS:
         row = b.pure("bitcast", b.op("and", row, place.in_lanes(b, size)), vector=items)
         for apart in range(1, items.length // 2 + 1):
             order = tuple(i ^ apart for i in range(items.length))
             row = b.op("or", row, b.pure("shuffle", row, row, attribute=order, vector=items))
     elif not by_pairs:
-        row = b.pure("native", row, picks, attribute=_PERMUTE[type.length], vector=type)
+        row = b.pure("native", row, picks, attribute=PERMUTE_WORDS[type.length], vector=type)
     row = b.pure("bitcast", row, vector=items)
     return b.pure("lane", row, attribute=0, fact=between(lane.lo, lane.hi))
 
@@ -229,7 +225,7 @@ def _store_by_vectors(
         hit, where = place.in_group(b, group), Access(access.buffer, type.size)
         for k, field in enumerate(fields):
             at = place.offset(b, window, group, k)
-            b.store(where, at, _blend(b, b.op("and", hit, field), new, b.load(where, at, type)))
+            b.store(where, at, b.select_bits(b.op("and", hit, field), new, b.load(where, at, type)))
 
     b.repeat(place.groups, rewrite_group, unroll=4)
     return place.rest(b, window)

@@ -14,14 +14,14 @@ from typing import Any
 from ctpy.abi.entry import MAX_BYTES, Slot
 from ctpy.errors import UnsupportedError
 from ctpy.ir.builder import Builder, rewrite
-from ctpy.ir.nodes import Access, Buffer, Function, Value, operations
+from ctpy.ir.nodes import MEASURES, Access, Buffer, Function, Value, operations
 from ctpy.ir.widths import unbounded
 from ctpy.language.types import bytes_for
 from ctpy.limits import enforce
 from ctpy.passes.extents import Extents, Formula, combine
 
 _IN_FRAME = 1 << 16  # bytes
-_MEASURES = {"allocate": 1, "reserve": 1, "used": 1, "load": 1, "store": 1, "fill": 2, "move": 3}
+_MEASURES = MEASURES | {"allocate": 1, "reserve": 1, "used": 1}
 
 
 def size_buffers(function: Function) -> None:

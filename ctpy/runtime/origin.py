@@ -97,7 +97,7 @@ def with_asserts(function: FunctionType) -> CodeType:
     if lost := set(restored.co_freevars) - set(code.co_freevars):
         raise UnsupportedError(
             f"{function.__name__}() uses `{min(lost)}` only in an assert, so `python -O` lost it",
-            Position(code.co_filename, code.co_firstlineno),
+            Position.of(code),
             "Write `if not ...: raise ...`, or run without -O.",
         )
     return restored
