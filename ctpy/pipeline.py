@@ -19,7 +19,7 @@ from ctpy.backend.llvm import Module
 from ctpy.backend.objectfile import Body, read_body, read_lines
 from ctpy.build import Build, Note
 from ctpy.errors import Position, VerificationError
-from ctpy.frontend.entry import trace
+from ctpy.frontend.boundary.entry import trace
 from ctpy.ir.checker import check
 from ctpy.ir.nodes import Function
 from ctpy.ir.printer import format_function

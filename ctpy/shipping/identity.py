@@ -69,7 +69,7 @@ class Identity(Captures):
     @once
     def source(self) -> str | None:
         """None unless the source of all the code is there, as Python loaded it."""
-        from ctpy.frontend.source import parse
+        from ctpy.frontend.syntax.source import parse
 
         pieces = []
         for function in self.written:

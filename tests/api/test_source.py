@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import ctpy as ct
-from ctpy.frontend.source import parse
+from ctpy.frontend.syntax.source import parse
 
 SOURCE = """\
 import os
@@ -139,9 +139,8 @@ def test_a_form_feed_in_a_zip_does_not_end_a_line(tmp_path):
 
 
 def test_pytests_assertion_pass_hook(tmp_path, python):
-    test = (
-        "from ctpy.frontend.source import parse\ndef test():\n    assert parse(test).lineno == 2\n"
-    )
+    test = "from ctpy.frontend.syntax.source import parse\n"
+        "def test():\n    assert parse(test).lineno == 2\n"
     (tmp_path / "test_hooked.py").write_text(test)
     options = ("-o", "enable_assertion_pass_hook=true")
     run = python("-m", "pytest", *options, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="")

@@ -1,0 +1,1 @@
+"""Where annotations apply: parameters, results, and calls of ctpy functions and externs."""

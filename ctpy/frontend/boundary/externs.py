@@ -1,0 +1,91 @@
+"""Calls to C functions declared with `ct.extern`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ctpy.abi.entry import Gate
+from ctpy.frontend.boundary import conversion
+from ctpy.frontend.objects import memory
+from ctpy.frontend.state import storage
+from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.values import BYTE, Sequence, Struct, View, kind_for, number, raw
+from ctpy.ir import op
+from ctpy.ir.attributes import (
+    Bounds,
+    Foreign,
+)
+from ctpy.ir.facts import between
+from ctpy.ir.memory import Buffer
+from ctpy.ir.nodes import Value
+from ctpy.language.types import IntType, OptionalType
+
+
+def call(t: Tracer, extern: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+    signature = extern.signature
+    given = dict(zip(signature.parameters, arguments, strict=False))
+    if (
+        len(arguments) + len(named) != len(signature.parameters)
+        or (given | named).keys() != signature.parameters.keys()
+    ):
+        t.mistyped(f"{extern.symbol}() takes {', '.join(signature.parameters)}")
+    extern.check()
+    words: list[Value] = []
+    reads: list[Buffer] = []
+    writes: list[Buffer] = []
+    after: list[Any] = []
+    for name, said in signature.parameters.items():
+        x = conversion.argument(t, (given | named)[name], said, name, after)
+        if isinstance(said.type, IntType) and said.type.size <= 8:
+            words.append(raw(x))
+            continue
+        where = _memory(t, x, said.type, name in extern.writes, after)
+        words.append(t.emit(op.ADDRESS, where.start, attribute=where.buffer))
+        reads.append(where.buffer)
+        writes += [where.buffer] if name in extern.writes else []
+    result = signature.result
+    gate = Gate(extern.library, extern.symbol, len(words), result.label != "public")
+    how = "trusted, not verified" if extern.trusted else "verified without speculation"
+    t.function.note_release("extern", t.position, f"{extern.symbol} is {how}")
+    foreign = Foreign(gate, tuple(reads), tuple(writes))
+    value = t.emit(op.CALL, *words, attribute=foreign, fact=between(0, (1 << 64) - 1))
+    for write_back in reversed(after):
+        write_back()
+    type = result.type
+    if type is None or type == OptionalType(None):
+        return None
+    if not isinstance(type, IntType) or type.size > 8:
+        t.refuse(f"{extern.symbol}() must return None or an integer of at most 64 bits")
+    bits = 8 * type.size
+    value = t.apply(op.SIGNED, value, attribute=bits) if type.lo < 0 else t.low(value, bits)
+    return number(t.apply(op.FIT, value, attribute=Bounds(type.lo, type.hi)), kind_for(type.python))
+
+
+def _memory(t: Tracer, x: Any, type: Any, written: bool, after: list[Any]) -> memory.Place:
+    """Where the C function finds a buffer, a wide integer or a struct."""
+    if isinstance(x, Sequence | View | bytes):
+        if written and isinstance(x, bytes):
+            t.mistyped("an extern cannot write to bytes")
+        if written:
+            memory.about_to_write(t, x)  # type: ignore[arg-type]
+        return memory.place(t, x)
+    whole = memory.whole(storage.zeroed(t, BYTE, type.size))
+    if isinstance(x, Struct):
+        _exchange(t, x, whole, 0, back=False)
+        after += [lambda: _exchange(t, x, whole, 0, back=True)] if written else []
+    else:
+        t.write(storage.access(whole.buffer, type), 0, raw(x))
+    return whole
+
+
+def _exchange(t: Tracer, x: Struct, whole: memory.Place, base: int, back: bool) -> None:
+    for field, value in zip(x.type.fields, x.fields, strict=True):
+        if isinstance(value, Struct):
+            _exchange(t, value, whole, base + field.offset, back)
+            continue
+        own = memory.place(t, value)
+        own = memory.Place(own.buffer, own.start, t.add(field.type.size or 0, 0), BYTE)
+        packed = whole.part(t, base + field.offset, own.length)
+        if back:
+            memory.about_to_write(t, value)
+        memory.move(t, *((own, packed) if back else (packed, own)))

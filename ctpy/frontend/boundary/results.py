@@ -1,0 +1,258 @@
+"""Writes an entry point's result to its result slots, and says how Python rebuilds it."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from typing import Any
+
+from ctpy.abi.entry import Slot
+from ctpy.build import Layout
+from ctpy.frontend.boundary import conversion
+from ctpy.frontend.model import iteration
+from ctpy.frontend.objects import arithmetic, grids, memory, structs
+from ctpy.frontend.state import storage
+from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.values import (
+    BOOL,
+    BYTE,
+    Broken,
+    Choice,
+    Kind,
+    Region,
+    Sequence,
+    Struct,
+    View,
+    describe,
+    is_number,
+    kind_of,
+)
+from ctpy.ir import op
+from ctpy.ir.memory import Access, Buffer, Storage
+from ctpy.ir.nodes import Value, constant, note
+from ctpy.language.types import (
+    ArrayType,
+    BytesType,
+    Declared,
+    Field,
+    IntType,
+    Label,
+    ListType,
+    OptionalType,
+    StructType,
+    TupleType,
+)
+
+_FEW = 16  # numbers in a list that get a slot each
+
+
+def slot(t: Tracer, name: str, item: int, size: int | None, label: Label | None) -> Buffer:
+    function = t.function
+    buffer = Buffer(name, Storage.RESULT, t.position, size, label, len(function.slots))
+    function.slots.append(
+        Slot(name, "result", False, item, size=size, secret=label != "public", written=True)
+    )
+    function.buffers.append(buffer)
+    return buffer
+
+
+def deliver(t: Tracer, x: Any, said: Declared) -> Layout:
+    slots = t.function.slots
+    first, layout = len(slots), _deliver(t, x, said)
+    if said.label == "public":
+        slots[first:] = [dataclasses.replace(each, secret=False) for each in slots[first:]]
+    return layout
+
+
+def _deliver(t: Tracer, x: Any, said: Declared) -> Layout:
+    x, type = grids.copy(t, _by_value(t, t.possible(x))), said.type
+    if isinstance(x, Broken):
+        t.refuse_broken(x)
+    if isinstance(type, OptionalType) and type.item:
+        return _optional(t, x, type.item)
+    if isinstance(x, Choice):
+        return _choice(t, [(holds, option, said) for holds, option in x.options])
+    if x is None:
+        return ("none",)
+    if is_number(x):
+        return _integer(t, x, type if isinstance(type, IntType) else None)
+    if memory.is_bytes(x):
+        free = isinstance(type, BytesType) and type.length is None
+        index = _copy(t, memory.byte_place(t, x, ""), free)
+        return ("protected" if isinstance(type, BytesType) and type.protected else "bytes", index)
+    if isinstance(x, View):
+        free = isinstance(type, ArrayType) and type.length is None
+        return ("array", _copy(t, memory.place(t, x), free), *_shape(t, x.item))
+    if isinstance(x, Struct):
+        return _struct(t, x)
+    if not isinstance(x, tuple | Sequence):
+        t.refuse(
+            f"a {describe(x)} cannot be returned to Python or C",
+            "Return integers, bytes, Arrays, structs, None, or lists and tuples of them.",
+        )
+    inner = type.item if isinstance(type, ListType) else Declared()
+    held = memory.contents(t, x)
+    item = storage.common_item(list, [held])
+    many = isinstance(held, Region) or len(held) > _FEW
+    if isinstance(x, Sequence) and isinstance(item, Kind) and many:
+        if isinstance(inner.type, IntType):
+            return deliver(t, conversion.as_array(t, x, inner.type), Declared())
+        return _elastic(t, x, item)
+    items = iteration.items(t, x)
+    parts = type.items if isinstance(type, TupleType) else (inner,) * len(items)
+    layouts = (deliver(t, each, part) for each, part in zip(items, parts, strict=True))
+    return ("tuple" if isinstance(x, tuple) else "list", *layouts)
+
+
+def _shape_of(t: Tracer, x: Any) -> object:
+    """What a caller can tell of a result whose size is fixed. None for any other."""
+    if isinstance(x, Struct):
+        return x.type
+    if memory.is_bytes(x) or isinstance(x, View):
+        length = memory.length(t, x).constant
+        return None if length is None else (length, bytes if memory.is_bytes(x) else x.item)
+    return None
+
+
+def _by_value(t: Tracer, x: Any) -> Any:
+    """Objects of one shape are one result, since the caller must not learn which was chosen."""
+    if not isinstance(x, Choice):
+        return x
+    groups: dict[object, list[tuple[Value, Any]]] = {}
+    for index, option in enumerate(x.options):
+        groups.setdefault(_shape_of(t, option[1]) or index, []).append(option)
+    merged = [group[0] if len(group) == 1 else _merged(t, group) for group in groups.values()]
+    return Choice(tuple(merged)) if len(merged) > 1 else merged[0][1]
+
+
+def _merged(t: Tracer, options: list[tuple[Value, Any]]) -> tuple[Value, Any]:
+    holds, first = constant(0), options[0][1]
+    whole: Any
+    if isinstance(first, Struct):
+        whole = structs.allocate(t, first.type, declassified=True)
+    elif memory.is_bytes(first):
+        whole = Sequence(bytearray, storage.allocate(t, BYTE, memory.length(t, first)))
+    else:
+        whole = conversion.new_array(t, first.item, first.length)
+    copy = structs.copy if isinstance(first, Struct) else conversion.copy_into
+    for chosen, option in options:
+        t.fork(chosen, lambda: copy(t, whole, option) and None, lambda: None)  # noqa: B023
+        holds = t.apply(op.OR, holds, chosen)
+    return holds, whole
+
+
+def declare(t: Tracer, said: Declared) -> Layout:
+    """The slots of a result that is never delivered."""
+    type = said.type
+    if isinstance(type, TupleType):
+        return ("tuple", *(declare(t, part) for part in type.items))
+    if isinstance(type, OptionalType) and type.item:
+        return ("choice", slot(t, "present", 1, 1, None).slot, ("none",), declare(t, type.item))
+    if isinstance(type, IntType | BytesType | ArrayType | StructType):
+        item = storage.unit(type.item) if isinstance(type, ArrayType) else type.size
+        slot(t, "result", 1 if isinstance(type, BytesType) else item or 1, type.size, None)
+    return ("none",)
+
+
+def _optional(t: Tracer, x: Any, said: Declared) -> Layout:
+    """Option 0 is None, whatever the code does, so that C has one interface."""
+    options = x.options if isinstance(x, Choice) else ((constant(1), x),)
+    present = [(holds, option, said) for holds, option in options if option is not None]
+    if present:
+        return _choice(t, [(constant(0), None, Declared()), *present])
+    t.store(Access(slot(t, "present", 1, 1, None), 1), 0, 0)
+    return ("choice", len(t.function.slots) - 1, ("none",), declare(t, said))
+
+
+def _choice(t: Tracer, options: list[tuple[Value, Any, Declared]]) -> Layout:
+    tag, which = slot(t, "present", 1, 1, None), constant(0)
+    layouts: list[Layout] = []
+    for index, (holds, option, said) in enumerate(options):
+        which = t.select(holds, index, which)
+        first, start = len(t.function.buffers), len(t.block)
+        if option is None:
+            layouts.append(("none",))
+            continue
+        t.fork(holds, lambda: layouts.append(deliver(t, option, said)), lambda: None)  # noqa: B023
+        # What an option that is not taken leaves in its slots must not be a stale secret.
+        rest, t.block[start:] = t.block[start:], []
+        for buffer in t.function.buffers[first:]:
+            if buffer.size is not None:
+                t.emit(op.FILL, 0, buffer.size, attribute=Access(buffer))
+        t.block += rest
+        layouts += [("none",)] * (index + 1 - len(layouts))
+    t.store(Access(tag, 1), 0, which)
+    detail = "a secret picks the result's length or type, or whether it is None"
+    t.emit(op.SHAPE, which, attribute=note("result shape", t.position, detail))
+    return ("choice", tag.slot, *layouts)
+
+
+def _integer(t: Tracer, x: Any, type: IntType | None) -> Layout:
+    value = arithmetic.scalar(t, x)
+    if type is None and kind_of(x) == BOOL:
+        type = IntType(0, 1, bool)
+    if type is None:
+        buffer = slot(t, "result", 1, 1, None)
+        buffer.elastic = True
+        t.store(Access(buffer), 0, value)
+        return ("int", buffer.slot, None)
+    buffer = slot(t, "result", min(type.size, 8), type.size, None)
+    t.store(storage.access(buffer, type), 0, value)
+    return ("bool", buffer.slot) if type.python is bool else ("int", buffer.slot, type.lo < 0)
+
+
+def _elastic(t: Tracer, x: Sequence, item: Kind) -> Layout:
+    """A list of numbers. The width of its items is filled in once their range is known."""
+    held = memory.contents(t, x)
+    length = t.settled(storage.length_of(held))
+    if item.loose:
+        iteration.for_each(t, x, lambda each: arithmetic.scalar(t, each))
+    buffer = slot(t, "result", 1, length.constant, None)
+    buffer.elastic = True
+    if length.constant is None:
+        t.emit(op.USED, length, attribute=buffer)
+    storage.write(t, Region(buffer, length, item), 0, held)
+    return ("array", buffer.slot, (), ("bool",) if item == BOOL else None)
+
+
+def _copy(t: Tracer, source: memory.Place, free: bool) -> int | None:
+    unit = storage.unit(source.item)
+    size = t.mul(source.length, unit)
+    buffer = slot(t, "result", max(unit, 1), None if free else size.constant, None)
+    if buffer.size is None:
+        t.emit(op.USED, size, attribute=buffer)
+    memory.move(t, memory.Place(buffer, constant(0), source.length, source.item), source)
+    return buffer.slot
+
+
+def _shape(t: Tracer, item: Any) -> tuple[tuple[int, ...], Layout]:
+    if not item.size:  # the number of rows is told from the size
+        t.refuse("the items of a result cannot be empty")
+    if isinstance(item, ArrayType):
+        shape, leaf = _shape(t, item.item)
+        return (item.length or 0, *shape), leaf
+    if isinstance(item, BytesType):
+        return (), ("bytes", item.length)
+    if not isinstance(item, IntType):
+        t.refuse(
+            "a Vec cannot be returned to Python or C", "Store it in bytes, or in an Array of lanes."
+        )
+    return (), ("bool",) if item.python is bool else ("int", item.size, item.lo < 0)
+
+
+def _struct(t: Tracer, x: Struct) -> Layout:
+    whole = slot(t, "result", x.type.size, x.type.size, None)
+    first = len(t.function.buffers)
+
+    def part(field: Field, offset: int, label: Label | None) -> Buffer:
+        made = Buffer(
+            field.name, Storage.RESULT, t.position, field.type.size, label, whole.slot, offset
+        )
+        t.function.buffers.append(made)
+        return made
+
+    structs.copy(t, structs.build(x.type, part), x)
+    spans = [(b.base, b.base + (b.size or 0)) for b in t.function.buffers[first:]]
+    for (_, end), (start, _) in itertools.pairwise([*spans, (x.type.size, 0)]):
+        t.emit(op.FILL, end, start - end, attribute=Access(whole))
+    return ("struct", whole.slot, f"{x.type.python.__module__}:{x.type.python.__qualname__}")

@@ -1,0 +1,1 @@
+"""The kinds of value, each with the rules for its built-in methods."""

@@ -1,0 +1,1 @@
+"""Built-ins and library functions as plain Python, which is traced like a user's code."""

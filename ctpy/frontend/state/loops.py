@@ -1,0 +1,303 @@
+"""Unrolls a loop or rolls it.
+
+A loop whose course is known when compiling is unrolled while that stays small. Otherwise it is
+rolled: its body is traced until the state at its head covers every state at its end. If the rolled
+body needs something that only unrolling makes known, it is unrolled after all.
+
+To learn what a round changes, it is first *sketched*: traced with each loop inside it cut short to
+one round, and thrown away. That keeps the work near linear in the depth of a nest of loops.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ctpy.errors import Reason, UnsupportedError
+from ctpy.frontend.state.flow import Checkpoint, Diverted, Label, Tracer
+from ctpy.frontend.state.merge import Merger
+from ctpy.frontend.state.values import Box, is_number
+from ctpy.ir import op
+from ctpy.ir.facts import between
+from ctpy.ir.linear import split_constant
+from ctpy.ir.memory import Storage, next_serial
+from ctpy.ir.nodes import Jump, Loop, Profiled, Scope, Value, constant, walk
+from ctpy.limits import enforce, limit
+from ctpy.options import Adaptive
+
+_SMALL = 400  # operations, up to which a loop is simply unrolled
+_WORTHWHILE = 6000  # and up to which it is unrolled to keep lists in registers
+_LONGEST_LIST = 96  # items, for that
+_RETRACES = 12
+_MOST_ROUNDS = 1 << 63  # more than can ever run
+
+
+@dataclass(eq=False)
+class _Trial:
+    """A loop that is being rolled, though its course is known."""
+
+    cost: int  # operations, if it were unrolled
+    since: int = 0  # its phis have serials in since..until
+    until: int = 0
+
+
+class _Unroll(Exception):
+    def __init__(self, trial: _Trial) -> None:
+        self.trial = trial
+
+
+def prefer_known(t: Tracer, value: Value, items: Sequence[Any] = ()) -> None:
+    """If unrolling loops of modest size would make `value` a constant, start again and do that.
+
+    If it is an index into `items`, and they are many numbers, they are as well off in memory.
+    """
+    if len(items) > _LONGEST_LIST and all(map(is_number, items)):
+        return
+    trials: list[_Trial] = []
+    pending, seen = [value], set()
+    while pending and t.trials:
+        each = pending.pop()
+        if each.code is op.CONST or each in seen:
+            continue
+        seen.add(each)
+        if each.code is op.PHI:
+            owners = (trial for trial in t.trials if trial.since <= each.serial < trial.until)
+            trials.append(next(owners, _Trial(-1)))
+        elif len(seen) > 64 or not each.arguments:
+            return
+        elif each.code is op.LOAD and each.buffer.kind is not Storage.CONSTANT:
+            return
+        pending += each.arguments
+    if trials and all(0 <= trial.cost <= _WORTHWHILE for trial in trials):
+        raise _Unroll(min(trials, key=lambda trial: trial.since))
+
+
+def counted(t: Tracer, count: Value, body: Callable[[Value], object], unroll: bool = False) -> None:
+    """Run `body(i)` for `i` in `range(count)`."""
+    count = t.settled(count)
+    rounds, position = count.constant, t.position
+    scopes: list[Scope] = []
+    if rounds is None and unroll:
+        t.refuse("ct.unroll needs a length that is known when compiling")
+
+    def run(done: Label) -> None:
+        def trace(i: Value, commit: Callable[[], None]) -> None:
+            if rounds is None:
+                t.divert_if(t.le(count, i), lambda: t.jump(done))
+            commit()
+            body(i)
+            if rounds is not None and i.constant in (None, rounds - 1):
+                t.position = position
+                t.divert_if(t.eq(i, rounds - 1), lambda: t.jump(done))
+
+        scopes.append(done.node)
+        loop = _Tracing(t, trace, count, done)
+        loop.roll_unknown() if rounds is None else loop.run(unroll)
+
+    if rounds is None or rounds > 0:
+        t.scope(run)
+        if rounds and scopes[0].body:
+            _close_sums(t, scopes[0], rounds)
+
+
+def conditional(t: Tracer, test: Callable[[Label], None], body: Callable[[], object]) -> None:
+    """Run `body` until `test` jumps to the label that it is given."""
+
+    def run(done: Label) -> None:
+        def trace(_: Value, commit: Callable[[], None]) -> None:
+            test(done)
+            commit()
+            body()
+
+        _Tracing(t, trace, None, done).run(False)
+
+    t.scope(run)
+
+
+class _Tracing:
+    """One loop. Unless they say otherwise, its methods leave by a jump."""
+
+    def __init__(
+        self,
+        t: Tracer,
+        trace: Callable[[Value, Callable[[], None]], None],
+        count: Value | None,
+        done: Label,
+    ) -> None:
+        self.t, self.count, self.done = t, count, done
+        self.trace = trace  # one round; it calls its second argument once it is committed to
+        self.rounds = count.constant if count else None
+        self.position, self.start = t.position, t.checkpoint()
+        self.steps, self.sketched = t.steps, False
+        self.site = (t.position[:4], *t.calls[-1:], self.rounds)
+        self.samples: list[dict[Box, Any]] = []  # what a round has been seen to change
+
+    def restart(self) -> None:
+        self.t.restore(self.start)
+        self.t.position = self.position
+
+    def sketch(self, index: Value) -> int | None:
+        """Take a sample, and give a round's cost. Within a sketch, this is the whole loop."""
+        t, outermost = self.t, not self.t.sketching
+        t.sketching = True
+        try:
+            self.trace(index, lambda: None)
+        except (Diverted, UnsupportedError) as error:
+            past_limit = isinstance(error, UnsupportedError) and error.reason is Reason.PAST_LIMIT
+            if not outermost or past_limit:
+                raise
+            self.restart()
+            return None
+        finally:
+            t.sketching = not outermost
+        self.samples, self.sketched = [t.changes(self.start.journal)], True
+        spent = t.emitted - self.start.emitted
+        if outermost:
+            self.restart()
+        elif spent or not self.rounds:
+            t.undo(self.start.journal)
+            for box, contents in self.merge().updates.items():
+                t.set(box, contents)
+            t.jump(self.done)
+        else:
+            self.restart()
+        return spent
+
+    def merge(self) -> Merger:
+        since = self.start.serial
+        return Merger([{}, *self.samples], since, since, self.position, True, self.sketched)
+
+    def roll_unknown(self) -> None:
+        self.sketch(self.counter())
+        self.roll(None)
+
+    def run(self, unroll: bool) -> None:
+        """Unroll, for as long as that is the better way."""
+        t, rounds, index = self.t, self.rounds, 0
+        if rounds and not unroll and self.site in t.rolled:
+            cost = (self.sketch(constant(0)) or 0) * rounds
+            if cost > _SMALL:
+                self.try_rolling(cost)
+                unroll = True
+        while True:
+            if unroll:
+                enforce(
+                    "unrolling", rounds or index, self.position, "Let the loop run at run time."
+                )
+            before = t.checkpoint()
+            self.trace(constant(index), lambda: None)
+            t.position, index, t.steps = self.position, index + 1, t.steps + 1
+            enforce("compile-time evaluation", t.steps, self.position, "Compute it beforehand.")
+            enforce("program size", t.emitted, self.position, "Unroll less, or split the function.")
+            if not self.samples:
+                self.samples, self.sketched = [t.changes(self.start.journal)], True
+            spent = t.emitted - self.start.emitted
+            cost = spent * rounds // index if rounds else spent
+            if not rounds and (not unroll or index > _SMALL) and self.may_have_left(before):
+                self.restart()
+                try:
+                    self.roll(None)
+                except UnsupportedError as error:
+                    if unroll or error.reason is Reason.PAST_LIMIT:
+                        raise
+                self.restart()
+                unroll, index = True, 0  # it may still end after a few rounds
+            elif not unroll and (cost > _SMALL or self.is_long(index)):
+                self.restart()
+                self.try_rolling(cost)
+                unroll, index = True, 0
+
+    def is_long(self, done: int) -> bool:
+        """Whether running it now would take too long, though it may leave no code."""
+        rounds = self.rounds or done
+        steps = (self.t.steps - self.steps) * rounds // done
+        return rounds >= limit("unrolling") or steps > limit("compile-time evaluation") // 2
+
+    def may_have_left(self, since: Checkpoint) -> bool:
+        jumps = (s for s in walk(self.t.block[since.statements :]) if isinstance(s, Jump))
+        return any(jump.target.serial < self.start.serial for jump in jumps)
+
+    def try_rolling(self, cost: int) -> None:
+        """Returns if the loop has to be unrolled."""
+        t, trial = self.t, _Trial(cost)
+        t.trials.append(trial)
+        t.rolled.add(self.site)
+        try:
+            self.roll(trial)
+        except _Unroll as request:
+            if request.trial is not trial:
+                raise
+        except UnsupportedError as error:
+            if error.reason is Reason.PAST_LIMIT or cost > limit("program size"):
+                raise
+        finally:
+            t.trials.pop()
+        t.rolled.discard(self.site)
+        self.restart()
+
+    def counter(self) -> Value:
+        most = min(self.count.fact.hi, _MOST_ROUNDS) if self.count else _MOST_ROUNDS
+        return self.t.phi(between(0, max(most - bool(self.rounds), 0)))
+
+    def roll(self, trial: _Trial | None) -> None:
+        t, head = self.t, self.merge()
+        for _ in range(_RETRACES):
+            short = (self.rounds or 0) <= _LONGEST_LIST
+            if trial and head.uneven and short and trial.cost <= _WORTHWHILE:
+                raise _Unroll(trial)
+            loop = self.open(head)
+            if trial:
+                trial.since, trial.until = loop.serial, next_serial()
+            with t.inside(loop.body):
+                t.invalidate()
+                self.trace(loop.phis[0], functools.partial(_commit, t, loop))
+                t.position = self.position
+                self.samples.append(t.changes(self.start.journal))
+                t.undo(self.start.journal)
+                again = self.merge()
+                if again.signature == head.signature:
+                    again.copy(t, len(self.samples), head.buffers)
+                    loop.nexts = [t.add(loop.phis[0], 1), *again.arguments(len(self.samples))]
+                    raise Diverted
+            self.restart()
+            head = self.merge()
+        t.refuse(
+            "the shape of this loop's variables keeps changing",
+            "Keep the lengths of tuples and nested lists the same from one round to the next.",
+        )
+
+    def open(self, head: Merger) -> Loop:
+        """Append a loop, and put the heap in the state at its head."""
+        t = self.t
+        for region in head.buffers:
+            t.emit(op.ALLOCATE, 0, attribute=region.buffer)
+        head.copy(t, 0, head.buffers)
+        for box, contents in head.updates.items():
+            t.set(box, contents)
+        phis, starts = [self.counter(), *head.phis], [constant(0), *head.arguments(0)]
+        loop = Loop(self.position, phis, starts, list(phis), count=self.count)
+        bound = t.frame.options.max_iterations
+        loop.max_iterations = Profiled.BOUND if isinstance(bound, Adaptive) else bound
+        for phi in phis:
+            phi.serial = next_serial()  # so that they count as made inside the loop
+        t.block.append(loop)
+        return loop
+
+
+def _commit(t: Tracer, loop: Loop) -> None:
+    t.emit(op.ROUND, attribute=loop).position = loop.position
+
+
+def _close_sums(t: Tracer, scope: Scope, rounds: int) -> None:
+    """After a rolled loop that ran to its end, what grew by a constant each round is a constant."""
+    (loop,) = scope.body
+    assert isinstance(loop, Loop)
+    jumps = [s for s in walk(loop.body) if isinstance(s, Jump) and s.target is scope]
+    for phi, value in zip(scope.phis, jumps[0].values, strict=True):
+        base, step = split_constant(value)
+        if base in loop.phis and loop.nexts[loop.phis.index(base)] is value:
+            first = loop.starts[loop.phis.index(base)].constant
+            if first is not None:
+                t.remember(phi, constant(first + step * rounds))
