@@ -140,7 +140,7 @@ def test_a_form_feed_in_a_zip_does_not_end_a_line(tmp_path):
 
 def test_pytests_assertion_pass_hook(tmp_path, python):
     test = "from ctpy.frontend.syntax.source import parse\n"
-        "def test():\n    assert parse(test).lineno == 2\n"
+    test += "def test():\n    assert parse(test).lineno == 2\n"
     (tmp_path / "test_hooked.py").write_text(test)
     options = ("-o", "enable_assertion_pass_hook=true")
     run = python("-m", "pytest", *options, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="")
