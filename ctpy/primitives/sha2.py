@@ -2,166 +2,38 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import ctpy as ct
-from ctpy import Bytes, Public, Vec, u32, u64
+from ctpy import Bytes, Public, u64
+from ctpy.primitives import _sha2
 from ctpy.primitives._hash import Hash
 
 __all__ = ["SHA256", "SHA512", "sha256", "sha512"]
 
 
-def _cube_root(n: int) -> int:
-    root = int(n ** (1 / 3) * 1.000001)
-    while root**3 > n:  # Newton's method, from above
-        root = (2 * root + n // root**2) // 3
-    return root
-
-
-# The first 64 bits of the fractions of the primes' square roots (5.3) and cube roots (4.2).
-_PRIMES = [n for n in range(2, 410) if all(n % d for d in range(2, math.isqrt(n) + 1))]
-_SQUARE_ROOTS = [math.isqrt(p << 128) % 2**64 for p in _PRIMES[:8]]
-_CUBE_ROOTS = [_cube_root(p << 192) % 2**64 for p in _PRIMES]
-
-
-class _Variant(NamedTuple):
-    word: Any
-    size: int  # of a word, in bytes; the state has 8 and a block 16
-    initial: bytes  # both as little-endian words
-    constants: bytes
-    rotations: tuple[tuple[int, int, int], ...]  # of the four sigma functions (4.1)
-
-
-def _variant(word: Any, rounds: int, *rotations: tuple[int, int, int]) -> _Variant:
-    size = word.bits // 8
-    initial, constants = (
-        b"".join(root.to_bytes(8, "little")[-size:] for root in roots)
-        for roots in (_SQUARE_ROOTS, _CUBE_ROOTS[:rounds])
-    )
-    return _Variant(word, size, initial, constants, rotations)
-
-
-_SHA256 = _variant(u32, 64, (2, 13, 22), (6, 11, 25), (7, 18, 3), (17, 19, 10))
-_SHA512 = _variant(u64, 80, (28, 34, 39), (14, 18, 41), (1, 8, 7), (19, 61, 6))
-
-
-def _big_sigma(x: Any, counts: tuple[int, int, int]) -> Any:
-    return ct.rotr(x, counts[0]) ^ ct.rotr(x, counts[1]) ^ ct.rotr(x, counts[2])
-
-
-def _small_sigma(x: Any, counts: tuple[int, int, int]) -> Any:
-    return ct.rotr(x, counts[0]) ^ ct.rotr(x, counts[1]) ^ x >> counts[2]
-
-
-def _round(variant: _Variant, working: list[Any], word: Any) -> list[Any]:
-    """Step 3 of 6.2.2, where `word` is `K[t] + W[t]`."""
-    a, b, c, d, e, f, g, h = working
-    t1 = h + word + (g ^ e & (f ^ g)) + _big_sigma(e, variant.rotations[1])
-    majority = b ^ (a ^ b) & (b ^ c)
-    return [t1 + majority + _big_sigma(a, variant.rotations[0]), a, b, c, d + t1, e, f, g]
-
-
-def _next_four(variant: _Variant, w: list[Any]) -> Any:
-    """Step 1 of 6.2.2: four more words of the schedule, from the last sixteen."""
-    early, late = variant.rotations[2:]
-    partial = w[0] + _small_sigma(ct.shuffle(w[0], w[1], (1, 2, 3, 4)), early)
-    partial += ct.shuffle(w[2], w[3], (1, 2, 3, 4))
-    first = ct.shuffle(partial, (0, 1)) + _small_sigma(ct.shuffle(w[3], (2, 3)), late)
-    second = ct.shuffle(partial, (2, 3)) + _small_sigma(first, late)
-    return ct.shuffle(first, second, (0, 1, 2, 3))
-
-
-def _compress_in_words(variant: _Variant, state: Any, blocks: Any) -> None:
-    """The rounds run in general registers while the vector unit makes the next 16 words."""
-    word, size, _, constants, _ = variant
-    quad, block = Vec[word, 4], 16 * size
-    offsets = range(0, block, 4 * size)
-    sums = bytearray(block)
-    for at in range(0, len(blocks) - block + 1, block):
-        working = [ct.load(word, state, i * size) for i in range(8)]
-        w = [ct.load(quad, blocks, at + i, "big") for i in offsets]
-        for i, words in zip(offsets, w, strict=True):
-            ct.store(sums, i, words + ct.load(quad, constants, i))
-        for first in range(block, len(constants), block):
-            for i in ct.unroll(offsets):
-                for step in ct.unroll(range(4)):
-                    working = _round(variant, working, ct.load(word, sums, i + step * size))
-                w = [*w[1:], _next_four(variant, w)]
-                ct.store(sums, i, w[3] + ct.load(quad, constants, first + i))
-        for i in ct.unroll(range(16)):
-            working = _round(variant, working, ct.load(word, sums, i * size))
-        for i in range(8):
-            ct.store(state, i * size, ct.load(word, state, i * size) + working[i])
-
-
-def _compress_in_vectors(state: Any, blocks: Any) -> None:
-    """SHA-256 by the CPU's own instructions, four rounds at a time."""
-    quad = Vec[u32, 4]
-    abcd, efgh = ct.load(quad, state, 0), ct.load(quad, state, 16)
-    feba, hgdc = ct.shuffle(abcd, efgh, (5, 4, 1, 0)), ct.shuffle(abcd, efgh, (7, 6, 3, 2))
-    for at in range(0, len(blocks) - 63, 64):
-        before = feba, hgdc
-        w = [ct.load(quad, blocks, at + 16 * i, "big") for i in range(4)]
-        for i in ct.unroll(range(16)):
-            words = w[i] + ct.load(quad, _SHA256.constants, 16 * i)
-            hgdc = ct.sha256_rounds(hgdc, feba, words)
-            if i < 12:
-                partial = ct.sha256_message1(w[i], w[i + 1])
-                partial += ct.shuffle(w[i + 2], w[i + 3], (1, 2, 3, 4))
-                w.append(ct.sha256_message2(partial, w[i + 3]))
-            feba = ct.sha256_rounds(feba, hgdc, ct.shuffle(words, (2, 3, 2, 3)))
-        feba, hgdc = feba + before[0], hgdc + before[1]
-    ct.store(state, 0, ct.shuffle(feba, hgdc, (3, 2, 7, 6)))
-    ct.store(state, 16, ct.shuffle(feba, hgdc, (1, 0, 5, 4)))
-
-
-def _compress(variant: _Variant, state: Any, blocks: Any) -> None:
-    """Take every whole block of `blocks` into `state`."""
-    if variant.size == 4 and ct.has("sha"):
-        _compress_in_vectors(state, blocks)
-    else:
-        _compress_in_words(variant, state, blocks)
-
-
-def _digest(variant: _Variant, state: Any, rest: Any, length: int) -> Any:
-    """Pad (5.1) the bytes that fill no block, and finish a message of this length."""
-    size, block = variant.size, 16 * variant.size
-    last = bytearray(2 * block)
-    memoryview(last)[: len(rest)] = rest
-    last[len(rest)] = 0x80
-    end = block if len(rest) < block - 2 * size else 2 * block
-    if size == 8:
-        last[end - 9] = length >> 61
-    ct.store(last, end - 8, u64(length) << 3, "big")
-    _compress(variant, state, memoryview(last)[:end])
-    digest = bytearray(8 * size)
-    for at in range(0, 8 * size, 16):
-        ct.store(digest, at, ct.load(Vec[variant.word, 16 // size], state, at), "big")
-    return digest
-
-
-def _hash(variant: _Variant, message: bytes) -> Any:
+def _hash(variant: _sha2.Variant, message: bytes) -> Any:
     state = bytearray(variant.initial)
-    _compress(variant, state, message)
+    _sha2.compress(variant, state, message)
     left = len(message) % (16 * variant.size)
-    return _digest(variant, state, memoryview(message)[len(message) - left :][:left], len(message))
+    rest = memoryview(message)[len(message) - left :][:left]
+    return _sha2.finish(variant, state, rest, len(message))
 
 
 @ct.jit(frozen=True)
 def sha256(message: bytes) -> Bytes[32]:
     """The SHA-256 digest."""
-    return _hash(_SHA256, message)
+    return _hash(_sha2.SHA256, message)
 
 
 @ct.jit(frozen=True)
 def sha512(message: bytes) -> Bytes[64]:
     """The SHA-512 digest."""
-    return _hash(_SHA512, message)
+    return _hash(_sha2.SHA512, message)
 
 
-def _incremental(variant: _Variant) -> tuple[Callable[..., None], Callable[..., bytes]]:
+def _incremental(variant: _sha2.Variant) -> tuple[Callable[..., None], Callable[..., bytes]]:
     """A hash object's functions. Its memory is the state, then the block that is being filled."""
     digest_size, block = 8 * variant.size, 16 * variant.size
 
@@ -172,16 +44,16 @@ def _incremental(variant: _Variant) -> tuple[Callable[..., None], Callable[..., 
         taken = min(-held % block, len(rest))
         pending[held : held + taken] = rest[:taken]
         if held + taken == block:
-            _compress(variant, state, pending)
+            _sha2.compress(variant, state, pending)
         rest = rest[taken:]
-        _compress(variant, state, rest)
+        _sha2.compress(variant, state, rest)
         left = len(rest) % block
         pending[:left] = rest[len(rest) - left :]
 
     @ct.jit(frozen=True)
     def finish(memory: Bytes[digest_size + block], length: Public[u64]) -> Bytes[digest_size]:
         rest = memoryview(memory)[digest_size:][: int(length) % block]
-        return _digest(variant, bytearray(memory[:digest_size]), rest, int(length))
+        return _sha2.finish(variant, bytearray(memory[:digest_size]), rest, int(length))
 
     return absorb, finish
 
@@ -191,8 +63,8 @@ class SHA256(Hash):
 
     __slots__ = ()
     name, digest_size, block_size = "sha256", 32, 64
-    _initial = _SHA256.initial + bytes(block_size)
-    _absorb, _finish = map(staticmethod, _incremental(_SHA256))
+    _initial = _sha2.SHA256.initial + bytes(block_size)
+    _absorb, _finish = map(staticmethod, _incremental(_sha2.SHA256))
     _at_once = staticmethod(sha256)
 
 
@@ -201,6 +73,6 @@ class SHA512(Hash):
 
     __slots__ = ()
     name, digest_size, block_size = "sha512", 64, 128
-    _initial = _SHA512.initial + bytes(block_size)
-    _absorb, _finish = map(staticmethod, _incremental(_SHA512))
+    _initial = _sha2.SHA512.initial + bytes(block_size)
+    _absorb, _finish = map(staticmethod, _incremental(_sha2.SHA512))
     _at_once = staticmethod(sha512)
