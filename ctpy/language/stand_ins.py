@@ -75,3 +75,8 @@ def all_ascii(data: bytes) -> bytes:
 def require_ascii(text: str | bytes | bytearray) -> None:
     """Refuse to compile unless this is shown to be ASCII."""
     require(text.isascii(), "this text may not be ASCII")
+
+
+def is_known_ascii(text: str | bytes | bytearray) -> bool:
+    """Whether the tracer has shown this to be ASCII. Either answer must give the same result."""
+    return False
