@@ -8,15 +8,18 @@ show a leak. Finding none is evidence, and not proof.
 from __future__ import annotations
 
 import gc
+import inspect
 import itertools
 import math
 import random
 import statistics
+import textwrap
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ctpy.function import Function
 from ctpy.testing import extra
 
 THRESHOLD = 10.0  # dudect's, for "probably not constant time"
@@ -29,6 +32,7 @@ class Timing:
     name: str
     t: float  # the largest |t| over the cuts
     times: tuple[list[int], list[int]]  # nanoseconds, for class 0 and class 1
+    converted: tuple[str, ...] = ()  # the integers and lists that CPython handles for compiled code
 
     @property
     def leaks(self) -> bool:
@@ -36,7 +40,12 @@ class Timing:
 
     @property
     def verdict(self) -> str:
-        return "leaks" if self.leaks else "no leak found"
+        if not self.leaks:
+            return "no leak found"
+        if self.converted:
+            names = " and ".join(self.converted)
+            return f"inconclusive: the times differ, but include CPython's conversion of {names}"
+        return "leaks"
 
     def __repr__(self) -> str:
         medians = " and ".join(f"{statistics.median(each):,.0f}" for each in self.times)
@@ -50,18 +59,20 @@ class Timing:
         if axes is None:
             pyplot = extra("matplotlib.pyplot", "Plotting a timing test")
             axes = pyplot.subplots(figsize=(7, 2.8), layout="constrained")[1]
-        low = min(map(min, self.times))
-        high = max(_percentile(sorted(each), 0.98) for each in self.times)
+        lows, highs = zip(*map(_bulk, self.times), strict=True)
+        low, high = min(lows), max(highs)
         # Whole ticks of the clock to a bin, or the histogram would be a comb.
-        tick = _tick([t for each in self.times for t in each if t <= high])
+        tick = _tick([t for each in self.times for t in each if low <= t <= high])
         width = tick * max(1, round((high - low) / tick / 80))
         edges = [low - tick / 2 + width * step for step in range(int((high - low) / width) + 3)]
         for kind, colour in enumerate(("#2b7fc4", "#e07b00")):
             label = f"make_args({kind})"
             axes.hist(self.times[kind], edges, alpha=0.6, color=colour, label=label)
         title = f"{self.name}: {self.verdict}, |t| = {self.t:.1f}"
-        axes.set_title(title, parse_math=False)
-        axes.set(xlabel="nanoseconds a call", ylabel="calls")
+        axes.set_title(textwrap.fill(title, 70), parse_math=False)
+        outside = sum(not edges[0] <= t <= edges[-1] for each in self.times for t in each)
+        left_out = f" ({outside:,} outside this range)" if outside else ""
+        axes.set(xlabel=f"nanoseconds a call{left_out}", ylabel="calls")
         axes.legend(frameon=False)
         axes.spines[["top", "right"]].set_visible(False)
         return axes
@@ -90,7 +101,32 @@ def timing_test(
             times[kind].append(elapsed)
         if time.monotonic() > deadline:
             break
-    return Timing(getattr(function, "__name__", "the function"), largest_t(*times), times)
+    name = getattr(function, "__name__", "the function")
+    return Timing(name, largest_t(*times), times, _converted(function, make_args))
+
+
+def _converted(
+    function: Callable[..., Any], make_args: Callable[[int], Sequence[Any]]
+) -> tuple[str, ...]:
+    """What differs between the classes, and takes CPython a time that depends on its value."""
+    if not isinstance(function, Function):
+        return ()
+    signature = inspect.signature(function)
+    calls = [signature.bind(*make_args(kind)).arguments for kind in [0, 1] * 8]
+    found = [
+        f"`{name}`"
+        for name, first in calls[0].items()
+        if isinstance(first, int | list | tuple) and any(call[name] != first for call in calls)
+    ]
+    if _holds_integers(function(*map(_fresh, make_args(0)))):
+        found.append("the result")
+    return tuple(found)
+
+
+def _holds_integers(result: object) -> bool:
+    if isinstance(result, list | tuple):
+        return any(map(_holds_integers, result))
+    return type(result) is int
 
 
 def largest_t(first: Sequence[int], second: Sequence[int]) -> float:
@@ -110,6 +146,15 @@ def _welch(first: list[int], second: list[int]) -> float:
 
 def _percentile(ordered: list[int], fraction: float) -> int:
     return ordered[round(fraction * (len(ordered) - 1))]
+
+
+def _bulk(times: list[int]) -> tuple[int, int]:
+    """The least and the greatest time that is no outlier, by Tukey's outer fences."""
+    ordered = sorted(times)
+    first, third = _percentile(ordered, 0.25), _percentile(ordered, 0.75)
+    reach = max(3 * (third - first), third // 10)  # most calls may take the very same time
+    kept = [each for each in ordered if first - reach <= each <= third + reach]
+    return kept[0], kept[-1]
 
 
 def _tick(times: list[int]) -> float:

@@ -95,3 +95,24 @@ def test_the_plot_draws_both_classes():
     axes = timing.Timing("f", 50, ([10, 20, 20], [90, 90, 80])).plot(Figure().subplots())
     assert [sum(bars.datavalues) for bars in axes.containers] == [3, 3]
     assert "leaks" in axes.get_title()
+
+
+def test_outliers_do_not_squeeze_the_plot():
+    from matplotlib.figure import Figure
+
+    usual = list(range(1000, 1100))
+    axes = timing.Timing("f", 0, ([*usual, *[10**6] * 5], [1, *usual])).plot(Figure().subplots())
+    assert all(sum(map(bool, bars.datavalues)) > 40 for bars in axes.containers)
+    assert "6 outside" in axes.get_xlabel()
+
+
+def test_a_difference_is_not_blamed_on_compiled_code_that_takes_an_int(monkeypatch):
+    @ct.jit
+    def is_odd(x: u32, rounds: u8, data: Bytes[1]) -> bool:
+        return bool((x + rounds + data[0]) & 1)
+
+    monkeypatch.setattr(timing, "largest_t", lambda *times: 50)
+    by_int = ct.timing_test(is_odd, lambda kind: (kind << 31, 3, b"a"), samples=200)
+    assert by_int.verdict.startswith("inconclusive") and by_int.converted == ("`x`",)
+    by_bytes = ct.timing_test(is_odd, lambda kind: (1, 3, bytes([kind])), samples=200)
+    assert by_bytes.verdict == "leaks"
