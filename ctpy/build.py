@@ -46,3 +46,4 @@ class Build:
     verified: bool = False  # the verifier found nothing, and believed no marker
     unlisted: tuple[str, ...] = ()  # instructions that run on secrets, and are off Intel's list
     adaptive: bool = False  # a last parameter of 8 bytes takes the bound, and gives the rounds run
+    causes: tuple[Note, ...] = ()  # the places that can make a call end in a SecretError

@@ -1,4 +1,4 @@
-"""How errors reach a user, and the two environment variables that help to chase one."""
+"""How errors reach a user, and the environment variable that helps to chase one."""
 
 from __future__ import annotations
 
@@ -8,22 +8,12 @@ import warnings
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+from ctpy import tracebacks
 from ctpy.errors import CompileError, Position, SecretError
 from ctpy.options import Options
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
-_PACKAGE = os.path.dirname(__file__) + os.sep
-
-
-def _enabled(variable: str) -> bool:
-    return os.environ.get(variable, "") not in ("", "0")
-
-
-def shorten(error: BaseException) -> None:
-    """Drop ctpy's frames, unless CTPY_TRACEBACK is set. A bare `raise` then adds none back."""
-    if not _enabled("CTPY_TRACEBACK"):
-        error.__traceback__ = error.__cause__ = error.__context__ = None
 
 
 def short_errors(function: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -32,14 +22,17 @@ def short_errors(function: Callable[_P, _R]) -> Callable[_P, _R]:
         try:
             return function(*args, **kwargs)
         except (CompileError, KeyboardInterrupt) as error:
-            shorten(error)
+            tracebacks.shorten(error)
+            raise
+        except Exception as error:
+            tracebacks.hide_boundary(error)
             raise
 
     return shortened
 
 
 def interpret_everything() -> bool:
-    return _enabled("CTPY_INTERPRET")
+    return os.environ.get("CTPY_INTERPRET", "") not in ("", "0")
 
 
 def interpret(
@@ -71,5 +64,4 @@ def interpret(
 
 
 def _is_users(file: str) -> bool:
-    ours = file.startswith(_PACKAGE) and not file.startswith(_PACKAGE + "primitives")
-    return not ours and os.path.basename(file) != "inspect.py"
+    return not tracebacks.is_ctpys(file) and os.path.basename(file) != "inspect.py"

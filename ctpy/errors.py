@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from types import CodeType
 from typing import NamedTuple
 
+_MOST_CAUSES = 10
+
 
 class Position(NamedTuple):
     """A span of source. Columns count UTF-8 bytes, as `ast` does; `end` is -1 past the line."""
@@ -110,6 +112,18 @@ class VerificationError(CompileError):
 
 class SecretError(ValueError):
     """A deferred error, or a loop or recursion that passed its bound."""
+
+    def list_causes(self, causes: Sequence[tuple[Position, str]]) -> None:
+        """Add every place that can raise this to the message. Which of them did is secret."""
+        shown = causes[:_MOST_CAUSES]
+        lines = [f"{self}, {'here' if len(causes) == 1 else 'at one of these places'}:"]
+        margin = max(len(position.place) for position, _ in shown) + 4
+        for position, problem in shown:
+            source = "".join(position.split())
+            lines.append(f"  {position.place:{margin}}{source}{'    ' if source else ''}{problem}")
+        if len(causes) > len(shown):
+            lines.append(f"  and {len(causes) - len(shown)} more, among the report's releases")
+        self.args = ("\n".join(lines),)
 
 
 def file_name(file: str) -> str:

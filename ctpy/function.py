@@ -12,16 +12,15 @@ from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypedDict, Unpack, overload
 
-from ctpy import compiling, debugging
+from ctpy import compiling, debugging, tracebacks
 from ctpy.errors import CompileError, Position, UnsupportedError
 from ctpy.language.annotations import remember_scope, signature_of
-from ctpy.language.context import interpreting, reached_from
+from ctpy.language.context import interpreting
 from ctpy.language.types import ConstType, Signature
 from ctpy.options import Adaptive, Options
 from ctpy.runtime import forwarding, names, notebook
-from ctpy.runtime.interpreter import constant, interpreter
+from ctpy.runtime.interpreter import constant, interpreter, within_py_func
 from ctpy.runtime.once import once
-from ctpy.runtime.origin import with_asserts
 from ctpy.specialization import Specialization
 
 if TYPE_CHECKING:
@@ -147,6 +146,7 @@ class Function(Generic[_R]):
         variant._changed_options = dict(options)
         return variant
 
+    @debugging.short_errors
     def bind(self, /, **constants: object) -> Function[_R]:
         """The same function, with these `Const` parameters fixed and gone from its signature."""
         checked = {}
@@ -162,17 +162,20 @@ class Function(Generic[_R]):
 
         @functools.wraps(self.__wrapped__)
         def py_func(*args: Any, **kwargs: Any) -> Any:
-            if interpreting.get() and not _within_py_func():
-                return _apart(self._interpret, args, kwargs)
-            return self._interpret(args, kwargs)
+            try:
+                if interpreting.get() and not within_py_func():
+                    return _apart(self._interpret, args, kwargs)
+                return self._interpret(args, kwargs)
+            except Exception as error:
+                tracebacks.hide_boundary(error)
+                raise
 
         vars(py_func)["__signature__"] = inspect.signature(self)
         return py_func
 
     @once
     def _interpreter(self) -> _Call:
-        function = _keeping_asserts(self.__wrapped__)
-        return interpreter(function, self._signature, self._options.target)
+        return interpreter(self.__wrapped__, self._signature, self._options.target)
 
     def _interpret(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         args, kwargs = self._complete(args, kwargs)
@@ -180,7 +183,7 @@ class Function(Generic[_R]):
 
     def _while_interpreting(self, /, *args: Any, **kwargs: Any) -> Any:
         """A call from a `py_func` is interpreted too. One from what interrupted it is not."""
-        if _within_py_func():
+        if within_py_func():
             return self._interpret(args, kwargs)
         return _apart(lambda: self(*args, **kwargs))
 
@@ -305,7 +308,10 @@ class Function(Generic[_R]):
                 return debugging.interpret(self.py_func, self._options, args, kwargs)
             return compiling.on_large_stack(self._prepare)(*args, **kwargs)
         except (CompileError, KeyboardInterrupt) as error:
-            debugging.shorten(error)
+            tracebacks.shorten(error)
+            raise
+        except Exception as error:
+            tracebacks.hide_boundary(error)
             raise
 
     def _prepare(self) -> _Call:
@@ -331,7 +337,10 @@ class Function(Generic[_R]):
             try:
                 return (direct if unchanged() else again)(*args, **kwargs)
             except (CompileError, KeyboardInterrupt) as error:
-                debugging.shorten(error)
+                tracebacks.shorten(error)
+                raise
+            except Exception as error:
+                tracebacks.hide_boundary(error)
                 raise
 
         self._call = call
@@ -353,10 +362,6 @@ class Function(Generic[_R]):
 if not TYPE_CHECKING:
     # Calling goes straight to the instance's `_call`, with no Python frame between.
     Function.__call__ = Function._call
-
-
-def _within_py_func() -> bool:
-    return reached_from(Function._interpret.__code__, sys._getframe(1))
 
 
 def _apart(function: _Call, *args: Any) -> Any:
@@ -392,17 +397,3 @@ def _identity(value: object) -> tuple[object, ...]:
     if type(value) is tuple:
         return tuple(map(_identity, value))
     return type(value), value if isinstance(value, int | str | bytes) else id(value)
-
-
-def _keeping_asserts(function: FunctionType) -> FunctionType:
-    try:
-        code = with_asserts(function)
-    except UnsupportedError:  # it cannot be compiled either, so there is nothing to agree with
-        return function
-    if code is function.__code__:
-        return function
-    restored = FunctionType(
-        code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
-    )
-    restored.__kwdefaults__ = function.__kwdefaults__
-    return restored

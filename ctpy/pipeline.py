@@ -29,7 +29,7 @@ from ctpy.passes.check.confirm_lengths import confirm_lengths, has_secret_guess
 from ctpy.passes.check.note_secrets import note_secrets
 from ctpy.passes.check.prove_safety import prove_safety
 from ctpy.passes.check.refuse_leaks import refuse_leaks
-from ctpy.passes.driver import Group, Observer, Pass, Unit, dumping
+from ctpy.passes.driver import Group, Observer, Pass, Source, Unit, dumping
 from ctpy.passes.lower.expand_accesses import expand_accesses
 from ctpy.passes.lower.expand_integers import expand_integers
 from ctpy.passes.lower.lay_out_frame import lay_out_frame
@@ -105,7 +105,8 @@ def transform(
     )
     if not observer and (folder := os.environ.get("CTPY_DUMP_PASSES")):
         observer = dumping(Path(folder, request.name))
-    unit = Unit(function, request.target, options.stride, bool(options.spectre), observer)
+    source = Source(request.function, request.signature, request.constants, request.target.name)
+    unit = Unit(function, source, request.target, options.stride, bool(options.spectre), observer)
     unit.observe("trace")
     unit.run(steps)
     check(function)
@@ -168,6 +169,7 @@ class _Compilation:
             verdict.ok and all(marker.checked for marker in verdict.markers),
             verdict.unlisted,
             function.adaptive is not None,
+            _unique(function.causes),
         )
 
 

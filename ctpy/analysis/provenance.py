@@ -22,7 +22,7 @@ def explain(control: Control, carrier: Carrier) -> tuple[str, list[tuple[Positio
         last, link = link, control.source.get(link)
         if last.name and not (steps and steps[-1][0] == last.name):
             stored_by = link if isinstance(last, Buffer) and link else last
-            position = _in_users_code(stored_by.position)
+            position = in_users_code(stored_by.position)
             inside_one_call = (
                 position is not stored_by.position and steps[-1:] and steps[-1][1] == position
             )
@@ -44,7 +44,8 @@ def explain(control: Control, carrier: Carrier) -> tuple[str, list[tuple[Positio
     return origin, notes
 
 
-def _in_users_code(position: Position) -> Position:
+def in_users_code(position: Position) -> Position:
+    """The position itself or, if it is inside ctpy, the call that leads there."""
     while position.caller and position.file.startswith(_PACKAGE):
         position = position.caller
     return position

@@ -14,6 +14,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ctpy import interrupts
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy
 from ctpy.ir.memory import Storage
@@ -47,9 +48,27 @@ class Relation(enum.Enum):
     AT_MOST = enum.auto()
 
 
+class Guess(NamedTuple):
+    """What Z3 gives an input, or a load from a parameter, so that a claim fails."""
+
+    value: Value
+    number: int
+    offset: int | None = None  # of a load, if the question decides it
+
+
 class Outcome(NamedTuple):
     proved: bool
-    example: dict[str, int]  # named values for which it may not hold
+    guesses: tuple[Guess, ...] = ()
+    complete: bool = False  # no definition was left out
+
+
+class _Claim(NamedTuple):
+    """That `a` and `b` are so related at the end of a path."""
+
+    path: Step | None
+    a: Value
+    relation: Relation
+    b: Value
 
 
 class Solver:
@@ -95,26 +114,34 @@ class Solver:
         self, statement: Statement, a: Value, relation: Relation, b: Value, hard: bool = True
     ) -> Outcome:
         """Whether `a` and `b` are so related wherever `statement` runs."""
-        example: dict[str, int] = {}
-        path = self.paths[statement]
+        claim, outcome = _Claim(self.paths[statement], a, relation, b), Outcome(False)
         for budget in _STAGES if hard else _STAGES[:1]:
-            question = _Question(self, budget)
-            if (answer := question.ask(path, a, relation, b)) is None and hard:
-                question = _Question(self, budget)
-                question.widest_product = 0  # products are what makes it hard, and may not matter
-                answer = question.ask(path, a, relation, b)
+            if (answer := self._ask(claim, budget)) is None and hard:
+                # Products are what makes it hard, and may not matter.
+                answer = self._ask(claim, budget, widest_product=0)
             if answer is None:
                 break
             if answer.proved:
                 return answer
-            example = answer.example
-            if question.complete:
+            outcome = answer
+            if answer.complete:
                 break
         if hard and self.round_ends:
-            answer = _Question(self, _STAGES[1], by_induction=True).ask(path, a, relation, b)
+            answer = self._ask(claim, _STAGES[1], by_induction=True)
             if answer and answer.proved:
                 return answer
-        return Outcome(False, example)
+        return outcome
+
+    def _ask(
+        self,
+        claim: _Claim,
+        budget: int,
+        by_induction: bool = False,
+        widest_product: int = _WIDEST_PRODUCT,
+    ) -> Outcome | None:
+        """All of Z3's objects are made and dropped in here."""
+        with interrupts.held_back():
+            return _Question(self, budget, by_induction, widest_product).ask(claim)
 
     def directions(self, loop: Loop) -> list[tuple[Value, Value]]:
         """Pairs (a, b) of a phi and its start with a <= b, as no round moves it back."""
@@ -125,15 +152,20 @@ class Solver:
                 if phi in loop.steps or not all(map(_usable, (phi, start, after))):
                     continue
                 for low, high, pair in ((after, phi, (phi, start)), (phi, after, (start, phi))):
-                    question = _Question(self, _STAGES[1])
-                    answer = question.ask(self.round_ends[loop], low, Relation.AT_MOST, high)
+                    claim = _Claim(self.round_ends[loop], low, Relation.AT_MOST, high)
+                    answer = self._ask(claim, _STAGES[1])
                     found += [pair] if answer and answer.proved else []
         return self._directions[loop]
 
 
 class _Question:
     def __init__(
-        self, solver: Solver, budget: int, by_induction: bool = False, context: Any = None
+        self,
+        solver: Solver,
+        budget: int,
+        by_induction: bool = False,
+        widest_product: int = _WIDEST_PRODUCT,
+        context: Any = None,
     ) -> None:
         import z3
 
@@ -142,11 +174,11 @@ class _Question:
         self.terms: dict[Value, Any] = {}
         self.pending: deque[Value] = deque()
         self.unknown: list[Value] = []
-        self.complete, self.widest_product = True, _WIDEST_PRODUCT
+        self.complete, self.widest_product = True, widest_product
         self.steps_left = budget
 
-    def ask(self, path: Step | None, a: Value, relation: Relation, b: Value) -> Outcome | None:
-        z3 = self.z3
+    def ask(self, claim: _Claim) -> Outcome | None:
+        z3, (path, a, relation, b) = self.z3, claim
         if not a.fact.bounded or not b.fact.bounded:
             return None
         left, right = self.widened([a, b])
@@ -159,12 +191,20 @@ class _Question:
         solver.add(*facts)
         answer = solver.check()
         if answer != z3.sat:
-            return Outcome(True, {}) if answer == z3.unsat else None
-        model, example = solver.model(), {}
+            return Outcome(True) if answer == z3.unsat else None
+        return Outcome(False, tuple(self.guesses(solver.model())), self.complete)
+
+    def guesses(self, model: Any) -> Iterator[Guess]:
+        def number(value: Value) -> int:
+            return int(model.eval(self.terms[value], True).as_signed_long())
+
         for value in sorted((*self.unknown, *self.pending), key=lambda each: each.serial):
-            if name := _name(value):
-                example[name] = model.eval(self.terms[value], True).as_signed_long()
-        return Outcome(False, example)
+            if value.code is op.INPUT:
+                yield Guess(value, number(value))
+            elif value.code is op.LOAD and value.buffer.kind is Storage.PARAMETER:
+                offset = value.arguments[0]
+                known = number(offset) if offset in self.terms else offset.constant
+                yield Guess(value, number(value), known)
 
     def settle(self) -> Iterator[Any]:
         """Definitions, while the budget lasts, and the ranges of the rest."""
@@ -303,14 +343,3 @@ class _EarlierRound(_Question):
 
 def _usable(value: Value) -> bool:
     return not value.vector and value.fact.bounded
-
-
-def _name(value: Value) -> str:
-    if value.code is not op.LOAD or value.name:
-        return value.name
-    offset, (buffer, size, _) = value.arguments[0].constant, value.access
-    if not buffer.name or buffer.kind is Storage.CONSTANT:
-        return ""
-    if buffer.size == size:
-        return str(buffer.name)
-    return f"{buffer.name}[{'...' if offset is None else offset // (size or 1)}]"

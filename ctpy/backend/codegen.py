@@ -9,6 +9,8 @@ from __future__ import annotations
 import functools
 from typing import Any
 
+from ctpy import interrupts
+
 
 @functools.cache
 def _binding() -> Any:
@@ -21,6 +23,11 @@ def _binding() -> Any:
 
 
 def object_code(text: str) -> bytes:
+    with interrupts.held_back():
+        return _generate(text)
+
+
+def _generate(text: str) -> bytes:
     llvm = _binding()
     target = llvm.Target.from_triple("x86_64-unknown-linux-gnu")
     machine = target.create_target_machine(opt=2, reloc="pic", codemodel="small")

@@ -237,6 +237,7 @@ class Function:
     transforms: list[Note] = field(default_factory=list)
     captures: list[Note] = field(default_factory=list)
     secrets: list[Note] = field(default_factory=list)  # spans of source that compute one
+    causes: list[Note] = field(default_factory=list)  # of a SecretError
     features: set[str] = field(default_factory=set)  # optional ones that the code asked about
     failures: list[Failure] = field(default_factory=list)
     details: Buffer | None = None  # numbers for a failure's message

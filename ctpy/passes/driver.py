@@ -11,6 +11,7 @@ import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from types import FunctionType
 from typing import TypeAlias
 
 from ctpy.abi.targets import Target
@@ -20,6 +21,7 @@ from ctpy.ir.checker import check
 from ctpy.ir.nodes import Function
 from ctpy.ir.op import Phase
 from ctpy.ir.printer import format_function
+from ctpy.language.types import Signature
 
 # Called after each pass and each analysis, with its name.
 Observer: TypeAlias = Callable[[str, Function], None]
@@ -74,19 +76,30 @@ def dumping(folder: Path) -> Observer:
     return observe
 
 
+@dataclass(frozen=True)
+class Source:
+    """What was traced."""
+
+    function: FunctionType
+    signature: Signature
+    constants: dict[str, object]
+    target: str
+
+
 class Unit:
     """A function on its way through the passes, with its options and what is known of it."""
 
     def __init__(
         self,
         function: Function,
+        source: Source,
         target: Target,
         stride: int,
         spectre: bool,
         observer: Observer | None = None,
     ) -> None:
         self.function, self.target, self.stride, self.spectre = function, target, stride, spectre
-        self._observer = observer
+        self.source, self._observer = source, observer
         self._control, self._decisions = Control(), Decisions()
         self._fresh = self._granted = Analysis.NONE
 

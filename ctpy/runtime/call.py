@@ -11,12 +11,14 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, NoReturn
 
+from ctpy import tracebacks
 from ctpy.abi import sizes
 from ctpy.abi.entry import FIRST_FAILURE, MAX_BYTES
 from ctpy.abi.status import MEANINGS, Status
 from ctpy.abi.symbols import DETAILED_ENTRY, gate_pointer
 from ctpy.abi.wrapper import OPEN_KEY, c_words
 from ctpy.build import Build
+from ctpy.errors import Position, SecretError
 from ctpy.language.types import ConstType, Signature
 from ctpy.runtime import cpu, pages, results
 from ctpy.runtime.arguments import Arguments
@@ -47,6 +49,7 @@ def load(build: Build, signature: Signature, classes: Mapping[str, type]) -> Nat
 class General:
     def __init__(self, build: Build, signature: Signature, classes: Mapping[str, type]) -> None:
         self.entry, self.layout, self.classes = build.entry, build.layout, classes
+        self._causes = build.causes
         declared = [d for d in signature.parameters.values() if not isinstance(d.type, ConstType)]
         slots = [slot for slot in self.entry.slots if slot.role == "parameter"]
         self.parameters = list(zip(slots, declared, strict=True))
@@ -75,9 +78,18 @@ class General:
                 arguments.add(value, slot, said)
             arguments.check_lists()
             return self._run(arguments, outputs)
+        except Exception as error:
+            self.tidy(error)
+            raise
         finally:
             arguments.release()
             outputs.clear()
+
+    def tidy(self, error: Exception) -> None:
+        """Make an error ready for the caller. Where a secret one may have come from is public."""
+        tracebacks.hide_boundary(error)
+        if type(error) is SecretError and self._causes:
+            error.list_causes([(Position(n.file, n.line), n.detail) for n in self._causes])
 
     def _run(self, arguments: Arguments, outputs: dict[int, Any]) -> Any:
         words = self.entry.details[1]

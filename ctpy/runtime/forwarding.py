@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import FunctionType, MappingProxyType
 from typing import Any
 
+from ctpy import tracebacks
 from ctpy.language.context import interpreting
 from ctpy.runtime import capi, cpu, guards
 from ctpy.runtime.guards import MISSING, Guard
@@ -22,6 +23,16 @@ _GETTERS = {
     guards.KEYWORD_DEFAULTS: "PyFunction_GetKwDefaults",
 }
 
+# A parameter may have any name, even a built-in's.
+_FORWARD = """
+def forward{parameters}:
+    try:
+        return _ctpy_python({as_given}) if _ctpy_interpreting() else _ctpy_native({values})
+    except _ctpy_exception as _ctpy_error:
+        _ctpy_hide(_ctpy_error)
+        raise
+"""
+
 
 def direct(
     name: str, parameters: Sequence[inspect.Parameter], native: _Call, python: _Call
@@ -34,12 +45,18 @@ def direct(
     named = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
     values = [each.name for each in parameters]
     as_given = [f"{each}={each}" if each in named else each for each in values]
-    scope = {"_ctpy_interpreting": interpreting.get, "_ctpy_python": python, "_ctpy_native": native}
-    source = (
-        f"lambda {str(inspect.Signature(bare))[1:-1]}: _ctpy_python({', '.join(as_given)}) "
-        f"if _ctpy_interpreting() else _ctpy_native({', '.join(values)})"
+    scope: dict[str, Any] = {
+        "_ctpy_interpreting": interpreting.get,
+        "_ctpy_python": python,
+        "_ctpy_native": native,
+        "_ctpy_exception": Exception,
+        "_ctpy_hide": tracebacks.hide_boundary,
+    }
+    source = _FORWARD.format(
+        parameters=inspect.Signature(bare), as_given=", ".join(as_given), values=", ".join(values)
     )
-    forward: FunctionType = eval(compile(source, "<ctpy>", "eval"), scope)
+    exec(compile(source, tracebacks.GENERATED_FILE, "exec"), scope)
+    forward: FunctionType = scope["forward"]
     forward.__code__ = forward.__code__.replace(co_name=name)
     forward.__qualname__ = name
     defaults = {each.name: each.default for each in parameters if each.default is not each.empty}

@@ -7,6 +7,7 @@ another `py_func`, arguments and results are checked but stay the values they ar
 from __future__ import annotations
 
 import inspect
+import sys
 import typing
 from collections.abc import Callable
 from types import FunctionType, UnionType
@@ -43,6 +44,7 @@ from ctpy.language.types import (
     VecType,
 )
 from ctpy.runtime import cpu
+from ctpy.runtime.origin import with_asserts
 from ctpy.runtime.protected import Protected
 
 _Convert = Callable[[Any, Declared, str], Any]
@@ -61,6 +63,7 @@ context.host_target = _host_target
 def interpreter(function: FunctionType, signature: Signature, target: str) -> Callable[..., Any]:
     """The `py_func` of `function`."""
     python_signature = inspect.signature(function, follow_wrapped=False)
+    function = _keeping_asserts(function)
 
     def call(args: tuple[Any, ...], kwargs: dict[str, Any], convert: _Convert) -> Any:
         bound = python_signature.bind(*args, **kwargs)
@@ -74,7 +77,7 @@ def interpreter(function: FunctionType, signature: Signature, target: str) -> Ca
             else:
                 value = convert(value, said, f"`{name}`")
             bound.arguments[name] = value
-        return _result(function(*bound.args, **bound.kwargs), signature.result, "the result")
+        return _result(_enter(function, bound), signature.result, "the result")
 
     def run(*args: Any, **kwargs: Any) -> Any:
         if context.interpreting.get():
@@ -87,6 +90,29 @@ def interpreter(function: FunctionType, signature: Signature, target: str) -> Ca
             copies.write_back()
 
     return run
+
+
+def within_py_func() -> bool:
+    """Whether the caller is part of a running `py_func`, and not something that interrupted one."""
+    return context.reached_from(_enter.__code__, sys._getframe(1))
+
+
+def _enter(function: FunctionType, bound: inspect.BoundArguments) -> Any:
+    return function(*bound.args, **bound.kwargs)
+
+
+def _keeping_asserts(function: FunctionType) -> FunctionType:
+    try:
+        code = with_asserts(function)
+    except UnsupportedError:  # it cannot be compiled either, so there is nothing to agree with
+        return function
+    if code is function.__code__:
+        return function
+    restored = FunctionType(
+        code, function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    )
+    restored.__kwdefaults__ = function.__kwdefaults__
+    return restored
 
 
 def constant(value: Any, described: ConstType, what: str) -> Any:

@@ -297,7 +297,11 @@ class Stub:
         general, words = self.general, self.frame.reference()
 
         def fail(status_and_details: bytes) -> None:
-            general.fail(*memoryview(status_and_details).cast("q"))
+            try:
+                general.fail(*memoryview(status_and_details).cast("q"))
+            except Exception as error:
+                general.tidy(error)
+                raise
 
         self.asm(f"""
             cmp dword [rsp+{self.status}], 0; jne .failed

@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable
 
 from ctpy.abi.entry import FIRST_FAILURE, Failure
+from ctpy.analysis.provenance import in_users_code
 from ctpy.build import Note
 from ctpy.errors import Position, SecretError
 from ctpy.ir import op
@@ -96,6 +97,8 @@ class Exits:
 
     def defer(self, fails: Value, position: Position, problem: str) -> None:
         self._deferred = self.function.note_release("deferred error", position, problem)
+        place = in_users_code(position)
+        self.function.causes.append(Note("cause", place.file, place.line, problem))
         self.b.emit(op.ASSIGN, self.b.apply(op.OR, self.failed(), fails), attribute=self._failed)
 
     def note_rounds(self, rounds: Value) -> None:
