@@ -98,9 +98,11 @@ def never_raises(data: Bytes[4], i: Range[4]):
     return TABLE[data[i]]
 
 
-def raises_elsewhere(data: Bytes[4], i: Range[4], zero: Public[Range[2]]):
-    first = 1 // (zero * zero - zero)
-    return first + never_raises(data, i)
+def raises_elsewhere(places: Public[Bytes[4]], at: Public[Range[4]], i: u8):
+    for k in range(4):
+        places[k] |= 8
+    first = TABLE[places[at]]
+    return first + TABLE[i]
 
 
 def raises_after_ages(n: Public[u64], i: Range[9]):
