@@ -49,6 +49,13 @@ def test_base64_padding_and_strangers():
             assert_same(base64.b64decode, bytes(characters), validate=True)
 
 
+def test_base64_with_many_gaps(source):
+    for _ in range(20):
+        data = source.randbytes(source.randrange(60))
+        pieces = [chr(code) + "\n" * source.choice([0, 0, 1, 5]) for code in base64.b64encode(data)]
+        assert_same(base64.b64decode, "".join(pieces))
+
+
 def test_base32_padding():
     for characters in itertools.product(b"Q=", repeat=8):
         assert_same(base64.b32decode, bytes(characters))

@@ -9,6 +9,7 @@ import pytest
 
 import ctpy.primitives._stand_ins  # noqa: F401
 from ctpy.frontend.plain import compare_digest  # noqa: F401
+from ctpy.language.originals import raised_by
 from ctpy.language.stand_ins import STAND_INS
 from ctpy.primitives._stand_ins.streams import FixedStream
 from tests.stand_ins.agreement import assert_same, assert_same_use, outcome
@@ -31,8 +32,10 @@ def test_constructor(name):
     assert_same_use(getattr(hashlib, name), made_by, b"abc")
 
 
-@pytest.mark.parametrize("name", ["sha512_224", "sha512_256", "SHA-1", "MD5"])
+@pytest.mark.parametrize("name", ["sha512_224", "sha512_256", "ripemd160", "SHA-1", "MD5"])
 def test_new(name):
+    if raised_by(hashlib.new, name):
+        pytest.skip(f"this OpenSSL has no {name}")
     assert_same_use(hashlib.new, made_by, name, b"abc")
 
 

@@ -77,15 +77,16 @@ def _strictly(text: bytes) -> bytes:
 
 def _leniently(text: bytes) -> bytes:
     digits = pads = 0  # the pads since the last digit
-    closed = False
-    for code in text:
-        is_digit = radix.is_digit(code, BASE64) & (not closed & _IGNORES_ALL_AFTER_PADDING)
+    closed = has_gaps = False
+    for at in range(len(text)):
+        is_digit = radix.is_digit(text[at], BASE64) & (not closed & _IGNORES_ALL_AFTER_PADDING)
+        has_gaps |= is_digit & (digits != at)
         digits += is_digit
-        pads = select(is_digit, 0, min(pads + (code == PAD), 2))
+        pads = select(is_digit, 0, min(pads + (text[at] == PAD), 2))
         closed = digits % 4 + pads >= 4
     if (digits % 4 != 0) & (not closed):
         raise binascii.Error("Incorrect padding")
-    front, _ = gathered(text, lambda at: radix.is_digit(text[at], BASE64))
+    front = gathered(text, lambda at: radix.is_digit(text[at], BASE64))[0] if has_gaps else text
     return radix.decode(front, digits, BASE64)
 
 

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import ctpy as ct
 from ctpy import u64
 from ctpy.language.operations import ByteOrder
-from ctpy.primitives import _blake2, _keccak, _md5, _sha1, _sha2
+from ctpy.primitives import _blake2, _keccak, _md5, _ripemd160, _sha1, _sha2
 from ctpy.primitives._merkle_damgard import last_blocks
 
 
@@ -122,6 +122,7 @@ def _sha2_of(name: str, digest_size: int, variant: _sha2.Variant) -> MerkleDamga
 ALGORITHMS: tuple[Algorithm, ...] = (
     MerkleDamgard("md5", 16, 64, _md5.INITIAL, _md5.compress, bytes, "little"),
     MerkleDamgard("sha1", 20, 64, _sha1.INITIAL, _sha1.compress, bytes, "big"),
+    MerkleDamgard("ripemd160", 20, 64, _ripemd160.INITIAL, _ripemd160.compress, bytes, "little"),
     _sha2_of("sha224", 28, _sha2.SHA224),
     _sha2_of("sha256", 32, _sha2.SHA256),
     _sha2_of("sha384", 48, _sha2.SHA384),

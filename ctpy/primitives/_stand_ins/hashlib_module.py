@@ -78,7 +78,7 @@ def constructor_named(name: str) -> Callable[..., FixedStream]:
     if name not in _BY_NAME:
         unsupported(
             f"ctpy has no constant-time code for a hash named {name!r}",
-            "It has MD5, SHA-1, SHA-2, SHA-3, SHAKE and BLAKE2, by the names that hashlib lists.",
+            "It has MD5, RIPEMD-160, SHA-1, SHA-2, SHA-3, SHAKE and BLAKE2, by hashlib's names.",
         )
     return _BY_NAME[name]
 

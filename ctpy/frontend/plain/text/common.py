@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TypeAlias, TypeVar
 
-from ctpy.language.operations import unroll
+from ctpy.language.operations import select, unroll
 from ctpy.language.stand_ins import AnyText, all_ascii, is_known, is_known_ascii, like, stands_for
 
 Text: TypeAlias = str | bytes | bytearray
@@ -41,10 +41,22 @@ def places(length: int) -> Iterable[int]:
 def gathered(data: bytes, is_wanted: Callable[[int], bool]) -> tuple[bytes, int]:
     """As many bytes, starting with those whose places pass a test; and the number of those.
 
-    If the test is secret each byte is written by a scan, so the time is quadratic.
+    No address depends on the test. Each wanted byte is tagged with how far it has to go, and a
+    sweep for each bit of that distance, from the lowest, moves it. No two ever meet.
     """
-    front, count = bytearray(len(data)), 0
+    tagged, count = [0] * len(data), 0
     for at in range(len(data)):
-        front[min(count, at)] = data[at]
-        count += is_wanted(at)
+        wanted = is_wanted(at)
+        tagged[at] = select(wanted, max(at - count, 0) << 8 | data[at], 0)
+        count += wanted
+    for bit in range(len(data).bit_length()):
+        step = 1 << bit
+        for at in range(step, len(data)):
+            item = tagged[at]
+            moves = item >> 8 & step
+            tagged[at - step] = select(moves, item, tagged[at - step])
+            tagged[at] = select(moves, 0, item)
+    front = bytearray(len(data))
+    for at in range(len(data)):
+        front[at] = tagged[at] & 255
     return bytes(front), count

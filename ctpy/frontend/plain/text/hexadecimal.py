@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ctpy.frontend.plain import radix
 from ctpy.frontend.plain.sizes import as_size
 from ctpy.frontend.plain.text.classes import SPACE, all_within, any_within, runs_where, within
 from ctpy.frontend.plain.text.common import gathered, is_short, made_from, places
@@ -23,11 +24,7 @@ def hex_digits(data: bytes, upper: bool = False) -> bytes:
     if is_short(2 * len(data)):
         nibbles = [data[at // 2] >> (0 if at % 2 else 4) & 15 for at in places(2 * len(data))]
         return all_ascii(bytes([_digit(nibbles[at], upper) for at in places(len(nibbles))]))
-    digits = bytearray(2 * len(data))
-    for at in range(len(data)):
-        digits[2 * at] = _digit(data[at] >> 4, upper)
-        digits[2 * at + 1] = _digit(data[at] & 15, upper)
-    return all_ascii(bytes(digits))
+    return all_ascii(radix.encode(data, radix.BASE16 if upper else radix.BASE16_LOWER))
 
 
 def from_hex_digits(digits: bytes) -> bytes:
