@@ -19,6 +19,7 @@ from ctpy.language.types import BytesType, ConstType, Declared, Signature
 from ctpy.options import Adaptive, Options
 from ctpy.runtime import cache, cpu
 from ctpy.runtime.captures import Captures
+from ctpy.runtime.cell_names import CapturesAcrossKernels
 from ctpy.runtime.once import once
 from ctpy.runtime.protected import Protected
 from ctpy.shipping.identity import Identity
@@ -49,7 +50,7 @@ class Specialization:
         self._captures = None if options.frozen else self._snapshot()
 
     @property
-    def captures(self) -> Captures:
+    def captures(self) -> CapturesAcrossKernels:
         """A frozen function that finds a shipped build never needs them."""
         self._captures = self._captures or self._snapshot()
         return self._captures
@@ -57,10 +58,11 @@ class Specialization:
     def identity(self) -> Identity:
         return Identity(self.function, self.signature, self.options, self.constants)
 
-    def _snapshot(self) -> Captures:
+    def _snapshot(self) -> CapturesAcrossKernels:
         parameters = tuple(self.signature.parameters.items())
         constants = tuple(self.constants.items())
-        return Captures(self.signature.result, parameters, self.options, constants, self.function)
+        roots = self.signature.result, parameters, self.options, constants, self.function
+        return CapturesAcrossKernels(*roots)
 
     @property
     def store_bypass(self) -> Literal["allowed", "ssbd", "fenced"]:
@@ -96,6 +98,9 @@ class Specialization:
         features = sorted(self.target.features)
         return cache.key_for(self.captures.digest, features, self.store_bypass, self.name)
 
+    def _cached(self) -> Build | None:
+        return cache.fetch(self._key(), self.captures.present_name)
+
     @property
     def build(self) -> Build:
         if self._build is None:
@@ -107,7 +112,7 @@ class Specialization:
         if shipped := search.find(self.target, self.store_bypass):
             self._shipped_classes = shipped.classes
             return shipped.build
-        if cached := cache.fetch(self._key()):
+        if cached := self._cached():
             return cached
         compiling.require(f"{self.name}()", search.problems)
         return compiling.run(self._compile)
@@ -118,7 +123,7 @@ class Specialization:
         return self._shipped_classes is not None
 
     def _compile(self) -> Build:
-        if found := self._build or cache.fetch(self._key()):
+        if found := self._build or self._cached():
             return found
         from ctpy import pipeline
 
@@ -126,7 +131,7 @@ class Specialization:
             build: Build = self.compiled(pipeline.build)
             before, self._captures = self.captures, self._snapshot()
             if before.digest == self.captures.digest:
-                cache.keep(self._key(), build)
+                cache.keep(self._key(), build, self.captures.stored_name)
                 self._build = build
                 return build
         raise UnsupportedError(

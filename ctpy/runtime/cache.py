@@ -42,7 +42,7 @@ def key_for(*inputs: object) -> str:
     return hashlib.sha256(ascii((_toolchain(), inputs)).encode()).hexdigest()
 
 
-def fetch(key: str) -> Build | None:
+def fetch(key: str, relocate: records.Relocate = str) -> Build | None:
     try:
         with open(os.open(_path(key), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             status = os.fstat(file.fileno())
@@ -54,11 +54,11 @@ def fetch(key: str) -> Build | None:
         return None
     with contextlib.suppress(OSError):
         os.utime(_path(key))
-    return records.from_bytes(data[32:])
+    return records.from_bytes(data[32:], relocate)
 
 
-def keep(key: str, build: Build) -> None:
-    payload = records.to_bytes(build)
+def keep(key: str, build: Build, relocate: records.Relocate = str) -> None:
+    payload = records.to_bytes(build, relocate)
     draft, limit = f"{_path(key)}.{os.urandom(8).hex()}", size_limit()
     try:
         os.makedirs(folder(), 0o700, exist_ok=True)

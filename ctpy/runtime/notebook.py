@@ -24,7 +24,7 @@ def cells_under_magics() -> Iterator[str]:
     if shell is None:
         return
     for file in reversed(list(linecache.cache)):
-        text = "".join(linecache.getlines(file)) if shell.compile.format_code_name(file) else ""
+        text = "".join(linecache.getlines(file)) if is_cell(file) else ""
         while text.startswith(_CELL_MAGIC):  # a cell may begin with several
             try:
                 _, _, body = ast.literal_eval(text.removeprefix(_CELL_MAGIC[:-1]))
@@ -32,6 +32,11 @@ def cells_under_magics() -> Iterator[str]:
                 break
             text = shell.transform_cell(body)
             yield text
+
+
+def is_cell(file: str) -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return bool(shell and shell.compile.format_code_name(file))
 
 
 def has_autoreload() -> bool:

@@ -66,6 +66,24 @@ def test_a_cell_run_again_takes_effect(cell):
     assert "In[" in result("f.report()")["text/html"]
 
 
+def test_an_unchanged_cell_is_not_compiled_again_by_a_new_kernel(cell):
+    source = "@ct.jit\ndef kept(x: ct.u8): return b'ctpy'[x & 3]\nassert kept(1) == ord('t')"
+    assert "error" not in cell(source)
+    manager, client = start_new_kernel()
+    try:
+        for each in (
+            "import sys, ctpy as ct",
+            source,
+            "assert 'ctpy.pipeline' not in sys.modules",
+            "assert '[x & 3]' in str(kept.report())",
+            "assert kept.report().transforms[0].file == kept.__wrapped__.__code__.co_filename",
+        ):
+            assert client.execute_interactive(each, timeout=300)["content"]["status"] == "ok", each
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+
+
 def test_an_error_is_only_its_message(cell):
     error = cell("@ct.jit\ndef f(key: ct.u8) -> ct.Public[ct.u8]:\n    return key\nf(1)")["error"]
     (shown,) = error["traceback"]
