@@ -8,11 +8,14 @@ PACKAGE ?= --editable .
 PRIMITIVES ?= ctpy/primitives
 DIST ?= dist
 
-.PHONY: demo test bench lint wheel clean
+.PHONY: demo notebook test bench lint wheel clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/demo.installed
 	$(VENV)/bin/python examples/demo.py $(ARGS)
+
+notebook: $(VENV)/notebook.installed
+	$(VENV)/bin/python -m jupyterlab notebooks $(ARGS)
 
 test: $(VENV)/test.installed
 	$(VENV)/bin/python -m pytest --numprocesses=auto --dist=worksteal $(ARGS)

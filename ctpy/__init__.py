@@ -17,7 +17,6 @@ from ctpy.errors import (
     VerificationError,
 )
 from ctpy.function import jit
-from ctpy.language.fixed import i8, i16, i32, i64, i128, u8, u16, u32, u64, u128
 from ctpy.language.instructions import (
     aes_decrypt_last,
     aes_decrypt_round,
@@ -58,8 +57,10 @@ from ctpy.language.operations import (
 )
 from ctpy.language.structs import struct
 from ctpy.options import Adaptive
+from ctpy.runtime.protected import Protected
 
 if _typing.TYPE_CHECKING:
+    from ctpy import unchecked as _unchecked
     from ctpy.export import export
     from ctpy.extern import extern, verify
     from ctpy.testing import strategies
@@ -71,15 +72,25 @@ if _typing.TYPE_CHECKING:
     Secret: _typing.TypeAlias = _typing.Annotated[_T, "secret"]
     Public: _typing.TypeAlias = _typing.Annotated[_T, "public"]
     Const: _typing.TypeAlias = _typing.Annotated[_T, "const"]
-    Array: _typing.Any
-    Bytes: _typing.Any
-    Protected: _typing.Any
-    Range: _typing.Any
-    Vec: _typing.Any
+    Array = _unchecked.Array
+    Bytes = _unchecked.Bytes
+    Range = _unchecked.Range
+    Vec = _unchecked.Vec
+    # An `int` may be passed, stored or returned wherever a fixed type is declared.
+    u8: _typing.TypeAlias = int
+    u16: _typing.TypeAlias = int
+    u32: _typing.TypeAlias = int
+    u64: _typing.TypeAlias = int
+    u128: _typing.TypeAlias = int
+    i8: _typing.TypeAlias = int
+    i16: _typing.TypeAlias = int
+    i32: _typing.TypeAlias = int
+    i64: _typing.TypeAlias = int
+    i128: _typing.TypeAlias = int
 else:
     from ctpy.language.annotations import Array, Bytes, Const, Public, Range, Secret
+    from ctpy.language.fixed import i8, i16, i32, i64, i128, u8, u16, u32, u64, u128
     from ctpy.language.vec import Vec
-    from ctpy.runtime.protected import Protected
 
 __version__ = "0.1.0"
 

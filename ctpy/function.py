@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import dataclasses
 import functools
 import inspect
 import operator
@@ -10,7 +11,7 @@ import sys
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType, MethodType
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, Self, TypedDict, Unpack, overload
 
 from ctpy import compiling, debugging, tracebacks
 from ctpy.errors import CompileError, Position, UnsupportedError
@@ -24,18 +25,26 @@ from ctpy.runtime.once import once
 from ctpy.specialization import Specialization
 
 if TYPE_CHECKING:
-    from typing_extensions import TypeVar
+    from typing_extensions import ParamSpec, TypeVar
 
+    from ctpy.calling import Called, Written
     from ctpy.report import Report
 
     _R = TypeVar("_R", default=Any)
+    _P = ParamSpec("_P", default=...)
+    _Rest = ParamSpec("_Rest")
 else:
-    from typing import TypeVar
+    from typing import Generic as Called
+    from typing import ParamSpec, TypeVar
 
-    _R = TypeVar("_R")
+    _R, _P = TypeVar("_R"), ParamSpec("_P")
 
 _Call = Callable[..., Any]
 _STARRED = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+_OPTIONS = [
+    inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
+    for field in dataclasses.fields(Options)
+]
 
 
 class _Keywords(TypedDict, total=False):
@@ -49,15 +58,46 @@ class _Keywords(TypedDict, total=False):
     frozen: bool
 
 
+def _naming_options(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Show each option in place of `**options`, for `help` and for completion."""
+    first = inspect.Parameter(
+        function.__code__.co_varnames[0], inspect.Parameter.POSITIONAL_ONLY, default=None
+    )
+    vars(function)["__signature__"] = inspect.Signature([first, *_OPTIONS])
+    return function
+
+
 @overload
-def jit(function: Callable[..., _R], /, **options: Unpack[_Keywords]) -> Function[_R]: ...
+def jit(function: Callable[_P, _R], /, **options: Unpack[_Keywords]) -> Function[_R, _P]: ...
 @overload
-def jit(**options: Unpack[_Keywords]) -> Callable[[Callable[..., _R]], Function[_R]]: ...
+def jit(**options: Unpack[_Keywords]) -> Callable[[Callable[_P, _R]], Function[_R, _P]]: ...
+@_naming_options
 def jit(function: Any = None, /, **options: Any) -> Any:
     """Compile a function to verified constant-time machine code, at its first call.
 
-    The options are `target`, `spectre`, `isolation`, `secret_errors`, `max_iterations`,
-    `max_depth`, `stride` and `frozen`.
+    Write `@ct.jit`, or `@ct.jit(option=value)`. Each parameter needs a type, such as `Bytes[32]` or
+    `u32`, and is secret unless it is marked `Public`. Each option's first value is its default.
+
+    target : "host", "baseline", "avx2" or "avx512"
+        The instructions to use. "host" is the best that this CPU has.
+    spectre : True, "all" or False
+        True protects against Spectre v1, v1.1, v2 and RSB, and "all" against v4 too.
+    isolation : "stack", "concurrent" or "none"
+        "stack" works on secrets behind a protection key, or else wipes them after the call.
+        "concurrent" also blocks signals, and works on copies that other threads cannot reach.
+    secret_errors : "refuse" or "defer"
+        For an error that a secret may decide: refuse to compile, or run the call to its end and
+        then raise `ct.SecretError`.
+    max_iterations : None, a number or ct.Adaptive(samples)
+        The rounds that a loop runs if a secret decides its length and no bound can be derived.
+        A call that needs more than the number raises `ct.SecretError`.
+    max_depth : None or a number
+        The most calls of one function at a time, in recursion that a secret decides.
+    stride : 1, 4 or 64
+        How finely, in bytes, an attacker is assumed to see addresses. More makes look-ups at a
+        secret index cheaper, and promises less.
+    frozen : False or True
+        True skips the check, at each call, that the globals and helpers it uses are unchanged.
     """
     chosen = Options().changed(**options)
 
@@ -73,7 +113,7 @@ def jit(function: Any = None, /, **options: Any) -> Any:
     return decorate if function is None else decorate(function)
 
 
-class Function(Generic[_R]):
+class Function(Called[_R, _P]):
     """A function that runs as machine code. `py_func` is the same function under CPython."""
 
     # So `__dict__` has only what a plain function's would, and what `once` keeps.
@@ -86,10 +126,6 @@ class Function(Generic[_R]):
     __wrapped__: Any  # the user's function
     __name__: str
     __qualname__: str
-
-    if TYPE_CHECKING:
-
-        def __call__(self, *args: Any, **kwargs: Any) -> _R: ...
 
     def __init__(
         self, function: FunctionType, options: Options, constants: dict[str, object]
@@ -122,8 +158,16 @@ class Function(Generic[_R]):
             options = new._options.changed(**each._changed_options)
             each._become(Function(new.__wrapped__, options, each._constants))
 
-    def __get__(self, instance: object, owner: type | None = None) -> Self:
-        return self if instance is None else MethodType(self, instance)  # type: ignore[return-value]
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: Written[Callable[Concatenate[Any, _Rest], _R]],
+        instance: object,
+        owner: type | None = None,
+    ) -> Function[_R, _Rest]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> object:
+        return self if instance is None else MethodType(self, instance)
 
     def __repr__(self) -> str:
         return f"<ctpy function {self.__qualname__}>"
@@ -140,9 +184,10 @@ class Function(Generic[_R]):
             return pkgutil.resolve_name, (name,)
         return _variant, (self._origin, self._options, self._constants)
 
-    def with_options(self, **options: Unpack[_Keywords]) -> Function[_R]:
-        """The same function, with some options changed."""
-        variant: Function[_R] = _variant(self, self._options.changed(**options), self._constants)
+    @_naming_options
+    def with_options(self, **options: Unpack[_Keywords]) -> Function[_R, _P]:
+        """The same function, with some of the options of `ct.jit` changed. The rest are kept."""
+        variant = _variant(self, self._options.changed(**options), self._constants)
         variant._changed_options = dict(options)
         return variant
 
@@ -383,7 +428,7 @@ def _same_defaults(function: FunctionType) -> Callable[[], bool]:
     return same
 
 
-def _variant(origin: Any, options: Options, constants: dict[str, object]) -> Function:
+def _variant(origin: Any, options: Options, constants: dict[str, object]) -> Function[Any, Any]:
     function = origin.__wrapped__ if isinstance(origin, Function) else origin
     variant: Function = Function(function, options, constants)
     variant._origin = origin

@@ -73,7 +73,7 @@ class Labelled(_Joinable):
 
 @frozen
 class Form(_Joinable):
-    """A name that takes a subscript."""
+    """One of ctpy's annotations, before it is given its subscript."""
 
     name: str
     apply: Callable[[Any], Described | Labelled]
@@ -84,6 +84,10 @@ class Form(_Joinable):
 
     def __repr__(self) -> str:
         return self.name
+
+    def explain(self, text: str) -> None:
+        """Give `help` this form's own text. It is no field, since a build is known by those."""
+        vars(self)["__doc__"] = text
 
 
 def _length(value: object, where: str) -> int:
@@ -136,6 +140,37 @@ Bytes = Form(
 )
 Range = Form("Range", _range)
 Array = Form("Array", _array)
+
+Secret.explain("""`Secret[T]`: a T that timing must not show, as in `key: Secret[Bytes[32]]`.
+
+No branch, memory address or variable-time instruction depends on it, or on what is computed from
+it. Its length is public. A parameter with no label is secret too, when Python or C calls.
+""")
+Public.explain("""`Public[T]`: a T that timing may show, as in `rounds: Public[int]`.
+
+Code may branch on it and index by it at full speed. On a result, a field or a written buffer it is
+checked: a secret that reaches it is a `LeakError`, unless it passes through `ct.declassify`.
+""")
+Const.explain("""`Const[T]`: a parameter that is known when compiling, as in `rounds: Const[int]`.
+
+Each value gets a build of its own, and must be immutable. It ends up in the code and in the cache,
+so never make a key one. `f.bind(rounds=20)` fixes it.
+""")
+Bytes.explain("""`Bytes[n]`: exactly n bytes, as in `key: Bytes[32]`. For any length, write `bytes`.
+
+A caller passes any contiguous buffer or, if it is secret, a `Protected`. Inside the function it is
+like a `bytearray`; writing to it needs a writable buffer. A result comes back as `bytes`.
+""")
+Range.explain("""`Range[hi]` or `Range[lo, hi]`: an `int` with lo <= x < hi, as in `i: Range[256]`.
+
+It may be of any size, and arithmetic on it is exact. The bounds are checked at the call. They tell
+the compiler how wide values are, that an index fits, and how long a loop may run.
+""")
+Array.explain("""`Array[T, n]`: n items of type T, as in `Array[u32, 16]`. `Array[T]`: any number.
+
+T is an integer type, `Bytes[n]` or another `Array[T, n]`. A caller passes a list, or a buffer of
+such items (NumPy, `array`). Slices are views. A result comes back as a list.
+""")
 
 
 def type_of(value: object) -> Type | None:

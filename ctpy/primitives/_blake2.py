@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import ctpy as ct
 from ctpy import u32, u64
-from ctpy.language.fixed import Fixed
 from ctpy.primitives import _sha2
 
 
 class Variant(NamedTuple):
-    word: type[Fixed]
+    word: type[int]
     size: int  # of a word, in bytes; the state has 8 and a block 16
     rounds: int
     rotations: tuple[int, int, int, int]
@@ -37,11 +36,11 @@ _COLUMNS = ((0, 4, 8, 12), (1, 5, 9, 13), (2, 6, 10, 14), (3, 7, 11, 15))
 _DIAGONALS = ((0, 5, 10, 15), (1, 6, 11, 12), (2, 7, 8, 13), (3, 4, 9, 14))
 
 
-def _words(variant: Variant, data: bytes | bytearray | memoryview, count: int) -> list[Fixed]:
+def _words(variant: Variant, data: bytes | bytearray | memoryview, count: int) -> list[int]:
     return [ct.load(variant.word, data, variant.size * i) for i in ct.unroll(range(count))]
 
 
-def _mix(variant: Variant, v: list[Fixed], places: tuple[int, ...], x: Fixed, y: Fixed) -> None:
+def _mix(variant: Variant, v: list[int], places: tuple[int, ...], x: int, y: int) -> None:
     """G (3.1)."""
     (i, j, k, m), (r1, r2, r3, r4) = places, variant.rotations
     a = v[i] + x + v[j]

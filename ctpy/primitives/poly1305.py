@@ -3,10 +3,12 @@
 import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives import _poly, _poly_lanes
+from ctpy.primitives._results import returns_bytes
 
 __all__ = ["tag"]
 
 
+@returns_bytes
 @ct.jit(frozen=True)
 def tag(key: Secret[Bytes[32]], message: Secret[bytes]) -> Bytes[16]:
     """The tag of `message`. A key must authenticate only one message."""

@@ -9,6 +9,7 @@ import ctpy as ct
 from ctpy import Bytes, Public, u64
 from ctpy.primitives import _sha2
 from ctpy.primitives._hash import Hash
+from ctpy.primitives._results import returns_bytes
 
 __all__ = ["SHA256", "SHA512", "sha256", "sha512"]
 
@@ -21,12 +22,14 @@ def _hash(variant: _sha2.Variant, message: bytes) -> Any:
     return _sha2.finish(variant, state, rest, len(message))
 
 
+@returns_bytes
 @ct.jit(frozen=True)
 def sha256(message: bytes) -> Bytes[32]:
     """The SHA-256 digest."""
     return _hash(_sha2.SHA256, message)
 
 
+@returns_bytes
 @ct.jit(frozen=True)
 def sha512(message: bytes) -> Bytes[64]:
     """The SHA-512 digest."""

@@ -7,18 +7,21 @@ from ctpy import Bytes, Public, u64
 from ctpy.primitives import _keccak
 from ctpy.primitives._hash import ExtendableHash, Hash
 from ctpy.primitives._keccak import RATE_128, RATE_256, RATE_512, SHA3, SHAKE, sponge
+from ctpy.primitives._results import returns_bytes
 
 __all__ = [
     "SHA3_256", "SHA3_512", "SHAKE128", "SHAKE256", "sha3_256", "sha3_512", "shake128", "shake256",
 ]  # fmt: skip
 
 
+@returns_bytes
 @ct.jit(frozen=True)
 def sha3_256(message: bytes) -> Bytes[32]:
     """The SHA3-256 digest."""
     return sponge(message, RATE_256, SHA3, 32)
 
 
+@returns_bytes
 @ct.jit(frozen=True)
 def sha3_512(message: bytes) -> Bytes[64]:
     """The SHA3-512 digest."""

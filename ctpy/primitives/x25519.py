@@ -8,6 +8,7 @@ import ctpy as ct
 from ctpy import Bytes, Secret, i64
 from ctpy.primitives import _x25519_lanes
 from ctpy.primitives._keys import PrivateKey, PublicKey
+from ctpy.primitives._results import returns_bytes
 
 __all__ = ["X25519PrivateKey", "X25519PublicKey", "exchange", "public_key"]
 
@@ -74,6 +75,7 @@ def _multiply(scalar: Any, u: int) -> int:
     return x % _P * _invert(z % _P) % _P
 
 
+@returns_bytes
 @ct.jit(frozen=True)
 def exchange(scalar: Secret[Bytes[32]], point: Bytes[32]) -> Bytes[32]:
     """The shared secret. A point of low order, which would make it zero, is a ValueError."""
@@ -83,6 +85,7 @@ def exchange(scalar: Secret[Bytes[32]], point: Bytes[32]) -> Bytes[32]:
     return shared.to_bytes(32, "little")
 
 
+@returns_bytes
 @ct.jit(frozen=True)
 def public_key(scalar: Secret[Bytes[32]]) -> Bytes[32]:
     """The point to send to the peer."""

@@ -8,7 +8,7 @@ import operator
 import os
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
 
 from ctpy.abi.process import GETRANDOM, PAGE, READ
 from ctpy.language import annotations as types
@@ -25,8 +25,16 @@ _new = object.__new__
 # What `from_file` accepts beyond the size that the file reported, as from a pipe.
 _LONGEST_STREAM = 16 << 20
 
+# So that a type checker accepts `Protected[Literal[32]]`, and `Protected` alone.
+if TYPE_CHECKING:
+    import typing_extensions
 
-class Protected:
+    _Length = typing_extensions.TypeVar("_Length", default=Any)
+else:
+    _Length = TypeVar("_Length")
+
+
+class Protected(Generic[_Length]):
     """A secret in guarded pages: locked, out of core dumps, and wiped when it is dropped.
 
     It serves for any secret byte parameter. Nothing else in the process can read it, except by

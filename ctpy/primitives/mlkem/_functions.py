@@ -2,6 +2,7 @@
 
 import ctpy as ct
 from ctpy import Bytes, Secret
+from ctpy.primitives._results import returns_bytes, returns_two_bytes
 from ctpy.primitives.mlkem import _scheme
 from ctpy.primitives.mlkem._ring import polynomials
 from ctpy.primitives.mlkem._scheme import Parameters, decapsulate, encapsulate, generate
@@ -14,6 +15,7 @@ class ParameterSet:
         ek_size, dk_size = _scheme.ek_size(p), _scheme.dk_size(p)
         c_size = _scheme.ciphertext_size(p)
 
+        @returns_two_bytes
         @ct.jit(frozen=True)
         def keygen(
             d: Secret[Bytes[32]], z: Secret[Bytes[32]]
@@ -21,6 +23,7 @@ class ParameterSet:
             """The keys `(ek, dk)` that two fresh random seeds give."""
             return generate(p, d, z)
 
+        @returns_two_bytes
         @ct.jit(frozen=True)
         def encaps(ek: Bytes[ek_size], m: Secret[Bytes[32]]) -> tuple[Bytes[32], Bytes[c_size]]:
             """The shared key and its ciphertext, `(k, c)`, that a fresh random `m` gives.
@@ -29,6 +32,7 @@ class ParameterSet:
             """
             return encapsulate(p, ek, m)
 
+        @returns_bytes
         @ct.jit(frozen=True)
         def decaps(dk: Secret[Bytes[dk_size]], c: Bytes[c_size]) -> Bytes[32]:
             """The shared key; or an unrelated one, with no sign of it, if `c` was altered.
