@@ -4,6 +4,7 @@
  * key; contexts and algorithms are made once. */
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <gcrypt.h>
+#include <openssl/ec.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <sodium.h>
@@ -98,6 +99,34 @@ PEER(openssl_x25519) {
         EVP_PKEY_derive_set_peer(exchange, EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, NULL, in, n));
     }
     EVP_PKEY_derive(exchange, out, &length);
+}
+
+/* `key` is a big-endian scalar, and `in` a point's two coordinates. The first call loads them. */
+PEER(openssl_p256) {
+    static EC_KEY *ours;
+    static EC_POINT *theirs;
+    if (!ours) {
+        uint8_t point[65] = {POINT_CONVERSION_UNCOMPRESSED};
+        memcpy(point + 1, in, 64);
+        ours = EC_KEY_new_by_curve_name(NID_X9_62_prime256v1);
+        EC_KEY_set_private_key(ours, BN_bin2bn(key, 32, NULL));
+        theirs = EC_POINT_new(EC_KEY_get0_group(ours));
+        EC_POINT_oct2point(EC_KEY_get0_group(ours), theirs, point, sizeof point, NULL);
+    }
+    ECDH_compute_key(out, 32, theirs, ours, NULL);
+}
+
+/* `in` is the base, the exponent and an odd modulus, little-endian and of one length. */
+PEER(openssl_pow) {
+    static BN_CTX *context;
+    context = context ? context : BN_CTX_new();
+    BN_CTX_start(context);
+    BIGNUM *numbers[3], *result = BN_CTX_get(context);
+    for (int i = 0; i < 3; i++)
+        numbers[i] = BN_lebin2bn(in + i * n / 3, n / 3, BN_CTX_get(context));
+    BN_mod_exp_mont_consttime(result, numbers[0], numbers[1], numbers[2], context, NULL);
+    BN_bn2lebinpad(result, out, n / 3);
+    BN_CTX_end(context);
 }
 
 PEER(libsodium_chacha20) { crypto_stream_chacha20_ietf_xor(out, in, n, NONCE, key); }

@@ -97,6 +97,8 @@ def _demands(value: Value, bits: int) -> Iterator[tuple[Value, int]]:
     elif code in _MODULAR:
         wants = [bits] * len(arguments)
         wants[2:] = [1] * len(arguments[2:])
+    elif code is op.MUL_ADD:
+        wants = [bits] * 3
     elif code is op.AND:
         a, b = (each.fact.bits if each.fact.lo >= 0 else INFINITY for each in arguments)
         wants = [min(bits, b), bits] if b <= a else [bits, min(bits, a)]

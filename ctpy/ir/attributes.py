@@ -48,13 +48,6 @@ class Bounds(NamedTuple):
     hi: int
 
 
-class Residue(NamedTuple):
-    """Any value from 0 to `most` that is congruent to the operand."""
-
-    modulus: int
-    most: int
-
-
 class Declaration(NamedTuple):
     """Something that an annotation says is public."""
 
@@ -76,6 +69,6 @@ class Foreign(NamedTuple):
 
 
 Attribute: TypeAlias = (
-    int | tuple[int, ...] | Buffer | Access | Transfer | Node | Raise | Word | Bounds | Residue
+    int | tuple[int, ...] | Buffer | Access | Transfer | Node | Raise | Word | Bounds
     | Declaration | Instruction | Foreign | Note | None
 )  # fmt: skip

@@ -8,6 +8,7 @@ of vectors sets every bit of a lane.
 from __future__ import annotations
 
 import enum
+import math
 import operator
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
@@ -21,7 +22,6 @@ from ctpy.ir.attributes import (
     Instruction,
     Node,
     Raise,
-    Residue,
     Word,
 )
 from ctpy.ir.memory import Access, Buffer, Transfer
@@ -100,6 +100,10 @@ def _quotient(dividend: int, divisor: int) -> int:
     return dividend // (divisor or 1)
 
 
+def _inverse(value: int, modulus: int) -> int:
+    return pow(value, -1, modulus) if modulus > 0 and math.gcd(value, modulus) == 1 else 0
+
+
 def _itself(value: int) -> int:
     return value
 
@@ -140,12 +144,17 @@ LT = Op("lt", _PAIR, ALIKE, lambda a, b: int(a < b))
 EQ = Op("eq", _PAIR, ALIKE, lambda a, b: int(a == b), commutes=True)
 SELECT = Op("select", (SCALAR, ALIKE, ALIKE), ALIKE, lambda holds, a, b: a if holds else b)
 UDIV = Op("udiv", _TWO, SCALAR, _quotient, first=Phase.SIMPLE)  # of public words
+# Of a number and two limbs, none of them negative. The sum costs nothing beside the product.
+MUL_ADD = Op("mul_add", _THREE, SCALAR, lambda a, b, c: a * b + c, first=Phase.SIMPLE)
 
 # Arithmetic that no instruction does in constant time.
 
 DIV = Op("div", _TWO, SCALAR, _quotient, last=Phase.FLAT)
 MOD = Op("mod", _TWO, SCALAR, lambda a, divisor: a % (divisor or 1), last=Phase.FLAT)
-REDUCE = Op("reduce", _ONE, SCALAR, attribute=Residue, first=Phase.CHECKED, last=Phase.FLAT)
+# reduce(a, modulus) is any value from 0 to the attribute that is congruent to `a`.
+REDUCE = Op("reduce", _TWO, SCALAR, attribute=int, first=Phase.CHECKED, last=Phase.FLAT)
+# inverse(a, modulus), with an odd modulus and 0 <= a < modulus. It is 0 if `a` has none.
+INVERSE = Op("inverse", _TWO, SCALAR, _inverse, last=Phase.FLAT)
 MIN = Op("min", _TWO, SCALAR, min, commutes=True, last=Phase.FLAT)
 MAX = Op("max", _TWO, SCALAR, max, commutes=True, last=Phase.FLAT)
 ABS = Op("abs", _ONE, SCALAR, abs, last=Phase.FLAT)

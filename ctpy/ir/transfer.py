@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from ctpy.ir import op
-from ctpy.ir.attributes import Attribute, Bounds, Residue
+from ctpy.ir.attributes import Attribute, Bounds
 from ctpy.ir.facts import BOOLEAN, FALSE, INFINITY, TRUE, Fact, between
 from ctpy.ir.op import Op
 from ctpy.limits import limit
@@ -135,8 +135,8 @@ def _signed(bits: int, a: Fact) -> Fact:
     return a if a.within(-top, top - 1) else between(-top, top - 1)
 
 
-def _reduce(residue: Residue, a: Fact) -> Fact:
-    return a if a.within(0, residue.most) else between(0, residue.most)
+def _reduce(most: int, a: Fact, modulus: Fact) -> Fact:
+    return a if a.within(0, most) else between(0, most)
 
 
 def _fit(bounds: Bounds, a: Fact) -> Fact:
@@ -173,6 +173,7 @@ RULES: dict[Op, Callable[..., Fact]] = {
     op.DIV: _div,
     op.UDIV: _div,
     op.MOD: _mod,
+    op.INVERSE: lambda a, modulus: between(0, max(modulus.hi - 1, 0)),
     op.LT: _lt,
     op.EQ: _eq,
     op.MIN: lambda a, b: between(min(a.lo, b.lo), min(a.hi, b.hi), a.mask | b.mask),

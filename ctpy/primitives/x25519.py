@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 import ctpy as ct
-from ctpy import Bytes, Secret, i64
+from ctpy import Bytes, Secret
 from ctpy.primitives import _x25519_lanes
 from ctpy.primitives._keys import PrivateKey, PublicKey
 from ctpy.primitives._results import returns_bytes
@@ -14,42 +14,6 @@ __all__ = ["X25519PrivateKey", "X25519PublicKey", "exchange", "public_key"]
 
 _P = 2**255 - 19
 _A24 = 121665
-
-# Bernstein and Yang's inversion. With δ starting at 1/2, 590 divsteps finish any 256-bit input.
-_BATCHES, _STEPS = 10, 60
-_HALVINGS = pow(2, -_BATCHES * _STEPS, _P)
-
-
-def _signed(x: int, bits: int) -> int:
-    """`x`, which is known to fit so many bits with its sign, in a form that shows it."""
-    return (x + (1 << bits - 1) & (1 << bits) - 1) - (1 << bits - 1)
-
-
-def _divsteps(zeta: i64, f: i64, g: i64) -> tuple[i64, int, int, int, int]:
-    """From the low words of f and g: the new ζ = -δ - 1/2, and the matrix that moves (f, g)."""
-    u, v, q, r = i64(1), i64(0), i64(0), i64(1)
-    for _ in range(2):
-        top, bottom = i64(1), i64(1 << 32)  # a row to a word: 30 steps keep an entry within 2**30
-        for _ in range(_STEPS // 2):
-            negative, odd = zeta >> 63, g << 63 >> 63
-            swap = negative & odd
-            f, g = f ^ (f ^ g) & swap, g + ((f ^ negative) - negative & odd) >> 1
-            bottom += (top ^ negative) - negative & odd
-            zeta, top = (zeta ^ swap) - 1, top + (bottom & swap) << 1
-        a, c = top << 32 >> 32, bottom << 32 >> 32
-        b, d = top - a >> 32, bottom - c >> 32
-        u, v, q, r = a * u + b * q, a * v + b * r, c * u + d * q, c * v + d * r
-    return zeta, int(u), int(v), int(q), int(r)
-
-
-def _invert(z: int) -> int:
-    """1/z for z in 1..p-1, and 0 for 0. After n steps, 2**n·(f, g) = z·(d, e) modulo p."""
-    zeta, f, g, d, e = i64(-1), _P, z, 0, 1
-    for _ in range(_BATCHES):
-        zeta, u, v, q, r = _divsteps(zeta, i64(f), i64(g))
-        f, g = _signed(u * f + v * g >> _STEPS, 256), _signed(q * f + r * g >> _STEPS, 256)
-        d, e = (u * d + v * e) % _P, (q * d + r * e) % _P
-    return d * (_HALVINGS if f > 0 else _P - _HALVINGS) % _P  # f is 1 or -1
 
 
 def _ladder(k: Any, x1: int) -> tuple[int, int]:
@@ -72,7 +36,7 @@ def _multiply(scalar: Any, u: int) -> int:
     k[0] &= 248
     k[31] |= 64
     x, z = _x25519_lanes.ladder(k, u) if ct.vector_bytes() > 16 else _ladder(k, u)
-    return x % _P * _invert(z % _P) % _P
+    return x % _P * pow(z, _P - 2, _P) % _P
 
 
 @returns_bytes

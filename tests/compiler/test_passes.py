@@ -18,7 +18,7 @@ from ctpy.language.types import VecType
 from ctpy.limits import LIMITS
 from ctpy.passes import driver
 from ctpy.passes.driver import Analysis, step
-from ctpy.passes.lower.expand_integers import division
+from ctpy.passes.lower.expand_integers import by_constant, products
 from tests.support import ROOT
 from tests.support.interpret import transformed
 
@@ -37,16 +37,17 @@ MODULI += [2**256 - 2**32 - 977, 2**256 - 2**224 + 2**192 + 2**96 - 1, 2**521 - 
 
 
 @pytest.mark.parametrize("divisor", MODULI, ids=lambda n: f"{n:#x}"[:12])
-def test_division_by_a_constant_at_the_ends_of_each_range(divisor):
+def test_division_by_a_constant_at_the_ends_of_each_range(divisor, monkeypatch):
+    monkeypatch.setattr(products, "_UNROLLED", 10_000)
     source, bits = random.Random(divisor), divisor.bit_length()
     tops = [2**bits + 2**20, 2 ** (bits + 1) + 2**30, 2 ** (2 * bits), 2 ** (3 * bits + 70), 2**63]
     for lo, hi in [(bottom, top) for top in tops for bottom in (0, -top, -abs(divisor))]:
         b, x = Builder([]), Value(op.INPUT, fact=between(lo, hi))
-        quotient, rest = (division.by_constant(b, code, x, divisor)[0] for code in (op.DIV, op.MOD))
+        quotient, rest = (by_constant.divide(b, code, x, divisor)[0] for code in (op.DIV, op.MOD))
         loose = []
         if bits > 64:
-            bounds = division.loose_bound(divisor), 2 ** (-(-bits // 64) * 64) - 1
-            loose = [(division.reduce(b, x, divisor, most)[0], most) for most in bounds]
+            bounds = by_constant.loose_bound(divisor), 2 ** (-(-bits // 64) * 64) - 1
+            loose = [(by_constant.reduce(b, x, divisor, most)[0], most) for most in bounds]
         edges = [lo, hi, 0, *(hi // divisor * divisor + d for d in (-1, 0, 1)), 2**bits, divisor]
         for value in [*edges, *(source.randint(lo, hi) for _ in range(8))]:
             if lo <= value <= hi:

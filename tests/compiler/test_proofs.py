@@ -11,7 +11,7 @@ import pytest
 
 from ctpy.analysis.paths import Path
 from ctpy.ir import facts, op, transfer
-from ctpy.ir.attributes import Bounds, Residue
+from ctpy.ir.attributes import Bounds
 from ctpy.ir.facts import INFINITY, Fact, between
 from ctpy.ir.nodes import Value, constant
 from ctpy.language import types
@@ -26,7 +26,7 @@ ATTRIBUTES = {
     op.BSWAP: 16,
     op.FIT: Bounds(-3, 5),
     op.CLASSIFY: Bounds(0, 999),
-    op.REDUCE: Residue(5, 7),
+    op.REDUCE: 7,
     op.RELEASE: "a note",
 }
 # What Python's own functions would fork on, or cannot take.
@@ -43,7 +43,8 @@ MEANINGS = {
     op.GUESS: lambda a, b: a,
     op.CLASSIFY: lambda bounds, a: a,
     op.RELEASE: lambda note, a: a,
-    op.REDUCE: lambda residue, a: choice((0 <= a) & (a <= residue.most), a, a % residue.modulus),
+    op.REDUCE: lambda most, a, modulus: choice((0 <= a) & (a <= most), a, a % 5),
+    op.INVERSE: lambda a, modulus: choice((0 <= a) & (a < modulus), a, 0),  # or any such value
 }
 NARROWER = {op.MUL: 3, op.SQUARE: 4, op.DIV: 4, op.UDIV: 4, op.MOD: 6, op.SHL: 5, op.SHR: 5}
 NARROWER |= dict.fromkeys((op.AND, op.OR, op.EQ), 4) | {op.XOR: 3}
@@ -239,6 +240,16 @@ def test_products_of_limbs(left, right):
         a, b = n.number("a", [low] + [ANY] * (left - 1)), n.number("b", [ANY] * right)
         count = symbolic.one_of("count", range(left, left + right + 2))
         require(n.of(n.arithmetic.multiply(a, b, count)) == wrapped(n.of(a) * n.of(b), 2 * count))
+
+    assert counterexample(claim) is None
+
+
+def test_a_row_with_an_addend():
+    def claim():
+        n = Limbs(2)
+        a, (limb, addend) = n.number("a", [ANY] * 3), n.number("b", [ANY] * 2)
+        row = n.arithmetic.row(a, limb, 4, addend)
+        require(n.of(row) == n.of(a) * n.read(limb) + n.read(addend))
 
     assert counterexample(claim) is None
 

@@ -109,7 +109,7 @@ def test_the_classes_refuse_bad_input():
 
 @ct.jit
 def invert(z: ct.Range[P]) -> ct.Range[P]:
-    return x25519._invert(z)
+    return pow(z, P - 2, P)
 
 
 def test_inversion():

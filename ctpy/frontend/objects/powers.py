@@ -11,7 +11,7 @@ from ctpy.frontend.plain import powers
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.values import INT, number
 from ctpy.ir import op
-from ctpy.ir.nodes import constant
+from ctpy.ir.nodes import Value, constant
 
 
 def power_modulo(t: Tracer, base: Any, exponent: Any, modulus: Any) -> Any:
@@ -21,18 +21,12 @@ def power_modulo(t: Tracer, base: Any, exponent: Any, modulus: Any) -> Any:
     )
     t.check(t.ne(m, 0), ValueError, "pow() 3rd argument cannot be 0", "the modulus may be zero")
     if e.constant is not None and e.constant < 0:
-        if m.constant is None or not _is_prime(m.constant):
-            t.refuse(
-                "a modular inverse needs a constant prime modulus",
-                "For another modulus, raise to the power phi(m) - 1.",
-            )
-        x = t.apply(op.MOD, x, m)
-        message = "base is not invertible for the given modulus"
-        t.check(t.ne(x, 0), ValueError, message, "the base may have no inverse")
-        e = constant(e.constant % (m.constant - 1))
+        x, e = _inverse(t, x, m), constant(-e.constant)
+    elif e.constant is not None and m.constant == e.constant + 2 and _is_wide_prime(m.number):
+        return number(t.apply(op.INVERSE, t.apply(op.MOD, x, m), m))  # by Fermat's theorem
     t.prove(t.le(0, e), "the exponent of pow may be negative", "Use a Range for it, or a constant.")
     if e.constant is None:
-        return calls.call(t, powers.power_modulo, [number(x), number(e), number(m)])
+        return _by_variable(t, x, e, m)
     if e.constant <= 3:
         return arithmetic.binary(
             t, "mod", arithmetic.power(t, number(t.apply(op.MOD, x, m)), e.constant, INT), number(m)
@@ -48,6 +42,41 @@ def power_modulo(t: Tracer, base: Any, exponent: Any, modulus: Any) -> Any:
     trailing = (e.constant & -e.constant).bit_length() - 1
     arguments = [number(x), number(m), 1 << width - 1, first, squarings, odd, trailing]
     return calls.call(t, powers.power_by_windows, arguments)
+
+
+def _by_variable(t: Tracer, x: Value, e: Value, m: Value) -> Any:
+    operands, bits = [number(x), number(e), number(m)], e.fact.bits
+    if m.fact.bits <= 64 or not e.fact.bounded or bits <= 4:
+        return calls.call(t, powers.power_modulo, operands)
+    width = min(range(2, 6), key=lambda w: (1 << w) + bits / w + _scan_cost(w, m) * bits / w)
+    return calls.call(t, powers.power_by_table, [*operands, width, -(-bits // width)])
+
+
+def _scan_cost(width: int, m: Value) -> float:
+    """Reading every power in the table, as a share of one modular product."""
+    return (1 << width) * 16 / min(m.fact.bits, 8192)
+
+
+def _inverse(t: Tracer, x: Value, m: Value) -> Value:
+    """Modulo the magnitude of `m`."""
+    size = t.apply(op.MAX, t.apply(op.ABS, m), 1)
+    x, odd = t.apply(op.MOD, x, size), t.low(size, 1)
+    # For an even modulus, x must be odd. Then m * y = 1 (mod x) gives x * ((1 - m * y) / x) = 1.
+    x_if_odd = t.apply(op.OR, x, 1)
+    operands = t.select(odd, x, t.apply(op.MOD, size, x_if_odd)), t.select(odd, size, x_if_odd)
+    y = t.apply(op.INVERSE, *operands)
+    if size.constant is not None and size.constant > 2 and _is_prime(size.constant):
+        exists = t.ne(x, 0)  # which is simple enough to be proved
+    else:
+        coprime = t.apply(op.OR, t.ne(y, 0), t.eq(operands[1], 1))
+        exists = t.all(coprime, t.low(t.apply(op.OR, x, size), 1))
+    message = "base is not invertible for the given modulus"
+    t.check(exists, ValueError, message, "the base may have no inverse")
+    return t.select(odd, y, t.apply(op.DIV, t.sub(1, t.mul(size, y)), x_if_odd))
+
+
+def _is_wide_prime(n: int) -> bool:
+    return 64 < n.bit_length() <= 1024 and _is_prime(n)
 
 
 def _windows(exponent: int) -> tuple[int, int, list[tuple[int, int]]]:

@@ -18,6 +18,21 @@ def power_modulo(base: int, exponent: int, modulus: int) -> int:
     return result
 
 
+def power_by_table(base: int, exponent: int, modulus: int, width: int, windows: int) -> int:
+    """The exponent is read from the top, in so many windows of `width` bits."""
+    powers = [1 % modulus, base % modulus]
+    for _ in range((1 << width) - 2):
+        powers.append(powers[-1] * powers[1] % modulus)
+    result, length, bits = powers[0], exponent.bit_length(), width * windows
+    for window in range(windows - 1, -1, -1):
+        if window * width < length:  # a public exponent costs only its own length
+            for _ in range(width):
+                result = result * result % modulus
+            result = result * powers[exponent >> bits - width] % modulus
+        exponent = exponent << width & (1 << bits) - 1
+    return result % modulus
+
+
 def power_by_windows(
     base: int,
     modulus: int,

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from ctpy.abi.entry import FIRST_FAILURE, VALUE
 from ctpy.errors import SecretError
 from ctpy.ir import op
-from ctpy.ir.attributes import Residue, Word
+from ctpy.ir.attributes import Word
 from ctpy.ir.facts import Fact, container
 from ctpy.ir.interpreter import vectors
 from ctpy.ir.interpreter.memory import BrokenPromise, Cells, GaveUp, Memory
@@ -205,9 +205,9 @@ def _divide(run: _Run, each: Value, dividend: int, divisor: int) -> int:
     return each.fact.sample()
 
 
-def _reduce(run: _Run, each: Value, value: int) -> int:
+def _reduce(run: _Run, each: Value, value: int, modulus: int) -> int:
     """The largest that it may be, which is the most likely to show that it is relied on."""
-    modulus, most = each.attribute_as(Residue)
+    modulus, most = abs(modulus) or 1, each.number
     return value if 0 <= value <= most else most - (most - value) % modulus
 
 

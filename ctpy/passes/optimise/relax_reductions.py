@@ -1,58 +1,52 @@
 """Let a value that is only ever reduced again by the same wide modulus stay unreduced.
 
-Such a `%` becomes a `reduce`, which stops once the value fits its limbs, and the operands of such
-a product are brought within those limbs first.
+Such a `%` becomes a `reduce`, which stops once the value fits its limbs. Under a constant modulus,
+the operands of such a product are brought within those limbs first.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-
+from ctpy.analysis.congruences import Modulus, find_moduli, modulus_of
 from ctpy.ir import op
-from ctpy.ir.attributes import Residue
 from ctpy.ir.builder import Builder, rewrite
 from ctpy.ir.facts import ANYTHING, container
 from ctpy.ir.memory import Buffer
-from ctpy.ir.nodes import Function, If, Loop, Value, incoming, walk
+from ctpy.ir.nodes import Function, Loop, Value, operations, walk
 from ctpy.passes.driver import Analysis, Unit, step
-from ctpy.passes.lower.expand_integers.division import loose_bound
-
-_EXACT = 0
-_RING = frozenset({op.ADD, op.SUB, op.MUL, op.SQUARE, op.COPY, op.PHI})
-
-
-def _modulus(value: Value) -> int | None:
-    modulus = value.arguments[1].constant if value.code is op.MOD else None
-    return modulus if modulus is not None and modulus >> 64 > 0 else None
+from ctpy.passes.lower.expand_integers.by_constant import loose_bound
+from ctpy.passes.lower.expand_integers.long_division import magnitude
 
 
 def has_wide_modulus(function: Function) -> bool:
-    return any(isinstance(each, Value) and _modulus(each) for each in walk(function.body))
+    return any(map(modulus_of, operations(function.body)))
 
 
 @step(needs=Analysis.ALL, spoils=Analysis.ALL)
 def relax_reductions(unit: Unit) -> None:
     function = unit.function
-    wanted = _moduli(function)
+    wanted = find_moduli(function)
 
     def relax(b: Builder, each: Value) -> Value:
-        modulus = wanted.get(each, _EXACT)
-        if modulus and _modulus(each) == modulus:
-            each.code, each.arguments = op.REDUCE, each.arguments[:1]
-            each.attribute = Residue(modulus, loose_bound(modulus))
-        elif modulus and each.code in (op.MUL, op.SQUARE) and not each.vector:
+        modulus = wanted.get(each)
+        if modulus and modulus_of(each) == modulus:
+            each.code, each.attribute = op.REDUCE, _most(modulus)
+        elif isinstance(modulus, int) and each.code in (op.MUL, op.SQUARE) and not each.vector:
             limbs = (1 << container(modulus.bit_length())) - 1
             if all(x.fact.bits > 64 for x in each.arguments):
                 each.arguments = tuple(
-                    x
-                    if x.code is op.CONST
-                    else b.pure(op.REDUCE, x, attribute=Residue(modulus, limbs))
+                    x if x.code is op.CONST else b.pure(op.REDUCE, x, modulus, attribute=limbs)
                     for x in each.arguments
                 )
         return each
 
     rewrite(function.body, relax, Builder([]))
-    _forget_facts(function, [thing for thing, modulus in wanted.items() if modulus])
+    _forget_facts(function, list(wanted))
+
+
+def _most(modulus: Modulus) -> int:
+    if isinstance(modulus, int):
+        return loose_bound(modulus)
+    return (1 << magnitude(modulus.fact).bits) - 1
 
 
 def _forget_facts(function: Function, changed: list[Value | Buffer]) -> None:
@@ -73,48 +67,3 @@ def _forget_facts(function: Function, changed: list[Value | Buffer]) -> None:
 def _is_relaxed(value: Value) -> bool:
     """A copy that narrows an argument, and a load of a declared type, keep what they declare."""
     return value.code is op.PHI or (value.code is op.LOAD and value.buffer.elastic)
-
-
-def _moduli(function: Function) -> dict[Value | Buffer, int]:
-    """The one modulus by which each value matters, or _EXACT."""
-    flows = incoming(function.body)
-    stored: dict[Buffer, list[Value | Buffer]] = defaultdict(list)
-    pending: list[tuple[Value | Buffer, int]] = [(b, _EXACT) for b in function.buffers]
-    for each in walk(function.body):
-        if isinstance(each, If):
-            pending.append((each.condition, _EXACT))
-        elif isinstance(each, Value) and each.code.effect:
-            arguments = each.arguments
-            if each.code is op.STORE and each.buffer.elastic:
-                stored[each.buffer].append(arguments[1])
-                arguments = arguments[:1]
-            elif each.code is op.MOVE:
-                target, source, release, *_ = each.transfer
-                stored[target].append(source)
-                pending += [(source, _EXACT)] if release else []
-            pending += [(argument, _EXACT) for argument in arguments]
-    wanted: dict[Value | Buffer, int] = {}
-    while pending:
-        thing, modulus = pending.pop()
-        if thing in wanted:
-            if wanted[thing] in (modulus, _EXACT):
-                continue
-            modulus = _EXACT
-        wanted[thing] = modulus
-        if isinstance(thing, Buffer):
-            pending += [(each, modulus) for each in stored[thing]]
-            continue
-        passes = [_EXACT] * len(thing.arguments)
-        if own := _modulus(thing):
-            passes[0] = own
-        elif thing.code in _RING and (thing.code is not op.COPY or thing.declared is ANYTHING):
-            passes = [modulus] * len(passes)
-        elif thing.code is op.SELECT:
-            passes[1:] = modulus, modulus
-        elif thing.code is op.SHL:
-            passes[0] = modulus
-        elif thing.code is op.LOAD:
-            pending.append((thing.buffer, modulus))
-        pending += zip(thing.arguments, passes, strict=True)
-        pending += [(way, modulus) for way in flows.get(thing, ())]
-    return wanted

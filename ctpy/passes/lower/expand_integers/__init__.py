@@ -9,38 +9,41 @@ from __future__ import annotations
 
 from ctpy.analysis.widths import note_used_bits, used_bits
 from ctpy.ir import op
-from ctpy.ir.attributes import Bounds, Residue
+from ctpy.ir.attributes import Bounds
 from ctpy.ir.builder import Builder, rewrite
-from ctpy.ir.facts import between
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import Function, Value, constant
 from ctpy.ir.op import Phase
 from ctpy.passes.driver import Unit, step
-from ctpy.passes.lower.expand_integers import division
-
-_UNROLLED_PRODUCT = 100  # limb multiplications
+from ctpy.passes.lower.expand_integers import by_constant, inversion, products
+from ctpy.passes.lower.expand_integers.by_variable import DIVISIONS, Divisions, is_reduced
 
 
 @step(leaves=Phase.SIMPLE)
 def expand_integers(unit: Unit) -> None:
     function = unit.function
 
-    def divide(b: Builder, each: Value) -> Value:
-        if each.code not in (op.DIV, op.MOD, op.REDUCE):
-            return each
-        a, *rest = b.narrowed_operands(each)
-        if each.code is op.REDUCE:
-            result, how = division.reduce(b, a, *each.attribute_as(Residue))
-            how = f"{how}, not made canonical" if result is not a else ""
-        elif rest[0].constant is not None:
-            result, how = division.by_constant(b, each.code, a, rest[0].constant)
+    used_bits(function)  # refuses an unbounded dividend
+    divisions = Divisions(function)
+
+    def divide(b: Builder, each: Value) -> Value | None:
+        if each.code is op.INVERSE:
+            return _inverse(function, b, each)
+        if each.code not in DIVISIONS:
+            return None if divisions.prepare_at(b, each) else each
+        if is_reduced(each):
+            return b.narrowed_operands(each)[0]
+        if (divisor := each.arguments[1].constant) is None:
+            result, how = divisions.expand(b, each)
+        elif each.code is op.REDUCE:
+            a = b.narrowed_operands(each)[0]
+            result, how = by_constant.reduce(b, a, divisor, each.number)
+            how += ", not made canonical"
         else:
-            result, how = division.by_variable(b, each.code, a, rest[0], each.secret)
+            result, how = by_constant.divide(b, each.code, b.narrowed_operands(each)[0], divisor)
         if how and each.secret:
             function.note_transform("division", each.position, how)
         return result
 
-    used_bits(function)  # refuses an unbounded dividend
     rewrite(function.body, divide, Builder([]))
     used = note_used_bits(function)
 
@@ -50,11 +53,20 @@ def expand_integers(unit: Unit) -> None:
         if each.code in (op.SHL, op.SHR) and each.arguments[1].constant is None:
             return _shift(function, b, each, min(used[each], each.fact.bits))
         if each.code in (op.MUL, op.SQUARE):
-            return _product(b, each, min(used[each], each.fact.bits))
+            a, c, bits = each.arguments[0], each.arguments[-1], min(used[each], each.fact.bits)
+            return products.low_product(b, a, c, bits) if products.is_large(a, c, bits) else each
         return each
 
     rewrite(function.body, expand, Builder([]))
     rewrite(function.body, _by_selects, Builder([]))
+
+
+def _inverse(function: Function, b: Builder, each: Value) -> Value:
+    a, modulus = b.narrowed_operands(each)
+    if each.secret:
+        steps = inversion.steps_for(modulus.fact.bits)
+        function.note_transform("power", each.position, f"an inverse in {steps:,} divsteps")
+    return inversion.inverse(b, a, modulus)
 
 
 def _by_selects(b: Builder, each: Value) -> Value:
@@ -92,28 +104,3 @@ def _shift(function: Function, b: Builder, each: Value, bits: int) -> Value:
     for stage in stages:
         a = b.select(b.low(b.apply(op.SHR, count, stage), 1), b.apply(code, a, 1 << stage), a)
     return a
-
-
-def _product(b: Builder, each: Value, bits: int) -> Value:
-    """A large product is a loop over the limbs of one operand."""
-    a, c = each.arguments[0], each.arguments[-1]
-    rows, columns = (-(-min(x.fact.bits, bits) // 64) for x in (c, a))
-    if rows * columns <= _UNROLLED_PRODUCT or min(rows, columns) <= 2:
-        return each
-    if max(a.fact.bits, c.fact.bits) > bits:
-        a, c = b.low(a, bits), b.low(c, bits)
-    negative = b.apply(op.XOR, b.lt(a, 0), b.lt(c, 0))
-    a, c = b.apply(op.ABS, a), b.apply(op.ABS, c)
-    rows = -(-c.fact.bits // 64)
-    limbs = Buffer("limbs", Storage.LOCAL, each.position, 8 * rows, secret=True)
-    b.emit(op.ALLOCATE, 8 * rows, attribute=limbs)
-    b.store(Access(limbs, 8 * rows), 0, c)
-
-    def row(i: Value, high: Value) -> list[Value]:
-        total = b.add(high, b.mul(a, b.load(Access(limbs, 8), b.mul(i, 8))))
-        b.store(Access(limbs, 8), b.mul(i, 8), b.low(total, 64))
-        return [b.apply(op.SHR, total, 64)]
-
-    (high,) = b.repeat(rows, row, [constant(0)], [between(0, a.fact.hi)])
-    product = b.apply(op.OR, b.load(Access(limbs, 8 * rows), 0), b.apply(op.SHL, high, 64 * rows))
-    return b.select(negative, b.sub(0, product), product)

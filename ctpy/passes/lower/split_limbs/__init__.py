@@ -51,6 +51,8 @@ def _needs_limbs(each: Value) -> bool:
         return _is_wide(each) or _is_wide(each.arguments[0])
     if code is op.LOAD:
         return each.access.size > 8
+    if code is op.MUL_ADD:
+        return True
     return each.number > _BITS if code is op.BSWAP else _is_wide(each)
 
 
@@ -197,6 +199,13 @@ def _product(s: _Splitter, a: Arithmetic, each: Value, count: int) -> Limbs:
     return a.multiply(significant(x), significant(y), count)
 
 
+def _row(s: _Splitter, a: Arithmetic, each: Value, count: int) -> Limbs:
+    x, limb, addend = each.arguments
+    limbs = s.get(a, x, min(count, _count(x.fact.bits)))
+    row = a.row(limbs, s.get(a, limb, 1)[0], count, s.get(a, addend, 1)[0])
+    return a.resize(row, count, signed=False)
+
+
 def _shift_left(s: _Splitter, a: Arithmetic, each: Value, count: int) -> Limbs:
     return a.shift_left(s.get(a, each.arguments[0], count), each.arguments[1])
 
@@ -283,6 +292,7 @@ _RULES: dict[Op, _Rule] = {
     op.SUBB: _sum,
     op.MUL: _product,
     op.SQUARE: _product,
+    op.MUL_ADD: _row,
     op.SHL: _shift_left,
     op.SHR: _shift_right,
     op.SIGNED: _signed,

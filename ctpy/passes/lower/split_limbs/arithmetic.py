@@ -130,7 +130,7 @@ class Arithmetic:
         total = [ZERO] * count
         shorter, longer = sorted((a, b), key=len)
         for index, limb in enumerate(shorter):
-            self._accumulate(total, index, self._row(longer, limb, count - index))
+            self._accumulate(total, index, self.row(longer, limb, count - index))
         return total
 
     def square(self, a: Limbs, count: int) -> Limbs:
@@ -140,14 +140,14 @@ class Arithmetic:
         total = [ZERO] * count
         for index, limb in enumerate(a[:-1]):
             at = 2 * index + 1
-            self._accumulate(total, at, self._row(a[index + 1 :], limb, count - at))
+            self._accumulate(total, at, self.row(a[index + 1 :], limb, count - at))
         doubled = self.add(total, total)
         squares = [half for limb in a for half in self.product(limb, limb)]
         return self.add(doubled, self.resize(squares, count, signed=False))
 
-    def _row(self, a: Limbs, limb: Value, count: int) -> Limbs:
-        """`a * limb`, in at most `count` limbs."""
-        lows, highs = [], [ZERO]
+    def row(self, a: Limbs, limb: Value, count: int, addend: Value = ZERO) -> Limbs:
+        """`a * limb + addend`, in at most `count` limbs."""
+        lows, highs = [], [addend]
         for index, each in enumerate(a[:count]):
             if index + 1 == count:
                 lows.append(self.binary(op.MUL, each, limb))

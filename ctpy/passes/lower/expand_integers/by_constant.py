@@ -1,8 +1,8 @@
-"""Floor division and remainder without a divide instruction, except on narrow public values.
+"""Floor division and remainder by a constant.
 
-A constant divisor becomes a multiplication; a wide one is reduced by folding if it is just below
-a power of two, and otherwise by Barrett's method. Any other is long division, a bit at a time.
-Each function gives its result and a phrase for the report.
+A narrow division becomes a multiplication. A wide value is reduced by folding if the modulus is
+just below a power of two, and otherwise by Barrett's method. Each function gives its result and a
+phrase for the report.
 """
 
 from __future__ import annotations
@@ -12,6 +12,8 @@ from ctpy.ir.builder import Builder
 from ctpy.ir.facts import between, container
 from ctpy.ir.nodes import Value, constant
 from ctpy.ir.op import Op
+from ctpy.passes.lower.expand_integers import barrett
+from ctpy.passes.lower.expand_integers.barrett import Reciprocal
 
 
 def _folds(modulus: int) -> bool:
@@ -56,11 +58,8 @@ def _fold(b: Builder, a: Value, modulus: int, most: int) -> Value:
 
 def _barrett(b: Builder, a: Value, divisor: int) -> tuple[Value, Value]:
     """A quotient that is short by at most one, and what it leaves."""
-    drop, top = max(divisor.bit_length() - 2, 0), a.fact.bits + 1
-    quotient = b.apply(
-        op.SHR, b.mul(b.apply(op.SHR, a, drop), (1 << top) // divisor), max(top - drop, 0)
-    )
-    return quotient, b.narrow(b.sub(a, b.mul(quotient, divisor)), between(0, 2 * divisor - 1))
+    quotient = barrett.estimate(b, a, constant(divisor), Reciprocal.of_constant(divisor, a))
+    return quotient, barrett.remainder(b, a, constant(divisor), quotient)
 
 
 def _by_reciprocal(b: Builder, a: Value, divisor: int) -> Value:
@@ -100,9 +99,9 @@ def reduce(b: Builder, a: Value, modulus: int, most: int) -> tuple[Value, str]:
     return a, how
 
 
-def by_constant(b: Builder, code: Op, a: Value, divisor: int) -> tuple[Value, str]:
+def divide(b: Builder, code: Op, a: Value, divisor: int) -> tuple[Value, str]:
     if divisor < 0:
-        result, how = by_constant(b, code, b.sub(0, a), -divisor)
+        result, how = divide(b, code, b.sub(0, a), -divisor)
         return (result if code is op.DIV else b.sub(0, result)), how
     if not divisor & divisor - 1:
         return b.apply(code, a, divisor or 1), "a shift"
@@ -113,42 +112,3 @@ def by_constant(b: Builder, code: Op, a: Value, divisor: int) -> tuple[Value, st
         return b.sub(_by_reciprocal(b, a, divisor), times), "a multiplication"
     quotient, rest = _barrett(b, a, divisor)
     return b.sub(b.add(quotient, b.le(divisor, rest)), times), "Barrett reduction"
-
-
-def by_variable(b: Builder, code: Op, a: Value, divisor: Value, secret: bool) -> tuple[Value, str]:
-    negative = b.lt(divisor, divisor.fact.hi <= 0)  # a masked path's zero counts as -1 or 1
-    a = b.select(negative, b.sub(0, a), a)
-    size = b.apply(op.MAX, b.apply(op.ABS, divisor), 1)
-    below = b.lt(a, 0)
-    flip = b.sub(0, below)  # a // d is ~(~a // d) for a negative a
-    magnitude = b.narrow(b.apply(op.XOR, a, flip), between(0, max(a.fact.hi, ~a.fact.lo)))
-    if not secret and max(magnitude.fact.bits, size.fact.bits) <= 64:
-        quotient, how = b.apply(op.UDIV, magnitude, size), ""
-        rest = b.narrow(b.sub(magnitude, b.mul(quotient, size)), between(0, size.fact.hi - 1))
-    else:
-        quotient, rest, rounds = _long_division(b, magnitude, size)
-        how = f"long division in {rounds:,} rounds"
-    if code is op.DIV:
-        return b.apply(op.XOR, quotient, flip), how
-    rest = b.select(below, b.sub(b.sub(size, 1), rest), rest)
-    return b.select(negative, b.sub(0, rest), rest), how
-
-
-def _long_division(b: Builder, a: Value, divisor: Value) -> tuple[Value, Value, int]:
-    """The dividend's bits leave one register at the top as the quotient's enter at the bottom."""
-    rounds = max(a.fact.bits - divisor.fact.lo.bit_length() + 1, 0)
-    if not rounds:
-        return constant(0), a, 0
-
-    def step(_: Value, bits: Value, rest: Value) -> list[Value]:
-        rest = b.apply(op.OR, b.apply(op.SHL, rest, 1), b.apply(op.SHR, bits, rounds - 1))
-        less = b.sub(rest, divisor)
-        short = b.lt(less, 0)
-        return [
-            b.apply(op.OR, b.low(b.apply(op.SHL, bits, 1), rounds), b.negate(short)),
-            b.select(short, rest, less),
-        ]
-
-    facts = [between(0, (1 << rounds) - 1), between(0, divisor.fact.hi - 1)]
-    quotient, rest = b.repeat(rounds, step, [b.low(a, rounds), b.apply(op.SHR, a, rounds)], facts)
-    return quotient, rest, rounds
