@@ -239,12 +239,26 @@ class Function(Called[_R, _P]):
         return self
 
     @debugging.short_errors
-    def report(self) -> Report:
-        """What was transformed, released and verified."""
+    def report(self, *, costs: bool = False) -> Report:
+        """What was transformed, released and verified.
+
+        With `costs=True` it compiles once more, to give each line's instructions and scans, and
+        the size of each integer that is wider than 64 bits.
+        """
         from ctpy.report import report_on
 
-        chosen = self._default()
-        return report_on(self.__wrapped__, chosen.build, chosen.adaptive_bound())
+        chosen, by_line = self._default(), []
+        if costs:
+            compiling.require("a report of costs")
+            from ctpy import pipeline
+
+            by_line = chosen.compiled(pipeline.costs)
+        title = names.known_as(self._first_origin())
+        return report_on(self.__wrapped__, title, chosen.build, chosen.adaptive_bound(), by_line)
+
+    def _first_origin(self) -> Function:
+        """The function that `ct.jit` made, of which this may be a variant."""
+        return self._origin._first_origin() if isinstance(self._origin, Function) else self
 
     @debugging.short_errors
     def inspect_ir(self) -> str:

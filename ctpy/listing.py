@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import html
 import linecache
 from collections.abc import Sequence
 
@@ -20,6 +21,11 @@ class Text(str):
 
     def __repr__(self) -> str:
         return str.__str__(self)
+
+    def _repr_html_(self) -> str:
+        """It may have thousands of lines, so it scrolls."""
+        style = "max-height:32em;overflow:auto;white-space:pre"
+        return f'<pre style="{style}">{html.escape(self, quote=False)}</pre>'
 
 
 def assembly(library: bytes, lines: Sequence[tuple[int, str, int]]) -> Text:

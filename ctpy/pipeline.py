@@ -18,6 +18,7 @@ from ctpy.backend.integer_forms import with_integer_forms
 from ctpy.backend.llvm import Module
 from ctpy.backend.objectfile import Body, read_body, read_lines
 from ctpy.build import Build, Note
+from ctpy.costs import Costs
 from ctpy.errors import Position, VerificationError
 from ctpy.frontend.boundary.entry import trace
 from ctpy.ir.checker import check
@@ -47,6 +48,7 @@ from ctpy.passes.secure.bound_loops import bound_loops, has_secret_loop
 from ctpy.passes.secure.harden import harden
 from ctpy.passes.secure.linearise import linearise
 from ctpy.passes.secure.wipe_results import wipe_results
+from ctpy.report.cost import Cost
 from ctpy.verify import Finding, verify_library
 
 
@@ -116,9 +118,11 @@ def transform(
 class _Compilation:
     """One request, taken as far as LLVM text."""
 
-    def __init__(self, request: Request, debug: bool = False) -> None:
+    def __init__(
+        self, request: Request, debug: bool = False, observer: Observer | None = None
+    ) -> None:
         options, spectre = request.options, bool(request.options.spectre)
-        function = transform(request, (*FRONT, *BACK))
+        function = transform(request, (*FRONT, *BACK), observer)
         frame = function.frame
         assert frame
         # Only what was asked about is used, so that one build serves every CPU that has it.
@@ -218,6 +222,19 @@ def llvm_text(request: Request) -> str:
 def line_table(request: Request) -> list[tuple[int, str, int]]:
     """(offset in the body, file, line), from a second compile with debug information."""
     return read_lines(object_code(_Compilation(request, debug=True).text))
+
+
+def costs(request: Request) -> list[Cost]:
+    """What each line costs, from a second compile with debug information."""
+    gathered = Costs()
+
+    def observe(step: str, function: Function) -> None:
+        if step == size_buffers.name:
+            gathered.measure_widths(function)
+
+    compilation = _Compilation(request, debug=True, observer=observe)
+    compiled = object_code(compilation.text)
+    return gathered.by_line(compilation.function, read_body(compiled).code, read_lines(compiled))
 
 
 def _unique(notes: list[Note]) -> tuple[Note, ...]:

@@ -13,6 +13,13 @@ from ctpy.cli.common import (
     for_target,
 )
 
+_HEAD = """\
+<!doctype html>
+<meta name="color-scheme" content="light dark">
+<meta name="viewport" content="width=device-width">
+<title>ctpy report</title>
+"""
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE.py")
@@ -21,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--format", choices=("text", "json", "html", "ir", "llvm", "asm"), default="text"
     )
+    parser.add_argument("--costs", action="store_true", help="add what each line costs to a report")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -30,13 +38,14 @@ def run(arguments: argparse.Namespace) -> int:
         if name not in entries:
             raise BadInput(f"{arguments.file} has no `{name}`; it has {', '.join(entries)}")
     chosen = [for_target(entries[name], arguments.target) for name in arguments.names or entries]
-    if arguments.format == "json":
-        print(json.dumps([json.loads(each.report().to_json()) for each in chosen], indent=2))
+    reports = (each.report(costs=arguments.costs) for each in chosen)
+    if arguments.format == "text":
+        print(*reports, sep="\n\n")
+    elif arguments.format == "json":
+        print(json.dumps([json.loads(each.to_json()) for each in reports], indent=2))
     elif arguments.format == "html":
-        body = "<br>\n".join(each.report().to_html() for each in chosen)
-        page = f"<!doctype html>\n<title>ctpy report</title>\n{body}"
-        print(page.encode("ascii", "xmlcharrefreplace").decode())
+        body = "<br>\n".join(each.to_html() for each in reports)
+        print((_HEAD + body).encode("ascii", "xmlcharrefreplace").decode())
     else:
-        method = "report" if arguments.format == "text" else f"inspect_{arguments.format}"
-        print(*(getattr(each, method)() for each in chosen), sep="\n\n")
+        print(*(getattr(each, f"inspect_{arguments.format}")() for each in chosen), sep="\n\n")
     return 0

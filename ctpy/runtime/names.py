@@ -5,6 +5,10 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator
 from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ctpy.function import Function
 
 
 def is_primitive(module: object) -> bool:
@@ -23,6 +27,13 @@ def importable_name(value: object) -> str | None:
                 if held is value:
                     return f"{home}:{path}"
     return None
+
+
+def known_as(function: Function) -> str:
+    """What a user calls it: `MLKEM768.decaps`, not `ParameterSet.__init__.<locals>.decaps`."""
+    _, nested, own = function.__qualname__.rpartition("<locals>.")
+    found = importable_name(function) if nested else None
+    return found.partition(":")[2] if found else own
 
 
 def public_primitive_name(value: object) -> str | None:
