@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, Literal
 
-from ctpy import compiling, progress
+from ctpy import compiling
 from ctpy.abi.targets import OPTIONAL, Target
 from ctpy.build import Build, Layout
 from ctpy.errors import Position, UnsupportedError
@@ -23,7 +23,6 @@ from ctpy.runtime.cell_names import CapturesAcrossKernels
 from ctpy.runtime.once import once
 from ctpy.runtime.protected import Protected
 from ctpy.shipping.identity import Identity
-from ctpy.shipping.search import Search
 
 if TYPE_CHECKING:
     from ctpy.pipeline import Request
@@ -83,6 +82,7 @@ class Specialization:
         }
 
         def work() -> Any:
+            from ctpy import progress
             from ctpy.pipeline import Request
 
             with progress.showing(f"compiling {self.name}"):
@@ -108,6 +108,8 @@ class Specialization:
         return self._build
 
     def _find(self) -> Build:
+        from ctpy.shipping.search import Search  # only here, to keep `import ctpy` quick
+
         search = Search(self.function, self.name, self.identity)
         if shipped := search.find(self.target, self.store_bypass):
             self._shipped_classes = shipped.classes
