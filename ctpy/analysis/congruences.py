@@ -9,15 +9,16 @@ from ctpy.ir import op
 from ctpy.ir.facts import ANYTHING
 from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import Block, Function, If, Loop, Scope, Value, incoming, loops_by_phi, walk
+from ctpy.ir.op import Op
 
 Modulus: TypeAlias = int | Value
 
 _RING = frozenset({op.ADD, op.SUB, op.MUL, op.SQUARE, op.COPY, op.PHI})
 
 
-def modulus_of(value: Value) -> Modulus | None:
-    """The divisor of a `%`, if it is wide."""
-    if value.code is not op.MOD:
+def modulus_of(value: Value, *codes: Op) -> Modulus | None:
+    """The second operand of one of these operations, if it is wide."""
+    if value.code not in codes:
         return None
     divisor = value.arguments[1]
     if divisor.constant is not None:
@@ -59,7 +60,7 @@ def find_moduli(function: Function) -> dict[Value | Buffer, Modulus]:
             pending += [(each, modulus) for each in stored[thing]]
             continue
         passes: list[Modulus | None] = [None] * len(thing.arguments)
-        if own := modulus_of(thing):
+        if own := modulus_of(thing, op.MOD, op.INVERSE):
             passes[0] = own
         elif thing.code in _RING and (thing.code is not op.COPY or thing.declared is ANYTHING):
             passes = [modulus] * len(passes)

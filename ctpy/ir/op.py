@@ -153,7 +153,7 @@ DIV = Op("div", _TWO, SCALAR, _quotient, last=Phase.FLAT)
 MOD = Op("mod", _TWO, SCALAR, lambda a, divisor: a % (divisor or 1), last=Phase.FLAT)
 # reduce(a, modulus) is any value from 0 to the attribute that is congruent to `a`.
 REDUCE = Op("reduce", _TWO, SCALAR, attribute=int, first=Phase.CHECKED, last=Phase.FLAT)
-# inverse(a, modulus), with an odd modulus and 0 <= a < modulus. It is 0 if `a` has none.
+# inverse(a, modulus), with a modulus that is odd and positive. It is 0 if `a` has none.
 INVERSE = Op("inverse", _TWO, SCALAR, _inverse, last=Phase.FLAT)
 MIN = Op("min", _TWO, SCALAR, min, commutes=True, last=Phase.FLAT)
 MAX = Op("max", _TWO, SCALAR, max, commutes=True, last=Phase.FLAT)

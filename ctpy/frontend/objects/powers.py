@@ -23,7 +23,7 @@ def power_modulo(t: Tracer, base: Any, exponent: Any, modulus: Any) -> Any:
     if e.constant is not None and e.constant < 0:
         x, e = _inverse(t, x, m), constant(-e.constant)
     elif e.constant is not None and m.constant == e.constant + 2 and _is_wide_prime(m.number):
-        return number(t.apply(op.INVERSE, t.apply(op.MOD, x, m), m))  # by Fermat's theorem
+        return number(t.apply(op.INVERSE, x, m))  # by Fermat's theorem
     t.prove(t.le(0, e), "the exponent of pow may be negative", "Use a Range for it, or a constant.")
     if e.constant is None:
         return _by_variable(t, x, e, m)
@@ -63,7 +63,7 @@ def _inverse(t: Tracer, x: Value, m: Value) -> Value:
     x, odd = t.apply(op.MOD, x, size), t.low(size, 1)
     # For an even modulus, x must be odd. Then m * y = 1 (mod x) gives x * ((1 - m * y) / x) = 1.
     x_if_odd = t.apply(op.OR, x, 1)
-    operands = t.select(odd, x, t.apply(op.MOD, size, x_if_odd)), t.select(odd, size, x_if_odd)
+    operands = t.select(odd, x, size), t.select(odd, size, x_if_odd)
     y = t.apply(op.INVERSE, *operands)
     if size.constant is not None and size.constant > 2 and _is_prime(size.constant):
         exists = t.ne(x, 0)  # which is simple enough to be proved

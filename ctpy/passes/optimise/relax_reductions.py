@@ -18,7 +18,7 @@ from ctpy.passes.lower.expand_integers.long_division import magnitude
 
 
 def has_wide_modulus(function: Function) -> bool:
-    return any(map(modulus_of, operations(function.body)))
+    return any(modulus_of(each, op.MOD) for each in operations(function.body))
 
 
 @step(needs=Analysis.ALL, spoils=Analysis.ALL)
@@ -28,7 +28,7 @@ def relax_reductions(unit: Unit) -> None:
 
     def relax(b: Builder, each: Value) -> Value:
         modulus = wanted.get(each)
-        if modulus and modulus_of(each) == modulus:
+        if modulus and modulus_of(each, op.MOD) == modulus:
             each.code, each.attribute = op.REDUCE, _most(modulus)
         elif isinstance(modulus, int) and each.code in (op.MUL, op.SQUARE) and not each.vector:
             limbs = (1 << container(modulus.bit_length())) - 1

@@ -7,6 +7,8 @@ the low bits are `used` may now be right only in those, and its fact says nothin
 
 from __future__ import annotations
 
+import functools
+
 from ctpy.analysis.widths import note_used_bits, used_bits
 from ctpy.ir import op
 from ctpy.ir.attributes import Bounds
@@ -23,11 +25,10 @@ def expand_integers(unit: Unit) -> None:
     function = unit.function
 
     used_bits(function)  # refuses an unbounded dividend
+    rewrite(function.body, functools.partial(_invert, function), Builder([]))
     divisions = Divisions(function)
 
     def divide(b: Builder, each: Value) -> Value | None:
-        if each.code is op.INVERSE:
-            return _inverse(function, b, each)
         if each.code not in DIVISIONS:
             return None if divisions.prepare_at(b, each) else each
         if is_reduced(each):
@@ -61,12 +62,14 @@ def expand_integers(unit: Unit) -> None:
     rewrite(function.body, _by_selects, Builder([]))
 
 
-def _inverse(function: Function, b: Builder, each: Value) -> Value:
+def _invert(function: Function, b: Builder, each: Value) -> Value:
+    if each.code is not op.INVERSE:
+        return each
     a, modulus = b.narrowed_operands(each)
     if each.secret:
         steps = inversion.steps_for(modulus.fact.bits)
         function.note_transform("power", each.position, f"an inverse in {steps:,} divsteps")
-    return inversion.inverse(b, a, modulus)
+    return inversion.inverse(b, b.apply(op.MOD, a, modulus), modulus)
 
 
 def _by_selects(b: Builder, each: Value) -> Value:

@@ -40,7 +40,7 @@ def steps_for(bits: int) -> int:
 
 
 def inverse(b: Builder, a: Value, modulus: Value) -> Value:
-    """See `op.INVERSE`."""
+    """For an odd modulus and 0 <= a < modulus. It is 0 if `a` has none."""
     bits = max(modulus.fact.bits, 2)
     modulus = b.apply(op.OR, b.low(modulus, bits), 1)
     clearing = b.low(b.sub(0, _inverse_modulo_power_of_two(b, modulus)), _BATCH)
