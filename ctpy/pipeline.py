@@ -43,7 +43,9 @@ from ctpy.passes.optimise.elide_copies import elide_copies
 from ctpy.passes.optimise.mark_streams import mark_streams
 from ctpy.passes.optimise.relax_reductions import has_wide_modulus, relax_reductions
 from ctpy.passes.optimise.remove_dead_code import remove_dead_code
+from ctpy.passes.optimise.share_products import share_products
 from ctpy.passes.optimise.simplify import simplify
+from ctpy.passes.optimise.use_montgomery_form import use_montgomery_form
 from ctpy.passes.secure.bound_loops import bound_loops, has_secret_loop
 from ctpy.passes.secure.harden import harden
 from ctpy.passes.secure.linearise import linearise
@@ -74,7 +76,10 @@ FRONT = (
     refuse_leaks,
     prove_safety,
     note_secrets,
-    Group((relax_reductions,), when=has_wide_modulus),
+    Group(
+        (share_products, remove_dead_code, use_montgomery_form, remove_dead_code, relax_reductions),
+        when=has_wide_modulus,
+    ),
     Group((bound_loops,), when=has_secret_loop),
     size_buffers,
     wipe_results,

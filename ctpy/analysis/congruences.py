@@ -66,7 +66,9 @@ def find_moduli(function: Function) -> dict[Value | Buffer, Modulus]:
             passes = [modulus] * len(passes)
         elif thing.code is op.SELECT:
             passes[1:] = modulus, modulus
-        elif thing.code is op.SHL:
+        elif thing.code is op.SHL or (
+            thing.code is op.MONTGOMERY and thing.arguments[1].constant == modulus
+        ):
             passes[0] = modulus
         elif thing.code is op.LOAD:
             pending.append((thing.buffer, modulus))

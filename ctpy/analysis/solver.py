@@ -26,7 +26,7 @@ _RESOURCES = 3_000_000
 _WIDEST_PRODUCT = 160
 _MOST_PHIS = 8  # of a loop, whose direction is looked for
 _FOLLOWED = {each for each in op.TABLE if each.meaning} | {op.GUESS, op.RELEASE, op.CLASSIFY}
-_FOLLOWED -= {op.ROTL, op.BSWAP, op.BIT_COUNT, op.INVERSE}
+_FOLLOWED -= {op.ROTL, op.BSWAP, op.BIT_COUNT, op.INVERSE, op.MONTGOMERY}
 
 
 class Step(NamedTuple):

@@ -171,9 +171,18 @@ class Scalars:
         return Held(self.w.value(f"extractvalue {{i8, i64}} {self._pair}, 1"), 64)
 
     def _limb_low(self, value: Value, width: int) -> Held:
-        a, b = (self.resize(self.get(x, 64), 64, 128, x.fact.lo < 0) for x in value.arguments)
+        a, b = (self.resize(self._factor(x), 64, 128, x.fact.lo < 0) for x in value.arguments)
         self._pair = self.binary("mul", 128, a, b)
         return Held(self._pair, 128)
+
+    def _factor(self, limb: Value) -> str:
+        """A row's constant is hidden, so that it stays in `rdx`. LLVM would put each limb there."""
+        text, made = self.get(limb, 64), self.w.in_block
+        if limb.constant is None or limb.constant.bit_count() == 1:
+            return text
+        if ("factor", text) not in made:
+            made["factor", text] = self.w.opaque("i64", text)
+        return made["factor", text]
 
     def _limb_high(self, value: Value, width: int) -> Held:
         return Held(self.binary("lshr", 128, self._pair, "64"), 128)

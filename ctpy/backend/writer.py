@@ -49,8 +49,9 @@ class Writer:
         self._length = 0
         self.in_block.clear()
 
-    def split_long_block(self) -> None:
-        if self._length > _LONGEST_BLOCK:
+    def split_block(self, always: bool) -> None:
+        """Start a new block if this one is long. LLVM schedules each block by itself."""
+        if always or self._length > _LONGEST_BLOCK:
             rest = self.name("rest")
             self.do(f'callbr void asm sideeffect "", ""() to label %{rest} []')
             self.label(rest)

@@ -104,6 +104,10 @@ def _inverse(value: int, modulus: int) -> int:
     return pow(value, -1, modulus) if modulus > 0 and math.gcd(value, modulus) == 1 else 0
 
 
+def _montgomery(bits: int, value: int, modulus: int) -> int:
+    return value + -value * pow(modulus, -1, 1 << bits) % (1 << bits) * modulus >> bits
+
+
 def _itself(value: int) -> int:
     return value
 
@@ -155,6 +159,10 @@ MOD = Op("mod", _TWO, SCALAR, lambda a, divisor: a % (divisor or 1), last=Phase.
 REDUCE = Op("reduce", _TWO, SCALAR, attribute=int, first=Phase.CHECKED, last=Phase.FLAT)
 # inverse(a, modulus), with a modulus that is odd and positive. It is 0 if `a` has none.
 INVERSE = Op("inverse", _TWO, SCALAR, _inverse, last=Phase.FLAT)
+# montgomery[n](a, m) is (a + k * m) / 2**n, for an odd constant m and the least k that is exact.
+MONTGOMERY = Op(
+    "montgomery", _TWO, SCALAR, _montgomery, attribute=int, first=Phase.CHECKED, last=Phase.FLAT
+)
 MIN = Op("min", _TWO, SCALAR, min, commutes=True, last=Phase.FLAT)
 MAX = Op("max", _TWO, SCALAR, max, commutes=True, last=Phase.FLAT)
 ABS = Op("abs", _ONE, SCALAR, abs, last=Phase.FLAT)

@@ -139,6 +139,10 @@ def _reduce(most: int, a: Fact, modulus: Fact) -> Fact:
     return a if a.within(0, most) else between(0, most)
 
 
+def _montgomery(bits: int, a: Fact, modulus: Fact) -> Fact:
+    return between(a.lo >> bits, a.hi + ((1 << bits) - 1) * modulus.hi >> bits)
+
+
 def _fit(bounds: Bounds, a: Fact) -> Fact:
     lo, hi = bounds
     return a if a.within(lo, hi) else between(min(max(a.lo, lo), hi), min(max(a.hi, lo), hi))
@@ -188,6 +192,7 @@ RULES: dict[Op, Callable[..., Fact]] = {
     op.CLASSIFY: _classify,
     op.SIGNED: _signed,
     op.REDUCE: _reduce,
+    op.MONTGOMERY: _montgomery,
     op.FIT: _fit,
     op.ROTL: lambda bits, a, count: between(0, (1 << bits) - 1),
     op.BSWAP: lambda bits, a: between(0, (1 << bits) - 1),

@@ -7,8 +7,9 @@ import pytest
 import ctpy as ct
 from ctpy import Bytes, Range, Vec, u8, u32
 from ctpy.ir import op
-from ctpy.ir.nodes import operations
+from ctpy.ir.nodes import Loop, operations, walk
 from ctpy.passes import optimise
+from ctpy.passes.driver import Group
 from tests.support.interpret import STEPS, assert_interprets, transformed
 
 P = 2**255 - 19
@@ -50,6 +51,18 @@ def cube(x: Range[P]):
 
 
 @ct.jit
+def multiples(x: Range[P], y: Range[P]):
+    return 2 * x * y * y % P, x * y * y % P
+
+
+@ct.jit
+def squared_often(x: Range[2**127]):
+    for _ in range(40):
+        x = x * x % 3**80
+    return x
+
+
+@ct.jit
 def inverted(data: bytes) -> bytes:
     out, block = bytearray(len(data)), Vec[u8, 128]
     for at in range(0, len(data) - 127, 128):
@@ -67,6 +80,10 @@ def zeroes_it_all_first(ir):
     return next(fills).arguments[1].code is op.INPUT
 
 
+def products_in_loops(ir):
+    return sum(count(op.LIMB_LOW)(each) for each in walk(ir.body) if isinstance(each, Loop))
+
+
 # For each: a program, the last pass to run, and what there is then less of.
 CASES = {
     "remove_dead_code": (unused_product, "harden", count(op.MUL, op.SQUARE)),
@@ -74,6 +91,8 @@ CASES = {
     "decide_inequalities": (whole_blocks, "linearise", lambda ir: len(ir.failures)),
     "elide_copies": (tail, "linearise", count(op.MOVE)),
     "relax_reductions": (cube, "split_limbs", count(op.SELECT)),
+    "share_products": (multiples, "split_limbs", count(op.LIMB_LOW)),
+    "use_montgomery_form": (squared_often, "split_limbs", products_in_loops),
     "defer_fills": (inverted, "defer_fills", zeroes_it_all_first),
     "batch_lookups": (substituted, "expand_accesses", count(op.LOAD)),
     "mark_streams": (inverted, "harden", lambda ir: not ir.slots[0].streamed),
@@ -82,6 +101,14 @@ CASES = {
 
 def names(step):
     return [each.name for each in getattr(step, "passes", [step])]
+
+
+def leaving_out(name, steps):
+    for step in steps:
+        if isinstance(step, Group):
+            yield Group(tuple(leaving_out(name, step.passes)), step.when)
+        elif step.name != name:
+            yield step
 
 
 def test_every_optimisation_has_a_case():
@@ -93,6 +120,6 @@ def test_every_optimisation_has_a_case():
 def test_it_pays(name):
     function, last, cost = CASES[name]
     steps = STEPS[: [names(step)[0] for step in STEPS].index(last) + 1]
-    without = [step for step in steps if name not in names(step)]
+    without = list(leaving_out(name, steps))
     assert cost(transformed(function, steps=steps)) < cost(transformed(function, steps=without))
     assert assert_interprets(function, 8)

@@ -27,6 +27,7 @@ ATTRIBUTES = {
     op.FIT: Bounds(-3, 5),
     op.CLASSIFY: Bounds(0, 999),
     op.REDUCE: 7,
+    op.MONTGOMERY: 2,
     op.RELEASE: "a note",
 }
 # What Python's own functions would fork on, or cannot take.
@@ -44,10 +45,11 @@ MEANINGS = {
     op.CLASSIFY: lambda bounds, a: a,
     op.RELEASE: lambda note, a: a,
     op.REDUCE: lambda most, a, modulus: choice((0 <= a) & (a <= most), a, a % 5),
+    op.MONTGOMERY: lambda bits, a, modulus: a + (-a * modulus & 3) * modulus >> bits,
     op.INVERSE: lambda a, modulus: choice((0 <= a) & (a < modulus), a, 0),  # or any such value
 }
 NARROWER = {op.MUL: 3, op.SQUARE: 4, op.DIV: 4, op.UDIV: 4, op.MOD: 6, op.SHL: 5, op.SHR: 5}
-NARROWER |= dict.fromkeys((op.AND, op.OR, op.EQ), 4) | {op.XOR: 3}
+NARROWER |= dict.fromkeys((op.AND, op.OR, op.EQ), 4) | {op.XOR: 3, op.MONTGOMERY: 4}
 NARROWER |= dict.fromkeys((op.ADDC, op.SUBB), 4)
 
 
@@ -92,6 +94,8 @@ def is_sound(code, rule, patch):
             assume(values[1] != 0)
         elif code in (op.SHL, op.SHR, op.ROTL):
             assume((values[1] >= 0) & (known[1].hi < 4))
+        elif code is op.MONTGOMERY:
+            assume(values[1] > 0)
         elif code is op.SELECT:
             assume(admits(facts.BOOLEAN, values[0]))
         meaning = MEANINGS.get(code, code.meaning)
@@ -156,6 +160,8 @@ def test_rules_and_their_converses_hold_without_bounds(code):
         if code in (op.SHL, op.SHR) and not 0 <= values[1] <= 300:
             continue
         if code is op.SELECT and values[0] not in (0, 1):
+            continue
+        if code is op.MONTGOMERY and (values[1] < 0 or values[1] % 2 == 0):
             continue
         result = code.meaning(*[attribute] * (attribute is not None), *values)
         fact = transfer.transfer(code, attribute, known)
@@ -240,6 +246,18 @@ def test_products_of_limbs(left, right):
         a, b = n.number("a", [low] + [ANY] * (left - 1)), n.number("b", [ANY] * right)
         count = symbolic.one_of("count", range(left, left + right + 2))
         require(n.of(n.arithmetic.multiply(a, b, count)) == wrapped(n.of(a) * n.of(b), 2 * count))
+
+    assert counterexample(claim) is None
+
+
+@pytest.mark.parametrize("left, right", [(1, 1), (3, 1), (3, 2)])
+def test_products_by_a_shorter_signed_number(left, right):
+    def claim():
+        n = Limbs(2)
+        a, b = n.number("a", [ANY] * left), n.number("b", [ANY] * right)
+        count = symbolic.one_of("count", range(max(left, right + 1), left + right + 2))
+        product = n.arithmetic.multiply_signed(a, b, count)
+        require(n.of(product) == wrapped(n.of(a) * n.of(b, signed=True), 2 * count))
 
     assert counterexample(claim) is None
 

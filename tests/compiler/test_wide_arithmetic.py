@@ -8,6 +8,7 @@ import ctpy as ct
 from ctpy import Public, Range
 from ctpy.ir import op
 from ctpy.ir.nodes import Loop, operations, walk
+from ctpy.pipeline import FRONT
 from tests.support.compare import assert_agrees
 from tests.support.interpret import assert_interprets, transformed
 
@@ -152,3 +153,23 @@ def test_inverses_modulo_a_prime():
         return pow(x, P256 - 2, P256), pow(x % (P256 - 1) + 1, -2, P256)
 
     check(inverses, modulus=P256, interpreted=0)
+
+
+@pytest.mark.parametrize("modulus", [P256, 2**189 + 3**100, 2**128 - 3**79], ids=hex)
+def test_montgomerys_form(modulus):
+    """With operands that are not reduced, a test for equality and a use of the exact value."""
+
+    @ct.jit
+    def orbit(a: Range[-(2**300), 2**300], b: Range[2**256], rounds: Public[Range[5]]):
+        x, y = a % modulus, b
+        for i in range(rounds):
+            z = (4 * x * y * y - 3 * x**3 + i * x) % modulus
+            if z == x or y == 0:
+                break
+            x, y = (z, (x - y * z) % modulus) if b >> i & 1 else (-z % modulus, 7)
+        return x, y
+
+    assert any(
+        each.code is op.MONTGOMERY for each in operations(transformed(orbit, steps=FRONT).body)
+    )
+    check(orbit, 200, modulus, interpreted=1)

@@ -21,7 +21,7 @@ def has_wide_modulus(function: Function) -> bool:
     return any(modulus_of(each, op.MOD) for each in operations(function.body))
 
 
-@step(needs=Analysis.ALL, spoils=Analysis.ALL)
+@step(spoils=Analysis.ALL)
 def relax_reductions(unit: Unit) -> None:
     function = unit.function
     wanted = find_moduli(function)

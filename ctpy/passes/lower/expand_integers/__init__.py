@@ -8,6 +8,7 @@ the low bits are `used` may now be right only in those, and its fact says nothin
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 
 from ctpy.analysis.widths import note_used_bits, used_bits
 from ctpy.ir import op
@@ -29,6 +30,9 @@ def expand_integers(unit: Unit) -> None:
     divisions = Divisions(function)
 
     def divide(b: Builder, each: Value) -> Value | None:
+        if each.code is op.MONTGOMERY:
+            a, modulus = b.narrowed_operands(each)
+            return by_constant.montgomery(b, a, modulus.number, each.number)
         if each.code not in DIVISIONS:
             return None if divisions.prepare_at(b, each) else each
         if is_reduced(each):
@@ -103,7 +107,15 @@ def _shift(function: Function, b: Builder, each: Value, bits: int) -> Value:
     stages = range(6, count.fact.bits)
     if len(stages) > 1 and each.secret:
         function.note_transform("shift", each.position, f"{len(stages) + 1} conditional shifts")
-    a = b.apply(code, a, b.low(count, 6))
-    for stage in stages:
-        a = b.select(b.low(b.apply(op.SHR, count, stage), 1), b.apply(code, a, 1 << stage), a)
-    return a
+
+    def by_limbs(value: Value, order: Iterable[int]) -> Value:
+        for stage in order:
+            moved = b.apply(code, value, 1 << stage)
+            value = b.select(b.low(b.apply(op.SHR, count, stage), 1), moved, value)
+        return value
+
+    # Each order keeps the values on the way as short as they can be.
+    if code is op.SHL:
+        return by_limbs(b.apply(code, a, b.low(count, 6)), stages)
+    a = by_limbs(a, reversed(stages))
+    return b.apply(code, b.low(a, bits + 63) if bits < each.fact.bits else a, b.low(count, 6))

@@ -29,6 +29,23 @@ def loose_bound(modulus: int) -> int:
     return min(3 * modulus, (1 << container(bits)) - 1)
 
 
+def suits_montgomery(modulus: int) -> bool:
+    """Whether a product costs less in Montgomery's form. Past ten limbs it costs the same."""
+    return modulus % 2 == 1 and 1 << 64 < modulus < 1 << 640 and not _folds(modulus)
+
+
+def montgomery(b: Builder, a: Value, modulus: int, bits: int) -> Value:
+    """See `op.MONTGOMERY`. Each limb in turn is made zero, and dropped."""
+    clearing, low = -pow(modulus, -1, 1 << 64) % (1 << 64), b.low(a, bits)
+    for _ in range(bits // 64):
+        times = b.low(b.mul(b.low(low, 64), clearing), 64)
+        if clearing == 1:  # the modulus ends in a limb of ones, and that limb needs no product
+            low = b.add(b.apply(op.SHR, low, 64), b.mul(times, modulus + 1 >> 64))
+        else:
+            low = b.apply(op.SHR, b.add(low, b.mul(times, modulus)), 64)
+    return b.add(b.apply(op.SHR, a, bits), low)
+
+
 def _lifted(b: Builder, a: Value, divisor: int) -> tuple[Value, int]:
     """`a` plus as many divisors as make it non-negative, and that number."""
     times = max(-(a.fact.lo // divisor), 0)
@@ -54,6 +71,17 @@ def _fold(b: Builder, a: Value, modulus: int, most: int) -> Value:
             break
         a = folded
     return a
+
+
+def _without_overflow(b: Builder, a: Value, modulus: int, bits: int) -> Value:
+    """A congruent value of so many bits, if `a` has only a few more. Otherwise `a`."""
+    excess, top = (1 << bits) - modulus, 1 << bits
+    if a.fact.hi >= top + modulus:
+        if (a.fact.hi >> bits) * excess > modulus or a.fact.bits > bits + 64 or _folds(modulus):
+            return a
+        a = b.add(b.low(a, bits), b.mul(b.apply(op.SHR, a, bits), excess))
+    overflows = b.sub(0, b.apply(op.SHR, a, bits))
+    return b.low(b.add(a, b.apply(op.AND, overflows, excess)), bits)
 
 
 def _barrett(b: Builder, a: Value, divisor: int) -> tuple[Value, Value]:
@@ -82,6 +110,8 @@ def reduce(b: Builder, a: Value, modulus: int, most: int) -> tuple[Value, str]:
         carry = b.mul(b.apply(op.SHR, a, most.bit_length()), top % modulus)
         upper = b.apply(op.AND, a, top - (1 << 64))
         return b.apply(op.OR, upper, b.low(b.add(b.low(a, 64), carry), 64)), "folding"
+    if not top & most and most < a.fact.hi and top < 2 * modulus and modulus >> 64:
+        a, how = _without_overflow(b, a, modulus, most.bit_length()), "folding"
     if a.fact.hi > most and _folds(modulus):
         a, how = (
             _fold(b, a, modulus, max(most, 2 * modulus - 1 if most < modulus else most)),

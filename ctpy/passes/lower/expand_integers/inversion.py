@@ -15,9 +15,10 @@ from ctpy.ir.builder import Builder, Operand, integer_fact
 from ctpy.ir.facts import Fact, between
 from ctpy.ir.nodes import Value, constant
 
-_HALF = 30  # steps, after which a row of the matrix still fits the halves of a word
-_BATCH = 2 * _HALF
-_UNROLLED = 10
+_STEPS = 20  # after which f and its row of the matrix still fit one word together
+_ROUNDS = 3  # of those, after which the low words of f and g are used up
+_BATCH = _ROUNDS * _STEPS
+_ENTRY = _STEPS + 2  # bits
 _WORD = integer_fact(8, signed=True)
 
 
@@ -88,40 +89,45 @@ def _inverse_modulo_power_of_two(b: Builder, odd: Value) -> Value:
 def _matrix(b: Builder, zeta: Value, f: Value, g: Value) -> tuple[Value, list[_Row]]:
     """A batch, from the low words of f and g. ζ is -δ - 1/2."""
 
-    def steps(_: Value, *state: Value) -> list[Value]:
-        for _step in range(_UNROLLED):
-            state = _divstep(b, *state)
-        return list(state)
-
-    def half(_: Value, zeta: Value, f: Value, g: Value, *entries: Value) -> list[Value]:
-        starts = [zeta, f, g, constant(1), constant(1 << 32)]
-        zeta, f, g, *packed = b.repeat(_HALF // _UNROLLED, steps, starts, [_WORD] * 5)
+    def extend(_: Value, zeta: Value, f: Value, g: Value, *entries: Value) -> list[Value]:
+        zeta, rows = _short_matrix(b, zeta, f, g)
+        pair = [b.apply(op.SHR, _word(b, row.times(b, f, g)), _STEPS) for row in rows]
         columns = entries[0::2], entries[1::2]
-        rows = [_unpacked(b, word) for word in packed]
-        return [zeta, f, g, *(_word(b, row.times(b, *each)) for row in rows for each in columns)]
+        return [zeta, *pair, *(_word(b, row.times(b, *each)) for row in rows for each in columns)]
 
     identity = map(constant, (1, 0, 0, 1))
-    zeta, _, _, u, v, q, r = b.repeat(2, half, [zeta, f, g, *identity], [_WORD] * 7)
+    zeta, _, _, *entries = b.repeat(_ROUNDS, extend, [zeta, f, g, *identity], [_WORD] * 7)
+    u, v, q, r = (b.narrow(each, between(-1 << _BATCH, 1 << _BATCH)) for each in entries)
     return zeta, [_Row(u, v), _Row(q, r)]
 
 
-def _unpacked(b: Builder, word: Value) -> _Row:
-    left = b.apply(op.SIGNED, word, attribute=32)
-    return _Row(left, b.apply(op.SHR, _word(b, b.sub(word, left)), 32))
+def _short_matrix(b: Builder, zeta: Value, f: Value, g: Value) -> tuple[Value, list[_Row]]:
+    """The steps work on words that have the low bits of f or g, and above those its row.
+
+    The rows start as 2**_STEPS times the identity's, so they halve exactly. A sum of the two words
+    could reach 2**63 only if both rows had nothing on the left, and the matrix is never singular.
+    """
+    one = 1 << 2 * _STEPS
+    f = b.add(b.apply(op.SIGNED, f, attribute=_STEPS), one)
+    g = b.add(b.apply(op.SIGNED, g, attribute=_STEPS), one << _ENTRY)
+    for _ in range(_STEPS):
+        zeta, f, g = _divstep(b, zeta, f, g)
+    rows = [_Row(*_fields(b, _fields(b, word, _STEPS)[1], _ENTRY)) for word in (f, g)]
+    return zeta, rows
 
 
-def _divstep(
-    b: Builder, zeta: Value, f: Value, g: Value, top: Value, bottom: Value
-) -> tuple[Value, ...]:
-    """`top` and `bottom` are the matrix's rows, each in one word."""
-    negative, odd = b.apply(op.SHR, zeta, 63), b.apply(op.SIGNED, g, attribute=1)
+def _fields(b: Builder, word: Value, bits: int) -> tuple[Value, Value]:
+    """Two signed numbers, of which the first has the low bits."""
+    low = b.apply(op.SIGNED, word, attribute=bits)
+    return low, b.apply(op.SHR, _word(b, b.sub(word, low)), bits)
+
+
+def _divstep(b: Builder, zeta: Value, f: Value, g: Value) -> tuple[Value, Value, Value]:
+    # The masks get a word's range, or they would be made in 32 bits and then extended.
+    negative = b.pure(op.SHR, zeta, 63, fact=_WORD)
+    odd = b.pure(op.SUB, 0, b.pure(op.AND, g, 1, fact=_WORD), fact=_WORD)
     exchange = b.apply(op.AND, negative, odd)
-
-    def added(total: Value, term: Value) -> Value:
-        signed_term = b.sub(b.apply(op.XOR, term, negative), negative)
-        return _word(b, b.add(total, b.apply(op.AND, signed_term, odd)))
-
-    f, g = b.select_bits(exchange, g, f), b.apply(op.SHR, added(g, f), 1)
-    bottom = added(bottom, top)
-    top = b.apply(op.SHL, b.add(top, b.apply(op.AND, bottom, exchange)), 1)
-    return _word(b, b.sub(b.apply(op.XOR, zeta, exchange), 1)), f, g, _word(b, top), bottom
+    signed_f = b.sub(b.apply(op.XOR, f, negative), negative)
+    g = _word(b, b.add(g, b.apply(op.AND, signed_f, odd)))
+    f = _word(b, b.add(f, b.apply(op.AND, g, exchange)))
+    return _word(b, b.sub(b.apply(op.XOR, zeta, exchange), 1)), f, b.apply(op.SHR, g, 1)

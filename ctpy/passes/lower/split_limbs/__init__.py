@@ -196,6 +196,9 @@ def _product(s: _Splitter, a: Arithmetic, each: Value, count: int) -> Limbs:
 
     if x is y:
         return a.square(significant(x), count)
+    short, long = sorted((x, y), key=lambda value: value.fact.bits)
+    if short.fact.lo < 0 and short.constant is None and _count(short.fact.bits) < count:
+        return a.multiply_signed(significant(long), s.get(a, short, _count(short.fact.bits)), count)
     return a.multiply(significant(x), significant(y), count)
 
 

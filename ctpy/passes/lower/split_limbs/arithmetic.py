@@ -133,6 +133,13 @@ class Arithmetic:
             self._accumulate(total, index, self.row(longer, limb, count - index))
         return total
 
+    def multiply_signed(self, a: Limbs, b: Limbs, count: int) -> Limbs:
+        """The same, where `b` is signed and has fewer than `count` limbs."""
+        total, negative = self.multiply(a, b, count), self.shift_signed(b[-1], self.bits - 1)
+        above = self.resize(a, count - len(b), signed=False)
+        excess = [self.binary(op.AND, limb, negative) for limb in above]
+        return total[: len(b)] + self.subtract(total[len(b) :], excess)[0]
+
     def square(self, a: Limbs, count: int) -> Limbs:
         """Each product of two different limbs is computed once, and doubled."""
         if len(a) < 3 or count < 2 * len(a) - 1:
