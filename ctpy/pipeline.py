@@ -41,6 +41,7 @@ from ctpy.passes.optimise.decide_inequalities import decide_inequalities
 from ctpy.passes.optimise.defer_fills import defer_fills
 from ctpy.passes.optimise.elide_copies import elide_copies
 from ctpy.passes.optimise.mark_streams import mark_streams
+from ctpy.passes.optimise.merge_exchanges import merge_exchanges
 from ctpy.passes.optimise.relax_reductions import has_wide_modulus, relax_reductions
 from ctpy.passes.optimise.remove_dead_code import remove_dead_code
 from ctpy.passes.optimise.share_products import share_products
@@ -66,6 +67,14 @@ class Request:
 
 
 _TIDY = (remove_dead_code, decide_inequalities, simplify, remove_dead_code)
+_MODULAR = (
+    share_products,
+    merge_exchanges,
+    remove_dead_code,
+    use_montgomery_form,
+    remove_dead_code,
+    relax_reductions,
+)
 
 # Until no branch is secret.
 FRONT = (
@@ -76,10 +85,7 @@ FRONT = (
     refuse_leaks,
     prove_safety,
     note_secrets,
-    Group(
-        (share_products, remove_dead_code, use_montgomery_form, remove_dead_code, relax_reductions),
-        when=has_wide_modulus,
-    ),
+    Group(_MODULAR, when=has_wide_modulus),
     Group((bound_loops,), when=has_secret_loop),
     size_buffers,
     wipe_results,

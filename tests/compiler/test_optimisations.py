@@ -56,10 +56,22 @@ def multiples(x: Range[P], y: Range[P]):
 
 
 @ct.jit
-def squared_often(x: Range[2**127]):
-    for _ in range(40):
-        x = x * x % 3**80
+def squared_often(x: Range[3**121], count: ct.Public[Range[40]]):
+    for _ in range(count):
+        x = x * x % 3**121
     return x
+
+
+@ct.jit
+def ladder(x: Range[P], bits: Range[2**12]):
+    low, high = 1, x
+    for i in range(12):
+        if bits >> i & 1:
+            low, high = high, low
+        low, high = low * low % P, low * high % P
+        if bits >> i & 1:
+            low, high = high, low
+    return low * x % P
 
 
 @ct.jit
@@ -80,8 +92,8 @@ def zeroes_it_all_first(ir):
     return next(fills).arguments[1].code is op.INPUT
 
 
-def products_in_loops(ir):
-    return sum(count(op.LIMB_LOW)(each) for each in walk(ir.body) if isinstance(each, Loop))
+def count_in_loops(code):
+    return lambda ir: sum(count(code)(each) for each in walk(ir.body) if isinstance(each, Loop))
 
 
 # For each: a program, the last pass to run, and what there is then less of.
@@ -92,7 +104,8 @@ CASES = {
     "elide_copies": (tail, "linearise", count(op.MOVE)),
     "relax_reductions": (cube, "split_limbs", count(op.SELECT)),
     "share_products": (multiples, "split_limbs", count(op.LIMB_LOW)),
-    "use_montgomery_form": (squared_often, "split_limbs", products_in_loops),
+    "use_montgomery_form": (squared_often, "split_limbs", count_in_loops(op.LIMB_LOW)),
+    "merge_exchanges": (ladder, "split_limbs", count_in_loops(op.SELECT)),
     "defer_fills": (inverted, "defer_fills", zeroes_it_all_first),
     "batch_lookups": (substituted, "expand_accesses", count(op.LOAD)),
     "mark_streams": (inverted, "harden", lambda ir: not ir.slots[0].streamed),

@@ -160,7 +160,7 @@ def test_montgomerys_form(modulus):
     """With operands that are not reduced, a test for equality and a use of the exact value."""
 
     @ct.jit
-    def orbit(a: Range[-(2**300), 2**300], b: Range[2**256], rounds: Public[Range[5]]):
+    def orbit(a: Range[-(2**300), 2**300], b: Range[2**256], rounds: Public[Range[20]]):
         x, y = a % modulus, b
         for i in range(rounds):
             z = (4 * x * y * y - 3 * x**3 + i * x) % modulus

@@ -2,8 +2,8 @@
 
 Each value that leads to a `%` by that constant gets a *twin*, which is congruent to the value times
 R, a power of two. Sums, products and phis get their twins from those of their operands, and any
-other value by a conversion. Each `%` is then computed from its twin. No value changes, and those
-that only served a `%` are left dead.
+other value by a conversion. Each `%`, and each canonical residue that leaves a loop, is then
+computed from its twin. No value changes, and those that only served a `%` are left dead.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ from ctpy.ir.nodes import (
     ends,
     incoming,
     operations,
+    walk,
 )
 from ctpy.passes.driver import Analysis, Unit, step
 from ctpy.passes.lower.expand_integers.by_constant import suits_montgomery
@@ -70,7 +71,18 @@ class _Web:
         self.function, self.modulus, self.wanted = function, modulus, wanted
         self.flows = incoming(function.body)
         self.sources: dict[Value, Sequence[Value]] = {}  # of its twin; none if it is converted
-        pending = remainders[:]
+        self.results: set[Value] = set()  # the phis that bring a canonical residue out of a loop
+        self._extend(remainders[:])
+        for each in walk(function.body):
+            if isinstance(each, Scope) and any(isinstance(x, Loop) for x in each.body):
+                self.results.update(filter(self._is_residue, each.phis))
+        self._extend(list(self.results))
+
+    def _is_residue(self, phi: Value) -> bool:
+        canonical = phi.fact.lo >= 0 and phi.fact.hi == self.modulus - 1
+        return canonical and any(self.sources.get(each) for each in self.flows.get(phi, ()))
+
+    def _extend(self, pending: list[Value]) -> None:
         while pending:
             value = pending.pop()
             if value not in self.sources and value.code not in (op.CONST, op.UNDEFINED):
@@ -120,7 +132,7 @@ class _Web:
             value = needed.pop()
             if value not in seen and self.sources.get(value):
                 seen.add(value)
-                if value.code is op.MOD:
+                if value.code is op.MOD or value in self.results:
                     saving -= weights[value] * _CONVERSION_BACK
                 else:
                     saving -= weights[value] * self.is_product(value) * _PRODUCT
@@ -140,7 +152,7 @@ class _Web:
                 inside = weight * (each.rounds or _ROUNDS) if isinstance(each, Loop) else weight
                 inside = min(inside, weight * _ROUNDS**2)
                 for phi in () if isinstance(each, If) else each.phis:
-                    weights[phi] = inside
+                    weights[phi] = inside if isinstance(each, Loop) else weight
                     needed += () if self.sources.get(phi) else self.flows.get(phi, ())
                 self._survey(each.body, inside, weights, needed)
 
@@ -180,7 +192,9 @@ class _Twins:
                 if isinstance(each, CONSTRUCTS):
                     self.block(each.body, each if isinstance(each, Loop) else None)
                 block.append(each)
-                self.convert_phis(each.phis if isinstance(each, Scope) else [])
+                if isinstance(each, Scope):
+                    self.convert_phis(each.phis)
+                    self.convert_results(each)
             if loop:
                 loop.nexts = loop.phis[:] if ends(block) else self.with_twins(loop, loop.nexts)
 
@@ -195,6 +209,14 @@ class _Twins:
         for phi in phis:
             if phi in self.web.sources and phi not in self.twins:
                 self.twins[phi] = self.converted(phi)
+
+    def convert_results(self, scope: Scope) -> None:
+        """Such a phi becomes a `%` after the scope, and one that nothing uses takes its place."""
+        for index, phi in enumerate(scope.phis):
+            if phi in self.web.results:
+                scope.phis[index] = self.b.phi()
+                phi.become(self.residue(self.divided(self.single(phi))))
+                self.b.block.append(phi)
 
     def with_twins(self, owner: Scope | Loop, values: list[Value]) -> list[Value]:
         passed = (values[index] for index in self.paired[owner])
