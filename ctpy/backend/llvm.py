@@ -255,6 +255,8 @@ class Module:
         w, scalars = self.w, self.scalars
         result = ""
         match each.code:
+            case code if code.meaning and not each.vector:
+                scalars.define([each, *alike])
             case op.ALLOCATE:
                 pass
             case op.LOAD:

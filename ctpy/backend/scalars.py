@@ -49,11 +49,13 @@ class Scalars:
         if value.code is op.CONST:
             return _literal(value.fact.lo, bits)
         text, have, _ = self.held[value]
-        return self.resize(text, have, bits, value.fact.lo < 0)
+        return text if have == bits else self.resize(text, have, bits, value.fact.lo < 0)
 
     def hold(self, value: Value, result: Held) -> None:
         width = value.width
-        self.held[value] = Held(self.resize(result.text, result.bits, width, result.signed), width)
+        if result.bits != width:
+            result = Held(self.resize(result.text, result.bits, width, result.signed), width)
+        self.held[value] = result
 
     def resize(self, text: str, old: int, new: int, signed: bool) -> str:
         if old == new:

@@ -62,8 +62,9 @@ class Writer:
         return name
 
     def call(self, result: str, function: str, *arguments: tuple[str, str]) -> str:
-        types = ", ".join(type for type, _ in arguments)
-        self.declarations[function] = f"declare {result} @{function}({types})"
+        if function not in self.declarations:
+            types = ", ".join(type for type, _ in arguments)
+            self.declarations[function] = f"declare {result} @{function}({types})"
         return self.value(f"call {result} @{function}({_listed(arguments)})")
 
     def assembly(
@@ -110,4 +111,4 @@ class Writer:
 
 
 def _listed(arguments: tuple[tuple[str, str], ...]) -> str:
-    return ", ".join(f"{type} {value}" for type, value in arguments)
+    return ", ".join(map(" ".join, arguments))

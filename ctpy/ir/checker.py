@@ -8,6 +8,11 @@ from ctpy.ir import op
 from ctpy.ir.nodes import Block, Function, If, Jump, Loop, Scope, Statement, Value, ends
 from ctpy.ir.op import Op, Phase
 
+# The operations that may have no vector among their operands and result.
+_ON_SCALARS = {
+    each for each in op.TABLE if op.VECTOR not in (each.result, *each.operands, each.more)
+}
+
 
 class MalformedIR(Exception):
     """A fault in ctpy, not in the user's code."""
@@ -27,7 +32,7 @@ class _Checker:
 
     def use(self, *values: Value) -> None:
         for value in values:
-            if value.code not in (op.CONST, op.UNDEFINED) and value not in self.visible:
+            if value not in self.visible and value.code not in (op.CONST, op.UNDEFINED):
                 raise _malformed(value, "is used outside its block")
             if value.code.result is None:
                 raise _malformed(value, "is used, but has no result")
@@ -35,17 +40,18 @@ class _Checker:
     def block(self, block: Block, last_uses: list[Value] | None = None) -> None:
         defined: list[Value] = []
         for index, statement in enumerate(block):
-            if index + 1 < len(block) and ends([statement]):
+            if isinstance(statement, Value):
+                if statement.code in op.SECOND_HALVES:
+                    _check_halves(block[index - 1], statement)
+            elif index + 1 < len(block) and ends([statement]):
                 raise MalformedIR("a statement follows the end of its block")
-            if isinstance(statement, Value) and statement.code in op.SECOND_HALVES:
-                _check_halves(block[index - 1], statement)
             results = self.statement(statement)
             for result in results:
                 if result in self.defined:
                     raise _malformed(result, "is defined twice")
+                self.defined.add(result)
+                self.visible.add(result)
             defined += results
-            self.defined.update(results)
-            self.visible.update(results)
         if last_uses and not ends(block):
             self.use(*last_uses)
         self.visible.difference_update(defined)
@@ -118,6 +124,8 @@ def _check_sorts(each: Value) -> None:
     code, extra = each.code, len(each.arguments) - len(each.code.operands)
     if extra < 0 or (extra and code.more is None):
         raise _malformed(each, f"has {len(each.arguments)} operands")
+    if not each.vector and code in _ON_SCALARS and not any([x.vector for x in each.arguments]):
+        return
     sorts = (code.result or op.SCALAR, *code.operands, *[code.more] * extra)
     for sort, value in zip(sorts, (each, *each.arguments), strict=True):
         if sort is op.ALIKE:

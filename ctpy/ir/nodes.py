@@ -66,6 +66,8 @@ class Value(Node):
     @property
     def width(self) -> int:
         """The bits that a scalar is held in."""
+        if self.used == 64 and self.fact.hi >> 32 > 0:  # as most limbs are
+            return 64
         return container(min(self.used, self.fact.bits))
 
     def facts_of_operands(self) -> list[Fact]:

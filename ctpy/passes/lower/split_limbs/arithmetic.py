@@ -22,7 +22,7 @@ ZERO = constant(0)
 
 
 def _is_zero(limb: Value) -> bool:
-    return limb.constant == 0
+    return limb.attribute == 0 and limb.code is op.CONST
 
 
 class Arithmetic:
