@@ -14,7 +14,6 @@ from ctpy.ir import op
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import Fact, between, container
 from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Loop, Scope, Statement, Value, constant
-from ctpy.limits import limit
 from ctpy.passes.lower.expand_integers import long_division
 from ctpy.passes.lower.expand_integers.long_division import Divisor, magnitude, quotient_bits
 
@@ -23,7 +22,6 @@ DIVISIONS = (op.DIV, op.MOD, op.REDUCE)
 _OFTEN = 4  # divisions that pay for a long reciprocal
 _MOST_BY_BITS_IF_OFTEN = 8  # rounds
 _SPARE = 48  # bits past the divisor's limbs that a quotient may have, and still be one digit
-_WIDEST = limit("integer width") - 256  # of a shifted dividend
 
 # The statements that hold an operation, outermost first, each with the block that it is in.
 _Path: TypeAlias = tuple[tuple[Block, Statement], ...]
@@ -73,10 +71,6 @@ class Divisions:
         if longest <= (_MOST_BY_BITS_IF_OFTEN if often else long_division.MOST_BY_BITS):
             return
         most = max(container(size.bits), 64) + _SPARE if often else long_division.LIMB_DIGIT
-        if max(_shifted_bits(each, size) for each in divisions) > _WIDEST:
-            return
-        if size.bits + most > _WIDEST:
-            most = long_division.LIMB_DIGIT
         for depth, (block, holder) in enumerate(paths[0]):
             if isinstance(holder, Loop | Value) or paths[-1][depth][1] is not holder:
                 mark = Value(op.COPY, (divisor,), fact=divisor.fact, position=divisions[0].position)
@@ -138,6 +132,8 @@ def _may_use_reciprocal(division: Value) -> bool:
     dividend, divisor = division.facts_of_operands()
     if divisor.lo == divisor.hi or not (dividend.bounded and divisor.bounded):
         return False
+    if max(dividend.bits, 2 * divisor.bits) > long_division.WIDEST:
+        return False
     return division.secret or max(dividend.bits, divisor.bits) > 64
 
 
@@ -145,10 +141,7 @@ def _size(division: Value) -> Fact:
     return magnitude(division.facts_of_operands()[1])
 
 
-def _shifted_bits(division: Value, size: Fact) -> int:
-    shift = 0 if division.code is op.REDUCE else size.bits - size.lo.bit_length()
-    return division.facts_of_operands()[0].bits + shift
-
-
 def _quotient_bits(division: Value, size: Fact) -> int:
-    return _shifted_bits(division, size) - size.bits + 1
+    """A `reduce` divides by the shifted divisor."""
+    least = size.bits if division.code is op.REDUCE else size.lo.bit_length()
+    return division.facts_of_operands()[0].bits - least + 1

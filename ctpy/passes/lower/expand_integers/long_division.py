@@ -13,10 +13,12 @@ from ctpy.ir import op
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import Fact, between
 from ctpy.ir.nodes import Value, constant
+from ctpy.limits import limit
 from ctpy.passes.lower.expand_integers import barrett
 from ctpy.passes.lower.expand_integers.barrett import GUARD, Reciprocal
 from ctpy.passes.lower.expand_integers.products import Limbs
 
+WIDEST = limit("integer width") - 256  # bits of a dividend, with room for what is made of it
 LIMB_DIGIT = 65  # the precision that a digit of one limb needs
 MOST_BY_BITS = LIMB_DIGIT + GUARD + 32  # rounds; about what a limb's reciprocal costs
 
@@ -66,8 +68,11 @@ def _reciprocal(b: Builder, divisor: Value, precision: int) -> Reciprocal:
 
 def by_prepared(b: Builder, a: Value, divisor: Divisor) -> tuple[Value, Value]:
     """The quotient and the remainder. Here and below, `a` is not negative."""
-    quotient, rest = by_multiple(b, b.apply(op.SHL, a, divisor.shift), divisor)
-    return quotient, b.apply(op.SHR, rest, divisor.shift)
+    shift, upper = divisor.shift, constant(0)
+    if a.fact.bits + shift.fact.hi > WIDEST:
+        upper, a = by_multiple(b, a, divisor)
+    quotient, rest = by_multiple(b, b.apply(op.SHL, a, shift), divisor)
+    return b.add(b.apply(op.SHL, upper, shift), quotient), b.apply(op.SHR, rest, shift)
 
 
 def by_multiple(b: Builder, a: Value, divisor: Divisor) -> tuple[Value, Value]:
