@@ -44,6 +44,7 @@ from ctpy.passes.optimise.mark_streams import mark_streams
 from ctpy.passes.optimise.merge_exchanges import merge_exchanges
 from ctpy.passes.optimise.relax_reductions import has_wide_modulus, relax_reductions
 from ctpy.passes.optimise.remove_dead_code import remove_dead_code
+from ctpy.passes.optimise.schedule_products import schedule_products
 from ctpy.passes.optimise.share_products import share_products
 from ctpy.passes.optimise.simplify import simplify
 from ctpy.passes.optimise.use_montgomery_form import use_montgomery_form
@@ -98,6 +99,7 @@ BACK = (
     defer_fills,
     batch_lookups,
     expand_accesses,
+    schedule_products,
     expand_integers,
     remove_dead_code,
     mark_streams,

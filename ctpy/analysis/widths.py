@@ -74,6 +74,13 @@ def note_used_bits(function: Function) -> dict[Value, int]:
     return used
 
 
+def is_long_product(value: Value) -> bool:
+    """Whether it multiplies two numbers of four limbs or more, and so takes every register."""
+    if value.code not in (op.MUL, op.SQUARE) or value.vector:
+        return False
+    return all(each.fact.bounded and each.fact.bits > 192 for each in value.arguments)
+
+
 def _is_endless(value: Value) -> bool:
     return (
         not value.vector

@@ -12,6 +12,7 @@ from ctpy.abi import markers
 from ctpy.abi.entry import EXIT_SYMBOL, GATE_SYMBOL, SIZE, USED, VALUE, Gate, slot_offset
 from ctpy.abi.targets import Target
 from ctpy.analysis.steering import find_steering
+from ctpy.analysis.widths import is_long_product
 from ctpy.backend.scalars import TOGETHER, Held, Scalars
 from ctpy.backend.vectors import Vectors, vector_type
 from ctpy.backend.writer import Writer
@@ -22,7 +23,6 @@ from ctpy.ir.nodes import Block, Function, If, Jump, Loop, Scope, Statement, Val
 
 _GETRANDOM = 318
 _MOST_ZEROED = 1 << 14  # bytes
-_LONG_OPERAND = 192  # bits
 _GENERAL = "bx cx dx si di r8 r9 r10 r11 r12 r13 r14 r15".split()
 
 
@@ -130,7 +130,8 @@ class Module:
         for each, alike in _groups(block):
             if isinstance(each, Value):
                 if not each.whole or each.whole is not whole:  # so that no carry is cut off
-                    w.split_block(always=_is_long_product(each.whole))
+                    # LLVM would interleave a long product with its neighbours, and spill more.
+                    w.split_block(always=bool(each.whole and is_long_product(each.whole)))
                 w.position, whole = each.position if each.position.line else w.position, each.whole
                 self._operation(each, alike)
             elif isinstance(each, If):
@@ -324,13 +325,6 @@ class Module:
         vector = [f"xmm{i}" for i in range(32 if wide else 16)] + [f"k{i}" for i in range(8 * wide)]
         text = f"call {GATE_SYMBOL.format(self.gates.index(gate))}"
         return self.w.assembly("i64", text, "={ax}," + _clobbers(_GENERAL + vector), effect=True)
-
-
-def _is_long_product(whole: Value | None) -> bool:
-    """Left in one block with its neighbours, it is interleaved with them, and more is spilled."""
-    if not whole or whole.code not in (op.MUL, op.SQUARE):
-        return False
-    return all(each.fact.bits > _LONG_OPERAND for each in whole.arguments)
 
 
 def _groups(block: Block) -> list[tuple[Statement, list[Value]]]:

@@ -1,5 +1,6 @@
 """Each optimisation has a program that is worse without it, and right either way."""
 
+import itertools
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,11 @@ def ladder(x: Range[P], bits: Range[2**12]):
 
 
 @ct.jit
+def two_chains(x: Range[P], y: Range[P]):
+    return (x * x % P) ** 2 % P, (y * y % P) ** 2 % P
+
+
+@ct.jit
 def inverted(data: bytes) -> bytes:
     out, block = bytearray(len(data)), Vec[u8, 128]
     for at in range(0, len(data) - 127, 128):
@@ -96,6 +102,14 @@ def count_in_loops(code):
     return lambda ir: sum(count(code)(each) for each in walk(ir.body) if isinstance(each, Loop))
 
 
+def products_that_wait(ir):
+    def needs(value, other):
+        return value is other or any(needs(each, other) for each in value.arguments)
+
+    products = [each for each in operations(ir.body) if each.code is op.SQUARE]
+    return sum(needs(later, earlier) for earlier, later in itertools.pairwise(products))
+
+
 # For each: a program, the last pass to run, and what there is then less of.
 CASES = {
     "remove_dead_code": (unused_product, "harden", count(op.MUL, op.SQUARE)),
@@ -106,6 +120,7 @@ CASES = {
     "share_products": (multiples, "split_limbs", count(op.LIMB_LOW)),
     "use_montgomery_form": (squared_often, "split_limbs", count_in_loops(op.LIMB_LOW)),
     "merge_exchanges": (ladder, "split_limbs", count_in_loops(op.SELECT)),
+    "schedule_products": (two_chains, "schedule_products", products_that_wait),
     "defer_fills": (inverted, "defer_fills", zeroes_it_all_first),
     "batch_lookups": (substituted, "expand_accesses", count(op.LOAD)),
     "mark_streams": (inverted, "harden", lambda ir: not ir.slots[0].streamed),

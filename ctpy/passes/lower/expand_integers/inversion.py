@@ -127,7 +127,7 @@ def _divstep(b: Builder, zeta: Value, f: Value, g: Value) -> tuple[Value, Value,
     negative = b.pure(op.SHR, zeta, 63, fact=_WORD)
     odd = b.pure(op.SUB, 0, b.pure(op.AND, g, 1, fact=_WORD), fact=_WORD)
     exchange = b.apply(op.AND, negative, odd)
-    signed_f = b.sub(b.apply(op.XOR, f, negative), negative)
-    g = _word(b, b.add(g, b.apply(op.AND, signed_f, odd)))
+    flipped = b.apply(op.AND, b.apply(op.XOR, f, negative), odd)  # f, -f - 1 or 0
+    g = _word(b, b.add(b.sub(g, exchange), flipped))
     f = _word(b, b.add(f, b.apply(op.AND, g, exchange)))
     return _word(b, b.sub(b.apply(op.XOR, zeta, exchange), 1)), f, b.apply(op.SHR, g, 1)
