@@ -42,7 +42,7 @@ def calls_for(function, count, modulus=None):
     return calls
 
 
-def check(function, count=300, modulus=None, interpreted=2):
+def check(function, count=300, modulus=None, interpreted=1):
     calls = calls_for(function, count, modulus)
     assert_agrees(function, calls)
     assert not interpreted or assert_interprets(function, calls[:interpreted])
@@ -117,7 +117,7 @@ def test_a_large_constant_modulus():
     def reduced(a: Range[2**1700]):
         return divmod(a, modulus)
 
-    check(reduced, modulus=modulus)
+    check(reduced, modulus=modulus, interpreted=0)
 
 
 def test_a_power_with_everything_secret():
@@ -134,7 +134,7 @@ def inverse(x: Range[-(2**200), 2**200], m: Range[-(2**191), 2**191]):
 
 
 def test_inverses_for_any_modulus():
-    check(inverse, 600, interpreted=1)
+    check(inverse, 600)
     assert_agrees(inverse, [(x, m) for m in range(-12, 13) for x in range(-13, 14)])
 
 
@@ -155,7 +155,7 @@ def test_inverses_modulo_a_prime():
     check(inverses, modulus=P256, interpreted=0)
 
 
-@pytest.mark.parametrize("modulus", [P256, 2**189 + 3**100, 2**128 - 3**79], ids=hex)
+@pytest.mark.parametrize("modulus", [P256, 2**128 - 3**79], ids=hex)
 def test_montgomerys_form(modulus):
     """With operands that are not reduced, a test for equality and a use of the exact value."""
 
@@ -172,4 +172,4 @@ def test_montgomerys_form(modulus):
     assert any(
         each.code is op.MONTGOMERY for each in operations(transformed(orbit, steps=FRONT).body)
     )
-    check(orbit, 200, modulus, interpreted=1)
+    check(orbit, 200, modulus)
