@@ -28,7 +28,7 @@ class deque:
         self._items: list[Item] = []
         self._maxlen = maxlen
         self._changes = 0  # of the kinds that would make an iterator raise
-        deque.extend(self, iterable)
+        self.extend(iterable)
 
     @property
     def maxlen(self) -> int | None:
@@ -66,11 +66,11 @@ class deque:
 
     def extend(self, iterable: Iterable[Item], /) -> None:
         for item in list(self._items) if iterable is self else iterable:
-            deque.append(self, item)
+            self.append(item)
 
     def extendleft(self, iterable: Iterable[Item], /) -> None:
         for item in list(self._items) if iterable is self else iterable:
-            deque.appendleft(self, item)
+            self.appendleft(item)
 
     def insert(self, place: int, item: Item, /) -> None:
         at = as_size(place)
@@ -98,8 +98,6 @@ class deque:
             self._items[at] = old[(at - steps) % len(old)]
 
     def copy(self) -> deque:
-        if type(self) is not deque:
-            unsupported("a subclass of deque cannot be copied")
         return deque(self._items, self._maxlen)
 
     __copy__ = copy
@@ -160,16 +158,16 @@ class deque:
     def __add__(self, other: deque) -> deque:
         if not isinstance(other, deque):
             return NotImplemented
-        joined = deque.copy(self)
+        joined = self.copy()
         joined.extend(other)
         return joined
 
     def __iadd__(self, other: Iterable[Item]) -> Self:
-        deque.extend(self, other)
+        self.extend(other)
         return self
 
     def __mul__(self, times: int) -> deque:
-        return deque.copy(self).__imul__(times)
+        return self.copy().__imul__(times)
 
     __rmul__ = __mul__
 
@@ -177,8 +175,8 @@ class deque:
         if not isinstance(times, int):
             unsupported("a deque is multiplied by something that is not an int")
         repeated = self._items * times
-        deque.clear(self)
-        deque.extend(self, repeated)
+        self.clear()
+        self.extend(repeated)
         return self
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ import hashlib
 import hmac
 import operator
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 from ctpy.language.originals import Buffer
 from ctpy.language.stand_ins import stands_for, unsupported
@@ -82,8 +82,8 @@ class HMAC:
     def update(self, msg: Buffer) -> None:
         self._inner.update(msg)
 
-    def copy(self) -> Self:
-        other = object.__new__(type(self))
+    def copy(self) -> HMAC:
+        other = object.__new__(HMAC)
         other._inner, other._outer = self._inner.copy(), self._outer.copy()
         other.digest_size = self.digest_size
         if _COPY_HAS_BLOCK_SIZE:

@@ -57,11 +57,16 @@ class Stream:
         self._held = left
 
     def copy(self) -> Self:
-        other = object.__new__(type(self))
+        other = self._blank()
         other._algorithm, other._state = self._algorithm, self._copy_of_state()
         other._compressed, other._held = self._compressed, self._held
         other._waiting = bytearray(self._waiting)
         return other
+
+    @classmethod
+    def _blank(cls) -> Self:
+        """To the tracer, `type(self)` is the real class."""
+        return object.__new__(cls)
 
     def _compress(self, blocks: memoryview) -> None:
         self._algorithm.compress(self._state, blocks, self._compressed)
