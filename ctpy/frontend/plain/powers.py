@@ -18,17 +18,18 @@ def power_modulo(base: int, exponent: int, modulus: int) -> int:
     return result
 
 
-def power_by_table(base: int, exponent: int, modulus: int, width: int, windows: int) -> int:
-    """The exponent is read from the top, in so many windows of `width` bits."""
+def power_by_table(base: int, exponent: int, modulus: int, width: int, most_windows: int) -> int:
+    """The exponent is read from the top, in windows of `width` bits."""
     powers = [1 % modulus, base % modulus]
     for _ in range((1 << width) - 2):
         powers.append(powers[-1] * powers[1] % modulus)
-    result, length, bits = powers[0], exponent.bit_length(), width * windows
-    for window in range(windows - 1, -1, -1):
-        if window * width < length:  # a public exponent costs only its own length
-            for _ in range(width):
-                result = result * result % modulus
-            result = result * powers[exponent >> bits - width] % modulus
+    result, bits = powers[0], width * most_windows
+    windows = -(-exponent.bit_length() // width)  # a public exponent costs only its own length
+    exponent = exponent << bits - width * windows & (1 << bits) - 1
+    for _ in range(windows):
+        for _ in range(width):
+            result = result * result % modulus
+        result = result * powers[exponent >> bits - width] % modulus
         exponent = exponent << width & (1 << bits) - 1
     return result % modulus
 

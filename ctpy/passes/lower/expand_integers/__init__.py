@@ -14,7 +14,7 @@ from ctpy.analysis.widths import note_used_bits, used_bits
 from ctpy.ir import op
 from ctpy.ir.attributes import Bounds
 from ctpy.ir.builder import Builder, rewrite
-from ctpy.ir.nodes import Function, Value, constant
+from ctpy.ir.nodes import Function, Value, constant, operations
 from ctpy.ir.op import Phase
 from ctpy.passes.driver import Unit, step
 from ctpy.passes.lower.expand_integers import by_constant, inversion, products
@@ -26,7 +26,8 @@ def expand_integers(unit: Unit) -> None:
     function = unit.function
 
     used_bits(function)  # refuses an unbounded dividend
-    rewrite(function.body, functools.partial(_invert, function), Builder([]))
+    if any(each.code is op.INVERSE for each in operations(function.body)):
+        rewrite(function.body, functools.partial(_invert, function), Builder([]))
     divisions = Divisions(function)
 
     def divide(b: Builder, each: Value) -> Value | None:

@@ -13,7 +13,17 @@ from typing import NamedTuple, TypeAlias
 from ctpy.ir import op
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import Fact, between, container
-from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Loop, Scope, Statement, Value, constant
+from ctpy.ir.nodes import (
+    CONSTRUCTS,
+    Block,
+    Function,
+    Loop,
+    Scope,
+    Statement,
+    Value,
+    constant,
+    operations,
+)
 from ctpy.passes.lower.expand_integers import long_division
 from ctpy.passes.lower.expand_integers.long_division import Divisor, magnitude, quotient_bits
 
@@ -41,7 +51,8 @@ class Divisions:
         self._depths: dict[Value, int] = {}  # how many statements hold each definition
         self._plans: dict[Value, _Plan] = {}  # by a copy of the divisor, which marks the place
         self._prepared: dict[Value, Divisor] = {}  # for each division
-        self._survey(function.body, ())
+        if any(map(_may_use_reciprocal, operations(function.body))):
+            self._survey(function.body, ())
         sharing: dict[Value, list[Value]] = defaultdict(list)
         for division in self._paths:
             sharing[division.arguments[1]].append(division)
@@ -52,7 +63,7 @@ class Divisions:
         for each in block:
             if isinstance(each, Value):
                 self._depths[each] = len(path)
-                if each.code in DIVISIONS and not is_reduced(each) and _may_use_reciprocal(each):
+                if _may_use_reciprocal(each):
                     self._paths[each] = (*path, (block, each))
             elif isinstance(each, CONSTRUCTS):
                 if isinstance(each, Scope | Loop):
@@ -129,6 +140,8 @@ def is_reduced(each: Value) -> bool:
 
 
 def _may_use_reciprocal(division: Value) -> bool:
+    if division.code not in DIVISIONS or is_reduced(division):
+        return False
     dividend, divisor = division.facts_of_operands()
     if divisor.lo == divisor.hi or not (dividend.bounded and divisor.bounded):
         return False
