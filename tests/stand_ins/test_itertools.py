@@ -48,6 +48,7 @@ def test_items_and_their_order(items):
     assert_same_history(itertools.accumulate, lambda w: [w(items)])
     assert_same_history(itertools.accumulate, lambda w: [w(items)], func=operator.sub, initial=9)
     assert_same_history(itertools.zip_longest, lambda w: (w(items), w("ab")), fillvalue=7)
+    assert_same_history(itertools.zip_longest, lambda w: (items, b"ab"))
     assert_same_history(itertools.starmap, lambda w: (is_small, w(zip(items))))
     assert_same_history(itertools.compress, lambda w: (w("abcd"), w(items)))
     assert_same_history(itertools.filterfalse, lambda w: (None, w(items)))

@@ -6,34 +6,32 @@ import base64
 import binascii
 
 from ctpy.frontend.plain import radix
-from ctpy.frontend.plain.binascii_module import a2b_base64, ascii_codes, unhexlify
-from ctpy.frontend.plain.radix import BASE32, BASE32_HEX, BASE64, PAD, Alphabet
+from ctpy.frontend.plain.binascii_module import ascii_codes, bytes_of
+from ctpy.frontend.plain.radix import BASE32, BASE32_HEX, PAD, Alphabet
 from ctpy.frontend.plain.text.classes import all_within, runs_where
 from ctpy.frontend.plain.text.common import made_from
 from ctpy.frontend.plain.text.hexadecimal import hex_digits
 from ctpy.language.operations import select
 from ctpy.language.originals import Buffer
-from ctpy.language.stand_ins import all_ascii, codes, require, stands_for
+from ctpy.language.stand_ins import all_ascii, is_known, require, stands_for
 
 _UPPER_HEX_DIGITS = runs_where(lambda code: code in b"0123456789ABCDEF")
 
 
-def _bytes_of(data: Buffer) -> bytes:
-    return codes(memoryview(data))
-
-
 def _translated(text: bytes, old: bytes, new: bytes) -> bytes:
     """`translate` for two characters."""
+    if is_known((text, old, new)):
+        return text.translate(bytes.maketrans(old, new))
     return bytes([select(c == old[1], new[1], select(c == old[0], new[0], c)) for c in text])
 
 
 @stands_for(base64.b64encode)
 def b64encode(s: Buffer, altchars: Buffer | None = None) -> bytes:
-    data = _bytes_of(s)
+    data = bytes_of(s)
     if altchars is None:
-        return all_ascii(radix.encode(data, BASE64))
+        return binascii.b2a_base64(data, newline=False)
     require(len(altchars) == 2, "`altchars` must be two characters")
-    last_two = _bytes_of(altchars)
+    last_two = bytes_of(altchars)
     return made_from(last_two, radix.encode(data, radix.base64_ending(last_two)))
 
 
@@ -47,7 +45,7 @@ def b64decode(
         require(len(last_two) == 2, "`altchars` must be two characters")
         text = _translated(text, last_two, b"+/")
     require(isinstance(validate, int), "`validate` must be True or False")
-    return a2b_base64(text, strict_mode=validate)
+    return binascii.a2b_base64(text, strict_mode=validate)
 
 
 @stands_for(base64.standard_b64encode)
@@ -62,7 +60,7 @@ def standard_b64decode(s: str | Buffer) -> bytes:
 
 @stands_for(base64.urlsafe_b64encode)
 def urlsafe_b64encode(s: Buffer) -> bytes:
-    return b64encode(s, b"-_")
+    return all_ascii(b64encode(s, b"-_"))
 
 
 @stands_for(base64.urlsafe_b64decode)
@@ -86,7 +84,7 @@ def _from_base32(text: bytes, casefold: bool, alphabet: Alphabet) -> bytes:
 
 @stands_for(base64.b32encode)
 def b32encode(s: Buffer) -> bytes:
-    return all_ascii(radix.encode(_bytes_of(s), BASE32))
+    return all_ascii(radix.encode(bytes_of(s), BASE32))
 
 
 @stands_for(base64.b32decode)
@@ -103,7 +101,7 @@ def b32decode(s: str | Buffer, casefold: bool = False, map01: str | Buffer | Non
 
 @stands_for(base64.b32hexencode)
 def b32hexencode(s: Buffer) -> bytes:
-    return all_ascii(radix.encode(_bytes_of(s), BASE32_HEX))
+    return all_ascii(radix.encode(bytes_of(s), BASE32_HEX))
 
 
 @stands_for(base64.b32hexdecode)
@@ -113,7 +111,7 @@ def b32hexdecode(s: str | Buffer, casefold: bool = False) -> bytes:
 
 @stands_for(base64.b16encode)
 def b16encode(s: Buffer) -> bytes:
-    return hex_digits(_bytes_of(s), upper=True)
+    return hex_digits(bytes_of(s), upper=True)
 
 
 @stands_for(base64.b16decode)
@@ -121,4 +119,4 @@ def b16decode(s: str | Buffer, casefold: bool = False) -> bytes:
     digits = ascii_codes(s)
     if not casefold and not all_within(digits, _UPPER_HEX_DIGITS):
         raise binascii.Error("Non-base16 digit found")
-    return unhexlify(digits)
+    return binascii.unhexlify(digits)

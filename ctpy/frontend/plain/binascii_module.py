@@ -27,10 +27,15 @@ _STRICTLY_TAKES_NEEDLESS_PADDING = not raised_by(binascii.a2b_base64, b"AAAA=", 
 _CRC_OF_BIT = tuple(binascii.crc32(bytes([1 << bit])) ^ binascii.crc32(b"\0") for bit in range(8))
 
 
+def bytes_of(data: Buffer) -> bytes:
+    """A `TypeError` unless it is a buffer. What is known of bytes stays known."""
+    return codes(data if isinstance(data, (bytes, bytearray)) else memoryview(data))
+
+
 def ascii_codes(text: str | Buffer) -> bytes:
     """The argument of a decoder."""
     if not isinstance(text, str):
-        return codes(memoryview(text))
+        return bytes_of(text)
     if not text.isascii():
         raise ValueError("string argument should contain only ASCII characters")
     return codes(text)

@@ -9,11 +9,11 @@ from __future__ import annotations
 import itertools
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from ctpy.frontend.plain.sizes import as_size
-from ctpy.language.stand_ins import stands_for, unsupported
+from ctpy.language.stand_ins import require, stands_for, unsupported
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")
@@ -47,19 +47,12 @@ def _place(number: object, default: int, least: int) -> int:
 
 
 def _sliced(items: Iterator[_T], start: int, stop: int | None, step: int) -> Iterator[_T]:
-    if stop is not None and max(start, stop) == 0:
-        return
-    skip, left = start, 0 if stop is None else max(start, stop)
-    for item in items:
-        if skip:
-            skip = max(skip - 1, 0)
-        else:
+    numbered = (
+        enumerate(items) if stop is None else zip(range(max(start, stop)), items, strict=False)
+    )
+    for place, item in numbered:
+        if (place >= start) & (place % step == start % step):
             yield item
-            skip = step - 1
-        if stop is not None:
-            if left <= 1:
-                return
-            left -= 1
 
 
 @stands_for(itertools.islice)
@@ -86,12 +79,21 @@ def count(start: int = 0, step: int = 1) -> Iterator[int]:
 
 
 def _cycling(items: Iterator[_T]) -> Iterator[_T]:
-    saved = []
-    for item in items:
-        saved.append(item)
-        yield item
-    while saved:
-        yield from saved
+    """It has one `yield`, so that a loop that is not unrolled can resume it."""
+    saved: list[_T] = []
+    place, is_first_pass = 0, True
+    while True:
+        if is_first_pass:
+            try:
+                saved.append(next(items))
+            except StopIteration:
+                is_first_pass = False
+        if not saved:
+            return
+        if place >= len(saved):
+            place = 0
+        yield saved[place]
+        place += 1
 
 
 @stands_for(itertools.cycle)
@@ -152,8 +154,26 @@ def _zipping(iterators: list[Iterator[_T]], fill: _U) -> Iterator[tuple[_T | _U,
         yield tuple(row)
 
 
+def _is_plain_sequence(items: object) -> bool:
+    kinds = (bytes, bytearray, list, tuple)
+    return isinstance(items, kinds) and type(items) in kinds
+
+
+def _zipping_sequences(
+    sequences: tuple[Sequence[Any], ...], fill: Any
+) -> Iterator[tuple[Any, ...]]:
+    """By a counted loop, which bounds what is made of the rows."""
+    lengths = [len(each) for each in sequences]
+    for at in range(max(lengths)):
+        yield tuple([each[at] if at < len(each) else fill for each in sequences])
+        for each, length in zip(sequences, lengths, strict=True):
+            require(len(each) == length, "an argument of zip_longest() may change its length")
+
+
 @stands_for(itertools.zip_longest)
-def zip_longest(*iterables: Iterable[Any], fillvalue: Any = None) -> Iterator[tuple[Any, ...]]:
+def zip_longest(*iterables: Any, fillvalue: Any = None) -> Iterator[tuple[Any, ...]]:
+    if iterables and all(_is_plain_sequence(each) for each in iterables):
+        return _zipping_sequences(iterables, fillvalue)
     return _zipping([iter(iterable) for iterable in iterables], fillvalue)
 
 
@@ -271,6 +291,11 @@ class _Tee(Generic[_T]):
     def __iter__(self) -> Iterator[_T]:
         return self
 
+    def __copy__(self) -> Iterator[_T]:
+        other = _Tee(self._source, self._saved)
+        other._place = self._place
+        return other
+
     def __next__(self) -> _T:
         if self._place == len(self._saved):
             self._saved.append(next(self._source))
@@ -286,7 +311,7 @@ def tee(iterable: Iterable[_T], n: int = 2, /) -> tuple[Iterator[_T], ...]:
     if readers == 0:
         return ()
     source = iter(iterable)
-    if isinstance(source, _Tee) or hasattr(source, "__copy__"):
+    if hasattr(source, "__copy__"):
         unsupported("tee() of an iterator that can be copied is not supported")
     saved: list[_T] = []
     return tuple([_Tee(source, saved) for _ in range(readers)])
