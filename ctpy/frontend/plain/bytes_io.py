@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable
-from typing import Self
+from typing import NoReturn, Self
 
 from ctpy.frontend.plain.sizes import as_size
 from ctpy.language.originals import Buffer
-from ctpy.language.stand_ins import codes, stands_for
+from ctpy.language.stand_ins import codes, stands_for, unsupported
 
 
 @stands_for(io.BytesIO)
@@ -97,11 +97,9 @@ class BytesIO:
 
     def readinto(self, buffer: bytearray | memoryview, /) -> int:
         target = memoryview(buffer)
-        if target.readonly:
-            raise TypeError("readinto() argument must be read-write bytes-like object")
-        chunk = self._take(self._peek(len(target)))
+        chunk = self._peek(len(target))
         target[: len(chunk)] = chunk
-        return len(chunk)
+        return len(self._take(chunk))
 
     def write(self, b: Buffer, /) -> int:
         self._check_open()
@@ -117,6 +115,9 @@ class BytesIO:
         self._check_open()
         for line in lines:
             self.write(line)
+
+    def __copy__(self) -> NoReturn:
+        unsupported("a BytesIO cannot be copied", "Make a new one from its getvalue().")
 
     def __iter__(self) -> Self:
         return self

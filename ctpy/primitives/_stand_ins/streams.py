@@ -6,9 +6,10 @@ two and a digest one. Where lengths are known, only those that run are left.
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from ctpy.language.originals import Buffer
+from ctpy.language.stand_ins import unsupported
 from ctpy.primitives._stand_ins.algorithms import Algorithm
 
 _COUNTER_MASK = 2**64 - 1  # no message is longer, and a loop's counter needs a bound
@@ -62,6 +63,11 @@ class Stream:
         other._compressed, other._held = self._compressed, self._held
         other._waiting = bytearray(self._waiting)
         return other
+
+    def __copy__(self, *memo: object) -> NoReturn:
+        unsupported("the module `copy` cannot copy a hash object", "Call the object's copy().")
+
+    __deepcopy__ = __copy__
 
     @classmethod
     def _blank(cls) -> Self:
