@@ -79,4 +79,4 @@ def require_ascii(text: str | bytes | bytearray) -> None:
 
 def is_known_ascii(text: str | bytes | bytearray) -> bool:
     """Whether the tracer has shown this to be ASCII. Either answer must give the same result."""
-    return False
+    return is_known(text) and text.isascii()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ctpy.language.fixed import u64
 from ctpy.language.operations import load, store, unroll
@@ -11,7 +11,8 @@ PAD = ord("=")
 _EACH_BYTE = 0x0101010101010101
 
 
-class Alphabet(NamedTuple):
+@dataclass(frozen=True)
+class Alphabet:
     bits: int  # of a digit
     quantum: int  # text is padded to a multiple of this many characters
     runs: tuple[tuple[int, int], ...]  # of characters: the first of each, and their number
@@ -80,14 +81,14 @@ def _digits(characters: u64, alphabet: Alphabet) -> u64:
 
 
 def encode(data: bytes, alphabet: Alphabet) -> bytes:
-    bits, quantum, _ = alphabet
+    bits = alphabet.bits
     digits = (8 * len(data) + bits - 1) // bits
     groups = (len(data) + bits - 1) // bits
     source, text = data + bytes(8), bytearray(8 * groups)
     for i in range(groups):
         group = load(u64, source, bits * i, "big") >> 64 - 8 * bits
         store(text, 8 * i, _characters(_spread(group, bits), alphabet), "big")
-    return bytes(text[:digits]) + b"=" * (-digits % quantum)
+    return bytes(text[:digits]) + b"=" * (-digits % alphabet.quantum)
 
 
 def is_digit(code: int, alphabet: Alphabet) -> bool:

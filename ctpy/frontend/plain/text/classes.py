@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import TypeAlias
 
 from ctpy.frontend.plain.text.common import Text, places
 from ctpy.language.operations import unroll
@@ -18,7 +19,8 @@ def runs_where(holds: Callable[[int], bool]) -> Runs:
     return tuple(zip(firsts, lasts, strict=True))
 
 
-class CharacterClass(NamedTuple):
+@dataclass(frozen=True)
+class CharacterClass:
     """`bytes` knows only ASCII's letters and spaces, and `str` all of Latin-1's."""
 
     in_bytes: Runs
