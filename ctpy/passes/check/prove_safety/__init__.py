@@ -15,7 +15,7 @@ from ctpy.ir.attributes import Policy
 from ctpy.ir.builder import Builder, rewrite
 from ctpy.ir.nodes import Value, constant
 from ctpy.ir.op import Phase
-from ctpy.passes.check.counterexamples import counterexample
+from ctpy.passes.check.prove_safety.counterexamples import counterexample
 from ctpy.passes.driver import Analysis, Unit, step
 from ctpy.passes.secure.bound_loops import bound_loops, has_secret_loop
 
