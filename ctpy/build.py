@@ -17,6 +17,10 @@ from ctpy.frozen import frozen
 #   ("choice", slot, *layouts)     the one-byte slot says which
 Layout: TypeAlias = tuple[Any, ...]
 
+# Part of an exception: an attribute's name, or "" for the next of its arguments; "text", or
+# "literal" for what `ast.literal_eval` reads; and a format string, as a `Failure`'s message is.
+Argument: TypeAlias = tuple[str, str, str]
+
 
 @frozen
 class Note:
@@ -47,3 +51,5 @@ class Build:
     unlisted: tuple[str, ...] = ()  # instructions that run on secrets, and are off Intel's list
     adaptive: bool = False  # a last parameter of 8 bytes takes the bound, and gives the rounds run
     causes: tuple[Note, ...] = ()  # the places that can make a call end in a SecretError
+    # For each of the entry's failures: what its exception holds, or None if only the message.
+    arguments: tuple[tuple[Argument, ...] | None, ...] = ()

@@ -14,6 +14,10 @@ from typing import NamedTuple
 _MOST_CAUSES = 10
 
 
+_MOST_CALLS = 6  # that a message lists
+_LIBRARIES = tuple(os.path.dirname(file) + os.sep for file in (linecache.__file__, __file__))
+
+
 class Position(NamedTuple):
     """A span of source. Columns count UTF-8 bytes, as `ast` does; `end` is -1 past the line."""
 
@@ -31,6 +35,10 @@ class Position(NamedTuple):
     @property
     def place(self) -> str:
         return f"{file_name(self.file)}:{self.line}"
+
+    def chain(self) -> list[Position]:
+        """This, and each call through which it was reached."""
+        return [self, *(self.caller.chain() if self.caller else ())]
 
     def split(self) -> tuple[str, str, str]:
         """The line's text before, in and after the span."""
@@ -57,17 +65,18 @@ class CompileError(Exception):
         self.problem, self.position, self.fix, self.notes = problem, position, fix, list(notes)
 
     def __str__(self) -> str:
-        lines = [self.problem]
-        notes = list(self.notes)
-        call = self.position.caller if self.position else None
-        while call and len(notes) < len(self.notes) + 6:
-            notes.append((call, "called from here"))
-            call = call.caller
-        places = [p.place for p, _ in notes] + ([self.position.place] if self.position else [])
+        lines, chain = [self.problem], self.position.chain() if self.position else []
+        # It leads with the user's own line, even if the cause is in a library.
+        own = next((at for at, each in enumerate(chain) if not _is_library(each, chain[-1])), 0)
+        inner = [(each, "which leads here") for each in reversed(chain[:own])]
+        notes = [*inner[-_MOST_CALLS:], *self.notes]
+        notes += ((each, "called from here") for each in chain[own + 1 :][:_MOST_CALLS])
+        lead = chain[own] if chain else None
+        places = [p.place for p, _ in notes] + ([lead.place] if lead else [])
         margin = max(map(len, places), default=0) + 4
-        if self.position:
-            before, span, after = self.position.split()
-            lines.append(f"  {self.position.place:{margin}}{before}{span}{after}".rstrip())
+        if lead:
+            before, span, after = lead.split()
+            lines.append(f"  {lead.place:{margin}}{before}{span}{after}".rstrip())
             if span:
                 lines.append(" " * (2 + margin + _columns(before)) + "^" * _columns(span))
         sources = ["".join(p.split()) for p, _ in notes]
@@ -94,6 +103,7 @@ class Reason(enum.Enum):
 
     PAST_LIMIT = enum.auto()  # no other way will help
     UNEVEN_LIST = enum.auto()
+    DECLINED = enum.auto()  # by a rule of the tracer's, for a call that CPython may know about
 
 
 class UnsupportedError(CompileError):
@@ -131,6 +141,18 @@ def file_name(file: str) -> str:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     cell = shell.compile.format_code_name(file) if shell else None
     return str(cell[1]) if cell else os.path.basename(file)
+
+
+def _is_library(position: Position, entry: Position) -> bool:
+    """Whether it is in installed code, other than the package that the entry point is in."""
+    if os.path.dirname(position.file) == os.path.dirname(entry.file):
+        return False
+    folders = position.file.split(os.sep)
+    return (
+        position.file.startswith(_LIBRARIES)
+        or "site-packages" in folders
+        or "dist-packages" in folders
+    )
 
 
 def _columns(text: str) -> int:

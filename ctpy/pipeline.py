@@ -20,7 +20,7 @@ from ctpy.backend.objectfile import Body, read_body, read_lines
 from ctpy.build import Build, Note
 from ctpy.costs import Costs
 from ctpy.errors import Position, VerificationError
-from ctpy.frontend.boundary.entry import trace
+from ctpy.frontend.tracing import trace
 from ctpy.ir.checker import check
 from ctpy.ir.nodes import Function
 from ctpy.ir.printer import format_function
@@ -187,6 +187,9 @@ class _Compilation:
             verdict.unlisted,
             function.adaptive is not None,
             _unique(function.causes),
+            tuple(function.arguments)
+            if any(each is not None for each in function.arguments)
+            else (),
         )
 
 

@@ -15,6 +15,7 @@ from ctpy import compiling
 from ctpy.abi.targets import OPTIONAL, Target
 from ctpy.build import Build, Layout
 from ctpy.errors import Position, UnsupportedError
+from ctpy.language import stand_ins
 from ctpy.language.types import BytesType, ConstType, Declared, Signature
 from ctpy.options import Adaptive, Options
 from ctpy.runtime import cache, cpu
@@ -26,6 +27,12 @@ from ctpy.shipping.identity import Identity
 
 if TYPE_CHECKING:
     from ctpy.pipeline import Request
+
+# The tracer is below the primitives, and so cannot name its stand-ins for hashes itself.
+stand_ins.provide(
+    "ctpy.primitives._stand_ins",
+    *"hashlib _hashlib hmac _hmac _blake2 _md5 _sha1 _sha2 _sha256 _sha512 _sha3".split(),
+)
 
 
 class Specialization:

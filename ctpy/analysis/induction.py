@@ -30,6 +30,9 @@ class Drift(NamedTuple):
     def join(self, other: Drift) -> Drift:
         return Drift(_join(self.reset, other.reset), _join(self.step, other.step))
 
+    def moved(self, amount: Fact) -> Drift:
+        return Drift(_sum(self.reset, amount), _sum(self.step, amount))
+
     def after(self, start: Fact, times: int) -> Fact:
         """Where a value that starts in `start` is, after drifting so at most `times` times."""
         start = start.join(self.reset) if self.reset else start
@@ -57,8 +60,10 @@ class Drifts:
         flows: dict[Value, list[Value]],
         loop_of: dict[Value, Loop],
         inside: Callable[[Value], bool],
+        loaded: Callable[[Value, Drifts], Drift | None] | None = None,  # follows a load
     ) -> None:
         self.is_base, self.flows, self.loop_of, self.inside = is_base, flows, loop_of, inside
+        self.loaded = loaded
         self._found: dict[Value, Drift] = {}
 
     def of(self, value: Value, depth: int = 0) -> Drift:
@@ -82,6 +87,8 @@ class Drifts:
                     amount = amount if code is op.ADD else between(-amount.hi, -amount.lo)
                     return Drift(_sum(drift.reset, amount), _sum(drift.step, amount))
             return None
+        if code is op.LOAD and self.loaded:
+            return self.loaded(value, self)
         if value in self.loop_of:
             loop = self.loop_of[value]
             reset, step = loop.restarts.get(value) or (None, loop.steps.get(value))

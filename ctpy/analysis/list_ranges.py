@@ -6,7 +6,7 @@ import functools
 import math
 from typing import NamedTuple
 
-from ctpy.analysis.induction import MOST_ROUNDS, Drifts, Scales
+from ctpy.analysis.induction import MOST_ROUNDS, Drift, Drifts, Scales
 from ctpy.ir import op
 from ctpy.ir.facts import ANYTHING, Fact, between, exactly
 from ctpy.ir.memory import Buffer
@@ -56,6 +56,33 @@ class Lists:
         afresh = self._outer_loops(group)
         fact = self._after_stores(group, afresh)
         return self._after_stores(group, []) if afresh and not fact.bounded else fact
+
+    def through(self, loop: Loop, load: Value, outer: Drifts) -> Drift | None:
+        """How an item stands to the base of `outer`, if each round makes its list anew."""
+        group = self.groups.get(load.buffer)
+        if group is None or loop not in (around := self._outer_loops(group)):
+            return None
+
+        def is_item(value: Value) -> bool:
+            return value.code is op.LOAD and self.groups.get(value.buffer) is group
+
+        def is_followed(value: Value) -> bool:
+            return outer.inside(value) and value not in loop.phis
+
+        items = Drifts(is_item, self.flows, self.loop_of, is_followed)
+        first, up, down = Drift(None, None), 0, 0
+        for store, (fact, rounds) in self.stores.items():
+            if self.groups[store.buffer] is not group:
+                continue
+            if store.code is op.FILL:
+                first = first.join(Drift(fact, None))
+                continue
+            reset, step = items.of(store.arguments[1])
+            first = first.join(Drift(reset, None) if step else outer.of(store.arguments[1]))
+            if step:
+                times = math.prod(rounds[around.index(loop) + 1 :])
+                up, down = up + max(step.hi, 0) * times, down + min(step.lo, 0) * times
+        return first.moved(between(down, up))
 
     def _after_stores(self, group: Buffer, ignored: list[Loop]) -> Fact:
         """Counts the stores of one round of the `ignored` loops, which are the outermost."""

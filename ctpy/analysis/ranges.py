@@ -337,9 +337,10 @@ class _Analysis:
 
     def counters(self, loop: Loop, starts: list[Fact], facts: list[Fact]) -> list[Fact]:
         inside = self.shape(loop).defined.__contains__
+        loaded = functools.partial(self.lists.through, loop)
         for _ in range(3):
             drifts = [
-                Drifts(lambda v, phi=phi: v is phi, self.flows, self.loop_of, inside).of(after)  # type: ignore[misc]
+                Drifts({phi}.__contains__, self.flows, self.loop_of, inside, loaded).of(after)
                 for phi, after in zip(loop.phis, loop.nexts, strict=True)
             ]
             moves = [

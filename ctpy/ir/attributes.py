@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from ctpy.abi.entry import Gate
 from ctpy.abi.intrinsics import Intrinsic
-from ctpy.build import Note
+from ctpy.build import Argument, Note
 from ctpy.ir.memory import Access, Buffer, Transfer
 
 
@@ -34,6 +34,7 @@ class Raise(NamedTuple):
     message: str  # a format string over the check's details
     problem: str  # for a compile error: "the index may be out of range"
     policy: Policy
+    arguments: tuple[Argument, ...] | None = None  # if it holds more than the message
 
 
 class Word(NamedTuple):

@@ -20,7 +20,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from ctpy.abi.entry import Failure, Slot
-from ctpy.build import Layout, Note
+from ctpy.build import Argument, Layout, Note
 from ctpy.errors import Position
 from ctpy.ir import op
 from ctpy.ir.attributes import Attribute, Foreign, Node, Raise
@@ -242,6 +242,7 @@ class Function:
     causes: list[Note] = field(default_factory=list)  # of a SecretError
     features: set[str] = field(default_factory=set)  # optional ones that the code asked about
     failures: list[Failure] = field(default_factory=list)
+    arguments: list[tuple[Argument, ...] | None] = field(default_factory=list)  # of each failure
     details: Buffer | None = None  # numbers for a failure's message
     adaptive: tuple[Value, Buffer] | None = None  # the bound, and where the rounds needed go
     frame: Frame | None = None  # once it is laid out

@@ -6,6 +6,7 @@ Subscribing is pure, and gives an immutable, hashable value. A malformed annotat
 
 from __future__ import annotations
 
+import dataclasses
 import re
 import sys
 import typing
@@ -215,8 +216,26 @@ def declared(annotation: Any, namespace: Mapping[str, Any] | None = None) -> Dec
     return _generic(annotation, namespace)
 
 
+def _filled(annotation: Any, given: Mapping[object, object]) -> object:
+    """The value of a generic `type` statement, with its variables replaced."""
+    if isinstance(annotation, typing.TypeVar):
+        return given.get(annotation, annotation)
+    if isinstance(annotation, Labelled):
+        return dataclasses.replace(annotation, inner=_filled(annotation.inner, given))
+    variables = getattr(annotation, "__parameters__", ())
+    return (
+        annotation[tuple(given.get(each, each) for each in variables)] if variables else annotation
+    )
+
+
 def _generic(annotation: object, namespace: Mapping[str, Any] | None) -> Declared:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    origin: Any = typing.get_origin(annotation)
+    arguments = typing.get_args(annotation)
+    if type(origin).__name__ == "TypeAliasType" and len(arguments) == len(origin.__type_params__):
+        return declared(
+            _filled(origin.__value__, dict(zip(origin.__type_params__, arguments, strict=True))),
+            namespace,
+        )
     if origin is typing.Annotated:
         return declared(arguments[0], namespace)
     if origin is list and len(arguments) == 1:

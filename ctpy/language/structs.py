@@ -10,7 +10,7 @@ import functools
 import sys
 from collections.abc import Iterator
 from types import FrameType
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, dataclass_transform, get_origin
 
 from ctpy.language.annotations import declared, enclosing_frames, scope_of
 from ctpy.language.arrays import check_length, decode, encode, holds_zero
@@ -68,9 +68,17 @@ def _adopt(method: Any, cls: type) -> None:
     method.__dict__.setdefault("_ctpy_scope", {})[cls.__name__] = cls
 
 
+def _is_class_variable(annotation: object) -> bool:
+    if isinstance(annotation, str):
+        return annotation.partition("[")[0].rpartition(".")[2].strip() == "ClassVar"
+    return ClassVar in (annotation, get_origin(annotation))
+
+
 def _lay_out(cls: type, namespace: dict[str, Any]) -> StructType:
     fields, offset, align = [], 0, 1
     for name, annotation in cls.__annotations__.items():
+        if _is_class_variable(annotation):
+            continue
         said = declared(annotation, namespace)
         kind = said.type
         if (
@@ -112,7 +120,13 @@ def _write(memory: memoryview, field: Field, value: Any) -> None:
         raise TypeError(f"{what} must be a {field.type.python.__name__}")
 
 
-def _accessor(field: Field) -> property:
+class FieldAccessor(property):
+    """Reads and writes one field of a struct's memory."""
+
+    field: Field
+
+
+def _accessor(field: Field) -> FieldAccessor:
     kind, span = field.type, _span(field)
 
     def read(instance: Any) -> Any:
@@ -123,7 +137,9 @@ def _accessor(field: Field) -> property:
             return _bytes_class(len(memory)).from_buffer(memory)
         return decode(memory, kind)
 
-    return property(read, lambda instance, value: _write(_memory(instance), field, value))
+    made = FieldAccessor(read, lambda instance, value: _write(_memory(instance), field, value))
+    made.field = field
+    return made
 
 
 def _initialise(self: Any, /, *values: Any, **named: Any) -> None:

@@ -31,6 +31,7 @@ _TRANSFORMS = {
     "division": "`//` or `%` of a secret, by the method named and with no divide instruction",
     "power": "`pow`, as a fixed sequence of steps",
     "shift": "a wide integer is shifted by a secret count, in fixed steps",
+    "sort": "a fixed network of comparisons, which gives Python's order if the order is total",
     "recursion": "a secret decides its depth, so it always goes to max_depth",
 }
 _LITERAL = re.compile(r"True|False|None|-?\d\w*|b?(['\"])[^'\"]*\1")

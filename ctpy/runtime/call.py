@@ -20,7 +20,7 @@ from ctpy.abi.wrapper import OPEN_KEY, c_words
 from ctpy.build import Build
 from ctpy.errors import Position, SecretError
 from ctpy.language.types import ConstType, Signature
-from ctpy.runtime import cpu, pages, results
+from ctpy.runtime import cpu, exceptions, pages, results
 from ctpy.runtime.arguments import Arguments
 from ctpy.runtime.loader import Library, address_of, ffi
 from ctpy.runtime.protected import Protected
@@ -49,7 +49,7 @@ def load(build: Build, signature: Signature, classes: Mapping[str, type]) -> Nat
 class General:
     def __init__(self, build: Build, signature: Signature, classes: Mapping[str, type]) -> None:
         self.entry, self.layout, self.classes = build.entry, build.layout, classes
-        self._causes = build.causes
+        self._causes, self._exception_arguments = build.causes, build.arguments
         declared = [d for d in signature.parameters.values() if not isinstance(d.type, ConstType)]
         slots = [slot for slot in self.entry.slots if slot.role == "parameter"]
         self.parameters = list(zip(slots, declared, strict=True))
@@ -135,4 +135,7 @@ class General:
         exception = self.classes.get(failure.exception) or operator.attrgetter(name)(
             importlib.import_module(module)
         )
-        raise exception(failure.message.format(*details)) if failure.message else exception()
+        parts = (
+            self._exception_arguments[status - FIRST_FAILURE] if self._exception_arguments else None
+        )
+        raise exceptions.rebuild(exception, failure.message, parts, details)

@@ -4,8 +4,8 @@ The walk starts at a function and follows its code, defaults, closure, the globa
 names, the contents of containers, and those attributes of modules, classes and objects whose names
 occur in any code reached. It stops at the standard library and at ctpy itself, apart from the
 primitives. It gives a digest that is the same in any process, and a quick test that nothing has
-changed since. Both are sound only if the compiler reads nothing that `is_constant` refuses, and
-gets no name from a string (`getattr`, `globals`, `import`).
+changed since. Both are sound only if the compiler reads nothing that `is_constant` refuses, and no
+attribute that is not among `names`. Code that may compute a name has all of them followed.
 """
 
 from __future__ import annotations
@@ -19,6 +19,8 @@ import dataclasses
 import dis
 import functools
 import hashlib
+import importlib.util
+import linecache
 import marshal
 import opcode
 import os
@@ -30,7 +32,7 @@ from typing import Any
 
 from ctpy.errors import CompileError
 from ctpy.language.arrays import ArrayView
-from ctpy.language.structs import FieldBytes
+from ctpy.language.structs import FieldAccessor, FieldBytes
 from ctpy.language.vec import Vec
 from ctpy.options import Adaptive
 from ctpy.runtime import guards
@@ -43,7 +45,14 @@ _ATOMS = (type(None), type(...), bool, int, float, complex, str, bytes)
 _CONTAINERS = (tuple, frozenset, list, set, collections.deque, dict, types.MappingProxyType)
 _BUFFERS = (bytearray, memoryview, array.array, FieldBytes)
 _LOAD_GLOBAL, _LOAD_NAME = opcode.opmap["LOAD_GLOBAL"], opcode.opmap["LOAD_NAME"]
+_IMPORT_NAME = opcode.opmap["IMPORT_NAME"]
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+
+# Code that names one of these may read any attribute of an object, or of its class too.
+_COPYING = frozenset({"copy", "deepcopy", "replace"})
+_REFLECTING = frozenset({"attrgetter", "delattr", "getattr", "hasattr", "setattr"})
+# What the stand-in for `hmac` asks of a user's hash.
+_HASH_NAMES = frozenset({"block_size", "copy", "digest", "digest_size", "name", "new", "update"})
 
 # Objects that are nothing but these attributes.
 _PARTS: dict[type, tuple[str, ...]] = {
@@ -51,6 +60,8 @@ _PARTS: dict[type, tuple[str, ...]] = {
     slice: ("start", "stop", "step"),
     struct.Struct: ("format",),
     property: ("fget", "fset"),
+    FieldAccessor: ("fget", "fset"),
+    functools.cached_property: ("func",),
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
     functools.partial: ("func", "args", "keywords"),
@@ -85,15 +96,19 @@ class Captures:
         self._hash = hashlib.sha256()
         self._pending: collections.deque[object] = collections.deque(roots)
         self._seen: dict[int, tuple[int, object]] = {}
-        self._names: set[str] = set()
+        self.names: set[str] = set()
         self._holders: list[tuple[Callable[[str], None], set[str]]] = []
         self._guards: dict[tuple[object, ...], Guard] = {}
         self._primitives: list[object] = []
         self._extras: dict[str, list[tuple[int, object]]] = {}  # by name, until code uses it
         self._instance_names: set[str] = set()
+        self._spelled: set[str] = set()  # the members of classes, and strings that could be names
+        self._files: set[str] = set()
         self._has_descriptor = False
         self._drain()
         self._registrations()
+        if "getframeinfo" in self.names and self._watching:  # which reads the source as text
+            self._emit(*(linecache.getlines(file) for file in sorted(self._files)))
         # The primitives are frozen, so they are in the digest but cost a call nothing.
         self._watching = False
         self._pending += self._primitives
@@ -113,13 +128,17 @@ class Captures:
         while self._pending:
             while self._pending:
                 self._visit(self._pending.popleft())
-            if self._has_descriptor:
-                self._names |= self._instance_names
+            if self._has_descriptor or self.names & (_COPYING | _REFLECTING):
+                self.names |= self._instance_names
+            if self.names & _REFLECTING:
+                self.names |= self._spelled
+            if "hmac" in self.names:
+                self.names |= _HASH_NAMES
             for look_up, done in self._holders:
-                for name in sorted(self._names - done):
+                for name in sorted(self.names - done):
                     done.add(name)
                     look_up(name)
-            for name in sorted(self._names & self._extras.keys()):
+            for name in sorted(self.names & self._extras.keys()):
                 for place, owner in self._extras.pop(name):
                     self._emit("extra", name, place)
                     self._slot(owner, name)
@@ -236,12 +255,32 @@ class Captures:
         with contextlib.suppress(CompileError):  # the compiler says so, if it gets that far
             code = with_asserts(function)
         self._code(function, code)
+        self._files.add(code.co_filename)
         names = {name for each in nested_codes(code) for name in _names_read(each)}
-        self._names |= names
+        self.names |= names
+        for each in nested_codes(code):
+            self._spelled |= {x for x in each.co_consts if type(x) is str and x.isidentifier()}
+            if _IMPORT_NAME in each.co_code[::2]:
+                self._imports(each, function.__globals__.get("__package__"))
         for name in sorted(names & _global_names(code)):
             if not self._entry(function.__globals__, name):
                 self._guard(guards.ENTRY, function.__globals__, name, MISSING)
                 self._entry(vars(builtins), name)
+
+    def _imports(self, code: types.CodeType, package: str | None) -> None:
+        """Follow the modules that a function imports. The compiler loads a user's, if it has to."""
+        steps = [each for each in dis.get_instructions(code) if each.opcode != opcode.EXTENDED_ARG]
+        for level, step in zip(steps, steps[2:], strict=False):
+            if step.opcode != _IMPORT_NAME:
+                continue
+            with contextlib.suppress(ImportError):
+                name = importlib.util.resolve_name("." * level.argval + step.argval, package)
+                if name.partition(".")[0] in sys.stdlib_module_names:
+                    importlib.import_module(name)
+                self.names.update(name.split(".")[1:])
+                for each in dict.fromkeys((name.partition(".")[0], name)):
+                    self._guard(guards.ENTRY, sys.modules, each, sys.modules.get(each, MISSING))
+                    self._pending.append(sys.modules.get(each))
 
     def _code(self, function: types.FunctionType, code: types.CodeType) -> None:
         self._emit(code.co_filename, *map(code_atoms, nested_codes(code)))
@@ -283,6 +322,10 @@ class Captures:
         if is_library(cls.__module__):
             return
         self._follow([type(cls), *cls.__mro__[1:]])
+        self._guard("{}.__mro__ is {}", cls, cls.__mro__)
+        self._spelled |= {
+            name for name in vars(cls) if not str(name).startswith(("__", "_abc_", "_ctpy_"))
+        }
         if cls.__flags__ & _HEAP_TYPE:  # any other cannot be renamed
             self._extra(cls, "__name__")
         self._has_descriptor |= "__get__" in vars(cls)  # which may look up any name
@@ -425,7 +468,8 @@ def is_implicit(name: str, member: object) -> bool:
     """Whether Python may call this member of a class for code that does not name it."""
     methods = (types.FunctionType, staticmethod, classmethod, functools.partialmethod)
     special = name.startswith("__") and name != "__init_subclass__"
-    return special and (isinstance(member, methods) or is_jit(member))
+    disabled = member is None and name not in ("__doc__", "__hash__")
+    return special and (isinstance(member, methods) or is_jit(member) or disabled)
 
 
 def is_jit(value: object) -> bool:

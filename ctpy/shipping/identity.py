@@ -155,7 +155,7 @@ class Identity(Captures):
             self._follow(getattr(members["__dataclass_params__"], n) for n in _DATACLASS_PARTS)
             self._follow(field.name for field in dataclasses.fields(cls))
             for field in members["__dataclass_fields__"].values():
-                self._names.add(field.name)
+                self.names.add(field.name)
                 self._follow(getattr(field, name) for name in _FIELD_PARTS)
 
     def _contents(self, container: object, template: str, items: tuple[object, ...]) -> None:

@@ -244,14 +244,6 @@ def text_of_a_secret(x: Byte):
     return len(str(x))  # here
 
 
-@refused(Unsupported)
-def try_statement(x: Public[Byte]):
-    try:  # here
-        return 1 // x
-    except ZeroDivisionError:
-        return 0
-
-
 @refused(ct.CompileError)
 def resized_parameter(data: bytearray):
     data += b"x"  # here
@@ -334,20 +326,9 @@ def rows_of_free_and_differing_lengths(n: Public[Byte], i: Public[Byte]):
     return [[0] * k for k in range(n)][i][0]  # here
 
 
-@refused(Unsupported, "default")
+@refused(Unsafe, "no item")
 def next_of_what_may_be_empty(data: Bytes[4]):
     return next(x for x in data if x)  # here
-
-
-class Rejected(Exception):
-    def __init__(self, field, limit):
-        super().__init__(f"{field} is over {limit}")
-
-
-@refused(Unsupported, "only a message")
-def exception_with_its_own_arguments(n: Public[Byte]):
-    if n > 9:
-        raise Rejected("n", 9)  # here
 
 
 @refused(Unsupported, "list of run-time length")

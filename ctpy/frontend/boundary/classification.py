@@ -9,26 +9,21 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
-from ctpy.frontend.objects import arithmetic, memory
+from ctpy.frontend.model import arithmetic, captured
+from ctpy.frontend.model.iteration import Unrolled
+from ctpy.frontend.objects import dicts, memory, structs
+from ctpy.frontend.objects.arrays import Typed
+from ctpy.frontend.objects.dicts import Dict
+from ctpy.frontend.objects.formats import Formatted
+from ctpy.frontend.objects.instances import Instance
+from ctpy.frontend.objects.pieces import Pieces
+from ctpy.frontend.objects.structs import Struct
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.values import (
-    BYTE,
-    Broken,
-    Choice,
-    Number,
-    Part,
-    Pieces,
-    Region,
-    Sequence,
-    Struct,
-    Table,
-    Vector,
-    is_number,
-    kind_of,
-    raw,
-)
+from ctpy.frontend.state.numbers import BYTE, Number, Vector, is_number, kind_of, raw
+from ctpy.frontend.state.sequence import IMMUTABLE, Part, Region, Sequence, is_latin
+from ctpy.frontend.state.values import Broken, Choice, Object, reachable
 from ctpy.ir.facts import between
 from ctpy.ir.memory import Buffer, Storage, next_serial
 from ctpy.language.types import (
@@ -42,6 +37,7 @@ from ctpy.language.types import (
 )
 from ctpy.language.vec import Vec
 
+_SECRET_COPY = "a dict that was passed as Secret"
 _IN_REGISTERS = 256  # the most constant bytes that are wrapped one by one
 
 
@@ -52,24 +48,28 @@ class Call:
         self.t = t
         self.buffers: set[Buffer] = set()  # whose contents are secret inside the call
         self._name = ""  # of the parameter in hand
-        self._lists: list[tuple[Sequence, tuple[Any, ...], tuple[Any, ...]]] = []  # old, new items
+        self._lists: list[
+            tuple[Sequence, tuple[Object, ...], tuple[Object, ...]]
+        ] = []  # old, new items
 
-    def arguments(self, values: dict[str, Any], declared: dict[str, Declared]) -> dict[str, Any]:
+    def arguments(
+        self, values: dict[str, Object], declared: dict[str, Declared]
+    ) -> dict[str, Object]:
         classified = {}
         for self._name, x in values.items():
             classified[self._name] = self._declared(x, declared[self._name])
         # The entry's own public data is no secret, if the function also gets it under another name.
-        others = [x for name, x in values.items() if not _has_secret(declared[name])]
+        others = tuple(x for name, x in values.items() if not _has_secret(declared[name]))
         shared = _buffers(others) if self.buffers else ()
         self.buffers -= {buffer for buffer in shared if buffer.kind is Storage.PARAMETER}
         return classified
 
-    def result(self, x: Any, said: Declared) -> Any:
+    def result(self, x: Object, said: Declared) -> Object:
         returned = set(_sequences(x)) if self._lists else ()
         for each, old, new in reversed(self._lists):  # what the call left alone is as it was
             if isinstance(each.contents, tuple) and each not in returned:
                 before = dict(zip(map(id, new), old, strict=True))
-                self.t.set(each, tuple(before.get(id(item), item) for item in each.contents))
+                self.t.heap.set(each, tuple(before.get(id(item), item) for item in each.contents))
         self.buffers &= _buffers(x) if self.buffers else set()
         self._name, x = "", self._declared(x, said)
         for buffer in self.buffers:
@@ -77,7 +77,7 @@ class Call:
                 buffer.label = "secret"
         return x
 
-    def _declared(self, x: Any, said: Declared, secret: bool = False) -> Any:
+    def _declared(self, x: Object, said: Declared, secret: bool = False) -> Object:
         """`x`, with the parts that are declared secret made so."""
         type, secret = said.type, _is_secret(said) or (secret and said.label is None)
         if isinstance(type, ConstType) or isinstance(x, Broken):
@@ -92,9 +92,15 @@ class Call:
         if isinstance(x, tuple):
             parts = type.items if isinstance(type, TupleType) else (inner,) * len(x)
             pairs = zip(x, parts, strict=True)
-            return tuple.__new__(x.__class__, (self._declared(*pair, secret) for pair in pairs))
-        if isinstance(x, Table):
-            return Table(x.keys, self._declared(x.values, said, secret))
+            return tuple(self._declared(*pair, secret) for pair in pairs)
+        if isinstance(x, Dict | Instance):
+            return self._object(x, said, secret)
+        if isinstance(x, Formatted | Unrolled):
+            return self._declared(x.resolved(self.t), said, secret)
+        if isinstance(x, Typed):
+            x = Sequence(list, x.items, captured.READONLY)
+        if isinstance(x, str) and is_latin(x):
+            x = Sequence(str, tuple(x.encode("latin-1")))
         if is_number(x):
             return self._number(x, type if isinstance(type, IntType) else None)
         if isinstance(x, Vec | Vector):
@@ -106,6 +112,21 @@ class Call:
                 return self._items(x, held, inner if x.kind is list else Declared(BYTE), secret)
         return self._in_memory(x)
 
+    def _object(self, x: Dict | Instance, said: Declared, secret: bool) -> Object:
+        if isinstance(x, Dict):
+            items = dicts.items_of(self.t, x)
+            return Dict(
+                {key: self._declared(items[key], said, secret) for key in items}, _SECRET_COPY
+            )
+        if x.payload() is x or (x.changeable and not x.readonly):
+            self.t.refuse(
+                f"a {x.describe()} cannot be marked Secret",
+                "Mark the bytes or numbers that it is made from.",
+            )
+        made = Instance(x.python, self._declared(x.payload(), said, secret))
+        made.readonly = x.readonly
+        return made
+
     def _number(self, x: int | Number, type: IntType | None) -> Number:
         kind = kind_of(x)
         value = raw(x) if kind.loose else arithmetic.scalar(self.t, x)
@@ -113,23 +134,25 @@ class Call:
         value.name = value.name or self._name
         return Number(value, kind)
 
-    def _items(self, x: Sequence, held: tuple[Any, ...], said: Declared, secret: bool) -> Sequence:
+    def _items(
+        self, x: Sequence, held: tuple[Object, ...], said: Declared, secret: bool
+    ) -> Sequence:
         items = tuple(self._declared(each, said, secret) for each in held)
         if _is_fixed(x):
             return Sequence(x.kind, items, x.readonly)
         self._lists.append((x, held, items))
-        self.t.set(x, items)
+        self.t.heap.set(x, items)
         return x
 
-    def _in_memory(self, x: Any) -> Any:
+    def _in_memory(self, x: Object) -> Object:
         if isinstance(x, Part):
-            return dataclasses.replace(x, base=self._in_memory(x.base))
+            return dataclasses.replace(x, base=cast(Sequence, self._in_memory(x.base)))
         if isinstance(x, Pieces):
-            return dataclasses.replace(x, data=self._in_memory(x.data))
+            return dataclasses.replace(x, data=cast(Sequence, self._in_memory(x.data)))
         if isinstance(x, Struct):
             pairs = zip(x.type.fields, x.fields, strict=True)
             fields = (v if f.label == "public" else self._in_memory(v) for f, v in pairs)
-            return Struct(x.type, tuple(fields))
+            return Struct(x.type, tuple(cast(Iterator[structs.StructPart], fields)))
         if not isinstance(x, Sequence):
             return x  # None, a function, or anything else that holds no data of its own
         since, region = next_serial(), memory.region(self.t, x)
@@ -152,7 +175,7 @@ def _secret_copy(region: Region) -> Region:
 
 
 def _is_fixed(x: Sequence) -> bool:
-    return bool(x.readonly) or x.kind is bytes
+    return bool(x.readonly) or x.kind in IMMUTABLE
 
 
 def _is_secret(said: Declared) -> bool:
@@ -166,23 +189,10 @@ def _has_secret(said: Declared) -> bool:
     return _is_secret(said) or (isinstance(type, TupleType) and any(map(_has_secret, type.items)))
 
 
-def _sequences(x: Any) -> Iterator[Sequence]:
+def _sequences(x: Object) -> Iterator[Sequence]:
     """Those that a value refers to."""
-    parts: Any = ()
-    if isinstance(x, Sequence):
-        yield x
-        parts = x.contents if x.kind is list and type(x.contents) is tuple else ()
-    elif isinstance(x, Part | Pieces):
-        parts = (x.base if isinstance(x, Part) else x.data,)
-    elif isinstance(x, Struct):
-        parts = x.fields
-    elif isinstance(x, Choice):
-        parts = (option for _, option in x.options)
-    elif isinstance(x, tuple | list):
-        parts = x
-    for part in parts:
-        yield from _sequences(part)
+    return (part for part in reachable(x) if isinstance(part, Sequence))
 
 
-def _buffers(x: Any) -> set[Buffer]:
+def _buffers(x: Object) -> set[Buffer]:
     return {each.contents.buffer for each in _sequences(x) if isinstance(each.contents, Region)}

@@ -3,37 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
-from ctpy.frontend.model import iteration
-from ctpy.frontend.objects import arithmetic, memory, sequences
-from ctpy.frontend.state import loops, storage
+from ctpy.frontend.model import captured, iteration
+from ctpy.frontend.objects import memory, sequences, stores, text
+from ctpy.frontend.objects.arrays import Typed
+from ctpy.frontend.objects.grids import Grid, Row
+from ctpy.frontend.objects.pieces import Pieces
+from ctpy.frontend.objects.ranges import Span
+from ctpy.frontend.objects.structs import Struct
+from ctpy.frontend.state import aliases, loops
 from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.numbers import BYTE, Number, Vector, number, raw
+from ctpy.frontend.state.raising import mistyped
+from ctpy.frontend.state.sequence import ArrayItem, Part, Region, Sequence, View
 from ctpy.frontend.state.values import (
-    BYTE,
+    Broken,
     Choice,
-    Grid,
-    Number,
-    Part,
-    Pieces,
-    Region,
-    Row,
-    Sequence,
-    Struct,
-    Vector,
-    View,
+    Object,
+    Record,
+    Stateful,
+    Traced,
+    class_of,
     describe,
-    kind_for,
-    number,
-    raw,
+    payload,
+    reachable,
 )
-from ctpy.frontend.syntax import expressions
 from ctpy.ir import op
-from ctpy.ir.attributes import Bounds, Declaration
-from ctpy.ir.builder import Operand
-from ctpy.ir.nodes import constant
+from ctpy.ir.attributes import Declaration
+from ctpy.ir.memory import next_serial
+from ctpy.ir.nodes import Value, constant
 from ctpy.language.annotations import spell
-from ctpy.language.fixed import Fixed
 from ctpy.language.types import (
     ArrayType,
     BytesType,
@@ -46,155 +46,126 @@ from ctpy.language.types import (
     TupleType,
     VecType,
 )
-from ctpy.language.vec import Vec
-
-ArrayItem = IntType | VecType | BytesType | ArrayType
 
 
-def in_range(t: Tracer, x: Any, type: IntType, what: str) -> Any:
-    value = arithmetic.scalar(t, x, what)
-    bounds = "range(0, 256)" if type == BYTE else spell(type)
-    fits = t.in_range(value, type.lo, type.hi)
-    t.check(fits, ValueError, f"{what} must be in {bounds}", f"{what} may be outside {bounds}")
-    if not value.fact.within(type.lo, type.hi):
-        value = t.apply(op.FIT, value, attribute=Bounds(type.lo, type.hi))
-    return number(value, kind_for(type.python))
+class Loans:
+    """What one call has been given copies of, and must write back once it is over."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[tuple[int, ArrayItem], View] = {}  # for each list, by its identity
+        self.steps: list[Callable[[], None]] = []
+
+    def repay(self) -> None:
+        for step in self.steps:
+            step()
 
 
-def stored(t: Tracer, x: Any, type: IntType | VecType, what: str = "") -> Any:
-    """What a store or a result makes of a value: a fixed type wraps, an exact one is checked."""
-    if isinstance(type, VecType):
-        if not isinstance(x, Vec | Vector) or x.type != type:
-            t.mistyped(f"{what or 'the item'} must be a {spell(type)}, not {describe(x)}")
-        return x
-    if type.python is bool:
-        return arithmetic.boolean(expressions.truth(t, x))
-    if issubclass(type.python, Fixed):
-        return arithmetic.convert(t, x, type.python)
-    return in_range(t, x, type, what or ("a byte" if type == BYTE else "the item"))
-
-
-def require_length(t: Tracer, actual: Operand, wanted: Operand | None, what: str) -> None:
-    if wanted is not None:
-        message = f"{what} has the wrong length"
-        t.check(t.eq(actual, wanted), ValueError, message, f"{what} may have the wrong length")
-
-
-def new_array(t: Tracer, item: ArrayItem, length: Operand) -> View:
-    region = storage.allocate(t, item, length)
-    return memory.array_over(region, item)
-
-
-def copy_into(t: Tracer, target: View | Sequence, x: Any) -> None:
-    """Give a view, or a field, the items of `x`."""
-    where = memory.place(t, target)
-    if memory.is_bytes(target):
-        source = memory.byte_place(t, x, "the value")
-    elif isinstance(x, View) and x.item == where.item:
-        source = memory.place(t, x)
-    else:
-        source = memory.place(t, as_array(t, x, where.item))  # type: ignore[arg-type]
-    require_length(t, source.length, where.length, "the value")
-    memory.move(t, where, source)
-
-
-def as_array(t: Tracer, x: Any, item: ArrayItem) -> View:
-    """A new Array of the items of `x`."""
-    walk = iteration.indexed(t, x) or iteration.indexed(
-        t, Sequence(list, sequences.gather(t, list, x))
-    )
-    assert walk
-    array = new_array(t, item, walk.length)
-    iteration.run(t, walk, lambda each, i: memory.write(t, array, memory.place(t, array), i, each))
-    return array
-
-
-def argument(t: Tracer, x: Any, said: Declared, name: str, after: list[Callable[[], None]]) -> Any:
-    """An argument of a ctpy function. `after` gets what has to be written back after the call."""
+def argument(t: Tracer, x: Object, said: Declared, name: str, loans: Loans) -> Object:
+    """An argument of a ctpy function."""
     type, what = said.type, f"`{name}`"
 
-    def convert(x: Any) -> Any:
+    def convert(x: Object) -> Object:
         if isinstance(type, IntType):
-            return in_range(t, x, type, what)
+            return stores.in_range(t, x, type, what)
         if isinstance(type, BytesType):
-            require_length(t, _byte_length(t, x, what), type.length, what)
+            x = memory.require_bytes(t, x, what)
+            stores.require_length(t, memory.length(t, x), type.length, what)
             return _with_length(t, x, type.length)
         if isinstance(type, ConstType):
-            if not expressions.is_known(t, x):
+            if not _is_constant(x):
                 t.refuse(f"{what} is Const, so it must be known when compiling")
             return x
         if isinstance(type, ArrayType):
+            x = Sequence(list, x.items, captured.READONLY) if isinstance(x, Typed) else payload(x)
+            if isinstance(x, Part) and class_of(x) is list:
+                t.refuse(f"a {describe(x)} cannot be passed as an Array")
             if isinstance(x, tuple) or (isinstance(x, Sequence) and x.kind is list):
-                x = _borrow_list(t, x, type, what, after)
+                x = _borrow_list(t, x, type, what, loans)
             if not isinstance(x, View) or x.kind != "array" or x.item != type.item:
-                t.mistyped(f"{what} must be an {spell(type)}, not {describe(x)}")
-            require_length(t, x.length, type.length, what)
+                mistyped(t, f"{what} must be an {spell(type)}, not {describe(x)}")
+            stores.require_length(t, x.length, type.length, what)
             return _with_length(t, x, type.length)
         if isinstance(type, ListType) and isinstance(x, Sequence) and x.kind is list:
-            iteration.for_each(t, x, lambda each: argument(t, each, type.item, name, after))
+            iteration.for_each(t, x, lambda each: argument(t, each, type.item, name, loans))
             return x
-        return _compound(t, x, said, what, lambda each, s: argument(t, each, s, name, after))
+        return _compound(t, x, said, what, lambda each, s: argument(t, each, s, name, loans))
 
     return labelled(t, t.each(x, convert) if type else x, said, name)
 
 
-def _with_length(t: Tracer, x: Any, length: int | None) -> Any:
+def _with_length(t: Tracer, x: Object, length: int | None) -> Object:
     """A view whose length has been checked, with that length as a constant."""
     if isinstance(x, View) and length is not None:
         return View(x.base, x.start, constant(length), x.item, x.kind)
     return x
 
 
-def _borrow_list(
-    t: Tracer, x: Any, type: ArrayType, what: str, after: list[Callable[[], None]]
-) -> View:
-    def check(each: Any, item: ArrayItem) -> None:
+def _borrow_list(t: Tracer, x: Object, type: ArrayType, what: str, loans: Loans) -> View:
+    def require_fitting(each: Object, item: ArrayItem) -> None:
         if isinstance(item, IntType):
-            in_range(t, each, item, f"an item of {what}")
+            stores.in_range(t, each, item, f"an item of {what}")
         elif isinstance(item, ArrayType):
-            iteration.for_each(t, each, lambda inner: check(inner, item.item))
+            iteration.for_each(t, each, lambda inner: require_fitting(inner, item.item))
 
-    def write_back(target: Any, source: View) -> None:
-        def one(i: Any) -> None:
+    def write_back(target: Object, source: View) -> None:
+        def one(i: Value) -> None:
             value = sequences.item(t, source, i)
             if isinstance(value, View):
                 write_back(sequences.item(t, target, i), value)
             else:
-                sequences.put(t, target, number(i), value)
+                sequences.put(t, cast(Sequence | View, target), number(i), value)
 
         if not isinstance(target, Sequence | View):
-            t.mistyped(f"{what} is written, so it cannot be a {describe(target)}")
+            mistyped(t, f"{what} is written, so it cannot be a {describe(target)}")
         loops.counted(t, source.length, one)
 
-    check(x, type)
-    array = as_array(t, x, type.item)
-    buffer, serial = memory.place(t, array).buffer, t.checkpoint().serial
-    after.append(lambda: write_back(x, array) if t.last_write(buffer) > serial else None)
+    def repay() -> None:
+        if t.last_write(buffer) > serial:
+            for each, contents in before:
+                t.heap.set(each, contents)
+            held = memory.contents(t, array.base)
+            write_back(
+                x, View(Sequence(bytearray, held), array.start, array.length, type.item, "array")
+            )
+            t.heap.set(array.base, held)
+
+    if (id(x), type.item) in loans.arrays:
+        return loans.arrays[id(x), type.item]
+    require_fitting(x, type)
+    array = loans.arrays[id(x), type.item] = memory.as_array(t, x, type.item)
+    # In Python the array is a view of the list, so a write to either breaks the other.
+    before = [(y, y.contents) for y in reachable(x) if isinstance(y, Sequence) and y.anchor()]
+    aliases.link(array.base, (other for y, _ in before for other in aliases.around(y)))
+    buffer, serial = memory.place(t, array).buffer, next_serial()
+    loans.steps.append(repay)
     return array
 
 
-def _byte_length(t: Tracer, x: Any, what: str) -> Any:
-    if not memory.is_bytes(x):
-        t.mistyped(f"{what} must be bytes-like, not {describe(x)}")
-    return memory.length(t, x)
+def _is_constant(x: Object) -> bool:
+    return not any(
+        isinstance(part, Number | Vector | Choice | Broken | Stateful | Part | Span)
+        or (isinstance(part, Sequence) and isinstance(part.contents, Region))
+        for part in reachable(x)
+    )
 
 
-def result(t: Tracer, x: Any, said: Declared) -> Any:
+def result(t: Tracer, x: Object, said: Declared) -> Object:
     type, what = said.type, "the result"
 
-    def convert(x: Any) -> Any:
+    def convert(x: Object) -> Object:
         if isinstance(type, IntType):
-            return stored(t, x, type, what)
+            return stores.stored(t, x, type, what)
         if isinstance(type, BytesType):
-            require_length(t, _byte_length(t, x, what), type.length, what)
+            x = memory.require_bytes(t, x, what)
+            stores.require_length(t, memory.length(t, x), type.length, what)
             held = sequences.gather(t, bytes, x)
             if isinstance(held, Region) and type.length is not None:
                 held = Region(held.buffer, constant(type.length), BYTE)
             return sequences.new(bytes, held)
         if isinstance(type, ArrayType):
             if not isinstance(x, View) or x.kind != "array" or x.item != type.item:
-                x = as_array(t, x, type.item)
-            require_length(t, x.length, type.length, what)
+                x = memory.as_array(t, x, type.item)
+            stores.require_length(t, x.length, type.length, what)
             return _with_length(t, x, type.length)
         return _compound(t, x, said, what, lambda each, s: result(t, each, s))
 
@@ -202,27 +173,29 @@ def result(t: Tracer, x: Any, said: Declared) -> Any:
 
 
 def _compound(
-    t: Tracer, x: Any, said: Declared, what: str, convert: Callable[[Any, Declared], Any]
-) -> Any:
+    t: Tracer, x: Object, said: Declared, what: str, convert: Callable[[Object, Declared], Object]
+) -> Object:
     type = said.type
+    if isinstance(type, TupleType | ListType):
+        x = payload(x)
     listed = isinstance(x, tuple) or (isinstance(x, Sequence) and x.kind is list)
     if isinstance(type, VecType):
-        return stored(t, x, type, what)
+        return stores.stored(t, x, type, what)
     if isinstance(type, OptionalType) and (x is None or type.item):
         return convert(x, type.item) if type.item and x is not None else None
     if isinstance(type, TupleType) and listed:
-        items = iteration.items(t, x, len(type.items))
+        items = iteration.exactly(t, x, len(type.items))
         return tuple(convert(each, s) for each, s in zip(items, type.items, strict=True))
-    if isinstance(type, ListType) and (listed or isinstance(x, Part)):
+    if isinstance(type, ListType) and (listed or isinstance(x, Part | Pieces)):
         converted = Sequence(list, ())
         iteration.for_each(t, x, lambda e: sequences.append(t, converted, convert(e, type.item)))
         return converted if type.python is list else iteration.items(t, converted)
     if isinstance(type, StructType) and isinstance(x, Struct) and x.type == type:
         return x
-    t.mistyped(f"{what} must be {spell(type)}, not {describe(x)}")
+    mistyped(t, f"{what} must be {spell(type)}, not {describe(x)}")
 
 
-def labelled(t: Tracer, x: Any, said: Declared, name: str | None) -> Any:
+def labelled(t: Tracer, x: Object, said: Declared, name: str | None) -> Object:
     """Have the label pass check whatever `said` declares public. A result has no name."""
     type = said.type
     if said.label == "public":
@@ -240,7 +213,7 @@ def labelled(t: Tracer, x: Any, said: Declared, name: str | None) -> Any:
     return x
 
 
-def require_public(t: Tracer, x: Any, name: str | None) -> None:
+def require_public(t: Tracer, x: Object, name: str | None) -> None:
     if isinstance(x, Number | Vector):
         t.emit(op.PUBLIC, raw(x), attribute=Declaration(name))
     elif isinstance(x, Choice):
@@ -263,3 +236,16 @@ def require_public(t: Tracer, x: Any, name: str | None) -> None:
         if items is None:
             where = memory.place(t, x)
             t.emit(op.PUBLIC, where.start, where.length, attribute=Declaration(name, where.buffer))
+    elif isinstance(x, Sequence):
+        require_public(t, text.codes(t, x), name)
+    elif isinstance(x, Traced) and not isinstance(x, Stateful):
+        for part in reachable(x):
+            if isinstance(part, Number | Vector | Sequence | Struct):
+                require_public(t, part, name)
+            elif isinstance(part, Choice):
+                t.emit(
+                    op.PUBLIC, *(holds for holds, _ in part.options), attribute=Declaration(name)
+                )
+            elif isinstance(part, Record):
+                values = (each for each in part.held() if isinstance(each, Value))
+                t.emit(op.PUBLIC, *values, attribute=Declaration(name))

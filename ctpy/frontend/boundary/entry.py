@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from types import FunctionType
-from typing import Any
 
 from ctpy.abi.entry import MAX_BYTES, SIZE, VALUE, Slot
 from ctpy.abi.targets import Target
 from ctpy.errors import Position, Reason, UnsupportedError
-from ctpy.frontend.boundary import results
-from ctpy.frontend.model import calls, captured
-from ctpy.frontend.objects import grids, memory, structs
+from ctpy.frontend.boundary import results, typed_calls
+from ctpy.frontend.model import captured
+from ctpy.frontend.objects import memory, structs
 from ctpy.frontend.state import loops, storage
 from ctpy.frontend.state.flow import Diverted, Tracer
-from ctpy.frontend.state.values import BYTE, Box, Frame, Region, Sequence, kind_for, number, raw
+from ctpy.frontend.state.frames import Frame
+from ctpy.frontend.state.numbers import BYTE, kind_for, number, raw
+from ctpy.frontend.state.outside import Outside
+from ctpy.frontend.state.plan import Plan, Replanned
+from ctpy.frontend.state.sequence import Region, Sequence
+from ctpy.frontend.state.values import Box, Object
+from ctpy.frontend.syntax import functions, generators
 from ctpy.frontend.syntax.source import parse
 from ctpy.ir import op
-from ctpy.ir.attributes import Policy, Word
+from ctpy.ir.attributes import Policy, Raise, Word
 from ctpy.ir.builder import integer_fact
 from ctpy.ir.facts import between
 from ctpy.ir.memory import Access, Buffer, Storage
@@ -56,35 +62,40 @@ def trace(
     """The function's body is one scope, whose end is the successful return."""
     node, file = parse(python), python.__code__.co_filename
 
-    def attempt(sites: dict[Position, type] | None) -> Function:
-        function = Function(python.__name__, Position(file, node.lineno, node.col_offset))
-        t = Tracer(function, target, Frame({}, None, python, options, None), sites)
-        _trace(t, python, signature, constants)
-        return function
+    def run(plan: Plan) -> Function:
+        while True:
+            function = Function(python.__name__, Position(file, node.lineno, node.col_offset))
+            outside = Outside(
+                python,
+                tuple(constants.items()),
+                signature.result,
+                tuple(signature.parameters.items()),
+            )
+            t = Tracer(function, target, Frame({}, None, python, options, None), plan, outside)
+            with contextlib.suppress(Replanned):
+                _trace(t, python, signature, constants)
+                return function
 
-    sites: dict[Position, type] = {}
-    while True:
+    plan = Plan()
+    try:
+        return run(plan)
+    except UnsupportedError as error:
+        if not plan.packed or error.reason is Reason.PAST_LIMIT:
+            raise
         try:
-            return attempt(sites)
-        except grids.Wanted as wanted:
-            sites[wanted.site] = wanted.kind
-        except UnsupportedError as error:
-            if not sites or error.reason is Reason.PAST_LIMIT:
-                raise
-            try:
-                return attempt(None)
-            except UnsupportedError as again:
-                raise error if again.reason is Reason.UNEVEN_LIST else again from None
+            return run(Plan(may_pack=False, stepwise=plan.stepwise))
+        except UnsupportedError as again:
+            raise error if again.reason is Reason.UNEVEN_LIST else again from None
 
 
 def _trace(
     t: Tracer, python: FunctionType, signature: Signature, constants: dict[str, object]
 ) -> None:
-    node, function, options = parse(python), t.function, t.frame.options
+    node, function, options = functions.node_of(t, python), t.function, t.frame.options
     file = function.position.file
     if node.args.vararg or node.args.kwarg:
         t.refuse("a function that Python or C calls cannot take * or ** parameters")
-    values: dict[str, Any] = {}
+    values: dict[str, Object] = {}
     end = Scope()
     with t.inside(end.body):
         for each in (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs):
@@ -100,7 +111,8 @@ def _trace(
         if isinstance(options.max_iterations, Adaptive):
             function.adaptive = _hidden_bound(t)
         try:
-            result = calls.run(t, python, values, options, signature.result)
+            result = typed_calls.enter(t, functions.new_frame(t, python, values), signature.result)
+            generators.require_finished(t)
         except Diverted:
             function.layout = results.declare(t, signature.result)
         else:
@@ -123,7 +135,7 @@ def _hidden_bound(t: Tracer) -> tuple[Value, Buffer]:
     return t.load(Access(buffer, 8), 0), buffer
 
 
-def _parameter(t: Tracer, name: str, said: Declared) -> Any:
+def _parameter(t: Tracer, name: str, said: Declared) -> Object:
     type, label, slots = said.type, said.label or "secret", t.function.slots
     index, secret = len(slots), label == "secret"
 
@@ -198,10 +210,10 @@ def _parameter(t: Tracer, name: str, said: Declared) -> Any:
 
 
 def _require(t: Tracer, holds: Value, name: str, type: IntType) -> None:
-    t.check(holds, ValueError, f"`{name}` is outside {spell(type)}", name, policy=Policy.ARGUMENT)
+    t.require(holds, Raise(ValueError, f"`{name}` is outside {spell(type)}", name, Policy.ARGUMENT))
 
 
-def _check_items(t: Tracer, buffer: Buffer, size: Value, type: Any, name: str) -> None:
+def _check_items(t: Tracer, buffer: Buffer, size: Value, type: object, name: str) -> None:
     leaf = leaf_of(type) if isinstance(type, ArrayType) else type
     if not isinstance(leaf, IntType) or integer_fact(leaf.size, leaf.lo < 0).within(
         leaf.lo, leaf.hi
@@ -212,7 +224,7 @@ def _check_items(t: Tracer, buffer: Buffer, size: Value, type: Any, name: str) -
     def check(i: Value) -> None:
         item = t.load(storage.access(buffer, leaf), t.mul(i, leaf.size))
         inside = t.all(raw(fits.contents), t.in_range(item, leaf.lo, leaf.hi))
-        t.set(fits, number(inside, kind_for(bool)))
+        t.heap.set(fits, number(inside, kind_for(bool)))
 
     loops.counted(t, t.apply(op.DIV, size, leaf.size), check)
     _require(t, raw(fits.contents), name, leaf)

@@ -6,10 +6,15 @@ from typing import Any
 
 from ctpy.abi.entry import Gate
 from ctpy.frontend.boundary import conversion
+from ctpy.frontend.model.rules import caller
 from ctpy.frontend.objects import memory
+from ctpy.frontend.objects.structs import Struct
 from ctpy.frontend.state import storage
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.values import BYTE, Sequence, Struct, View, kind_for, number, raw
+from ctpy.frontend.state.numbers import BYTE, kind_for, number, raw
+from ctpy.frontend.state.raising import mistyped
+from ctpy.frontend.state.sequence import Sequence, View
+from ctpy.frontend.state.values import Keywords, Object
 from ctpy.ir import op
 from ctpy.ir.attributes import (
     Bounds,
@@ -21,25 +26,26 @@ from ctpy.ir.nodes import Value
 from ctpy.language.types import IntType, OptionalType
 
 
-def call(t: Tracer, extern: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Any:
+@caller(lambda x: hasattr(type(x), "_ctpy_extern"))
+def _call(t: Tracer, extern: Any, arguments: list[Object], named: Keywords) -> Object:
     signature = extern.signature
     given = dict(zip(signature.parameters, arguments, strict=False))
     if (
         len(arguments) + len(named) != len(signature.parameters)
         or (given | named).keys() != signature.parameters.keys()
     ):
-        t.mistyped(f"{extern.symbol}() takes {', '.join(signature.parameters)}")
+        mistyped(t, f"{extern.symbol}() takes {', '.join(signature.parameters)}")
     extern.check()
     words: list[Value] = []
     reads: list[Buffer] = []
     writes: list[Buffer] = []
-    after: list[Any] = []
+    loans = conversion.Loans()
     for name, said in signature.parameters.items():
-        x = conversion.argument(t, (given | named)[name], said, name, after)
+        x = conversion.argument(t, (given | named)[name], said, name, loans)
         if isinstance(said.type, IntType) and said.type.size <= 8:
             words.append(raw(x))
             continue
-        where = _memory(t, x, said.type, name in extern.writes, after)
+        where = _memory(t, x, said.type, name in extern.writes, loans)
         words.append(t.emit(op.ADDRESS, where.start, attribute=where.buffer))
         reads.append(where.buffer)
         writes += [where.buffer] if name in extern.writes else []
@@ -49,7 +55,7 @@ def call(t: Tracer, extern: Any, arguments: tuple[Any, ...], named: dict[str, An
     t.function.note_release("extern", t.position, f"{extern.symbol} is {how}")
     foreign = Foreign(gate, tuple(reads), tuple(writes))
     value = t.emit(op.CALL, *words, attribute=foreign, fact=between(0, (1 << 64) - 1))
-    for write_back in reversed(after):
+    for write_back in reversed(loans.steps):
         write_back()
     type = result.type
     if type is None or type == OptionalType(None):
@@ -61,18 +67,20 @@ def call(t: Tracer, extern: Any, arguments: tuple[Any, ...], named: dict[str, An
     return number(t.apply(op.FIT, value, attribute=Bounds(type.lo, type.hi)), kind_for(type.python))
 
 
-def _memory(t: Tracer, x: Any, type: Any, written: bool, after: list[Any]) -> memory.Place:
+def _memory(
+    t: Tracer, x: Object, type: Any, written: bool, loans: conversion.Loans
+) -> memory.Place:
     """Where the C function finds a buffer, a wide integer or a struct."""
     if isinstance(x, Sequence | View | bytes):
         if written and isinstance(x, bytes):
-            t.mistyped("an extern cannot write to bytes")
+            mistyped(t, "an extern cannot write to bytes")
         if written:
             memory.about_to_write(t, x)  # type: ignore[arg-type]
         return memory.place(t, x)
     whole = memory.whole(storage.zeroed(t, BYTE, type.size))
     if isinstance(x, Struct):
         _exchange(t, x, whole, 0, back=False)
-        after += [lambda: _exchange(t, x, whole, 0, back=True)] if written else []
+        loans.steps += [lambda: _exchange(t, x, whole, 0, back=True)] if written else []
     else:
         t.write(storage.access(whole.buffer, type), 0, raw(x))
     return whole

@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
+import functools
 import itertools
-from typing import Any
 
 from ctpy.abi.entry import Slot
 from ctpy.build import Layout
-from ctpy.frontend.boundary import conversion
-from ctpy.frontend.model import iteration
-from ctpy.frontend.objects import arithmetic, grids, memory, structs
+from ctpy.frontend.model import arithmetic, iteration
+from ctpy.frontend.model.iteration import Unrolled
+from ctpy.frontend.objects import memory, sequences, structs
+from ctpy.frontend.objects.formats import Formatted
+from ctpy.frontend.objects.instances import CapturedInstance, Instance
+from ctpy.frontend.objects.structs import Struct
 from ctpy.frontend.state import storage
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.values import (
+from ctpy.frontend.state.numbers import (
     BOOL,
     BYTE,
-    Broken,
-    Choice,
+    Integer,
     Kind,
-    Region,
-    Sequence,
-    Struct,
-    View,
-    describe,
+    Number,
+    boolean,
     is_number,
     kind_of,
+    number,
 )
+from ctpy.frontend.state.sequence import ArrayItem, Region, Sequence, View
+from ctpy.frontend.state.values import Broken, Choice, Object, Traced, class_of, describe
 from ctpy.ir import op
 from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import Value, constant, note
@@ -56,7 +59,7 @@ def slot(t: Tracer, name: str, item: int, size: int | None, label: Label | None)
     return buffer
 
 
-def deliver(t: Tracer, x: Any, said: Declared) -> Layout:
+def deliver(t: Tracer, x: Object, said: Declared) -> Layout:
     slots = t.function.slots
     first, layout = len(slots), _deliver(t, x, said)
     if said.label == "public":
@@ -64,8 +67,8 @@ def deliver(t: Tracer, x: Any, said: Declared) -> Layout:
     return layout
 
 
-def _deliver(t: Tracer, x: Any, said: Declared) -> Layout:
-    x, type = grids.copy(t, _by_value(t, t.possible(x))), said.type
+def _deliver(t: Tracer, x: Object, said: Declared) -> Layout:
+    x, type = sequences.listed(t, _by_value(t, _plain(t, t.possible(x)))), said.type
     if isinstance(x, Broken):
         t.refuse_broken(x)
     if isinstance(type, OptionalType) and type.item:
@@ -85,6 +88,8 @@ def _deliver(t: Tracer, x: Any, said: Declared) -> Layout:
         return ("array", _copy(t, memory.place(t, x), free), *_shape(t, x.item))
     if isinstance(x, Struct):
         return _struct(t, x)
+    if issubclass(class_of(x), str):
+        t.refuse("a str cannot be returned to Python or C", "Return its .encode().")
     if not isinstance(x, tuple | Sequence):
         t.refuse(
             f"a {describe(x)} cannot be returned to Python or C",
@@ -96,7 +101,7 @@ def _deliver(t: Tracer, x: Any, said: Declared) -> Layout:
     many = isinstance(held, Region) or len(held) > _FEW
     if isinstance(x, Sequence) and isinstance(item, Kind) and many:
         if isinstance(inner.type, IntType):
-            return deliver(t, conversion.as_array(t, x, inner.type), Declared())
+            return deliver(t, memory.as_array(t, x, inner.type), Declared())
         return _elastic(t, x, item)
     items = iteration.items(t, x)
     parts = type.items if isinstance(type, TupleType) else (inner,) * len(items)
@@ -104,39 +109,76 @@ def _deliver(t: Tracer, x: Any, said: Declared) -> Layout:
     return ("tuple" if isinstance(x, tuple) else "list", *layouts)
 
 
-def _shape_of(t: Tracer, x: Any) -> object:
+def _plain(t: Tracer, x: Object) -> Object:
+    """A named tuple goes out as a tuple, and a member of an IntEnum as its integer."""
+    if isinstance(x, Choice):
+        if any(_is_indirect(option) for _, option in x.options):
+            return t.options(x, lambda option: _plain(t, option))
+        return x
+    if not _is_indirect(x):
+        return x
+    if isinstance(x, Number) and x.is_bool:
+        return Choice(
+            ((t.negate(x.is_bool), number(x.value)), (x.is_bool, boolean(t.low(x.value, 1))))
+        )
+    assert isinstance(x, Traced)
+    return x.payload() if isinstance(x, Instance) else x.resolved(t)
+
+
+def _is_indirect(x: Object) -> bool:
+    if isinstance(x, Instance):
+        return issubclass(x.python, tuple | enum.IntEnum | enum.IntFlag) or (
+            isinstance(x, CapturedInstance) and issubclass(x.python, int)
+        )
+    return (isinstance(x, Formatted | Unrolled) and class_of(x) is not str) or (
+        isinstance(x, Number) and x.is_bool is not None
+    )
+
+
+def _shape_of(t: Tracer, x: Object) -> object:
     """What a caller can tell of a result whose size is fixed. None for any other."""
     if isinstance(x, Struct):
         return x.type
     if memory.is_bytes(x) or isinstance(x, View):
         length = memory.length(t, x).constant
-        return None if length is None else (length, bytes if memory.is_bytes(x) else x.item)
+        return (
+            None
+            if length is None
+            else (length, x.item if isinstance(x, View) and x.kind == "array" else bytes)
+        )
     return None
 
 
-def _by_value(t: Tracer, x: Any) -> Any:
+def _by_value(t: Tracer, x: Object) -> Object:
     """Objects of one shape are one result, since the caller must not learn which was chosen."""
     if not isinstance(x, Choice):
         return x
-    groups: dict[object, list[tuple[Value, Any]]] = {}
+    groups: dict[object, list[tuple[Value, Object]]] = {}
     for index, option in enumerate(x.options):
-        groups.setdefault(_shape_of(t, option[1]) or index, []).append(option)
+        shape = _shape_of(t, option[1])
+        groups.setdefault(index if shape is None else shape, []).append(option)
     merged = [group[0] if len(group) == 1 else _merged(t, group) for group in groups.values()]
     return Choice(tuple(merged)) if len(merged) > 1 else merged[0][1]
 
 
-def _merged(t: Tracer, options: list[tuple[Value, Any]]) -> tuple[Value, Any]:
+def _merged(t: Tracer, options: list[tuple[Value, Object]]) -> tuple[Value, Object]:
     holds, first = constant(0), options[0][1]
-    whole: Any
+    whole: structs.StructPart
     if isinstance(first, Struct):
         whole = structs.allocate(t, first.type, declassified=True)
-    elif memory.is_bytes(first):
-        whole = Sequence(bytearray, storage.allocate(t, BYTE, memory.length(t, first)))
+    elif isinstance(first, View) and first.kind == "array":
+        whole = memory.new_array(t, first.item, first.length)
     else:
-        whole = conversion.new_array(t, first.item, first.length)
-    copy = structs.copy if isinstance(first, Struct) else conversion.copy_into
+        whole = Sequence(bytearray, storage.allocate(t, BYTE, memory.length(t, first)))
+
+    def fill(option: Object) -> None:
+        if isinstance(whole, Struct):
+            structs.copy(t, whole, option)
+        else:
+            memory.copy_into(t, whole, option)
+
     for chosen, option in options:
-        t.fork(chosen, lambda: copy(t, whole, option) and None, lambda: None)  # noqa: B023
+        t.fork(chosen, functools.partial(fill, option), lambda: None)
         holds = t.apply(op.OR, holds, chosen)
     return holds, whole
 
@@ -154,7 +196,7 @@ def declare(t: Tracer, said: Declared) -> Layout:
     return ("none",)
 
 
-def _optional(t: Tracer, x: Any, said: Declared) -> Layout:
+def _optional(t: Tracer, x: Object, said: Declared) -> Layout:
     """Option 0 is None, whatever the code does, so that C has one interface."""
     options = x.options if isinstance(x, Choice) else ((constant(1), x),)
     present = [(holds, option, said) for holds, option in options if option is not None]
@@ -164,7 +206,7 @@ def _optional(t: Tracer, x: Any, said: Declared) -> Layout:
     return ("choice", len(t.function.slots) - 1, ("none",), declare(t, said))
 
 
-def _choice(t: Tracer, options: list[tuple[Value, Any, Declared]]) -> Layout:
+def _choice(t: Tracer, options: list[tuple[Value, Object, Declared]]) -> Layout:
     tag, which = slot(t, "present", 1, 1, None), constant(0)
     layouts: list[Layout] = []
     for index, (holds, option, said) in enumerate(options):
@@ -187,7 +229,7 @@ def _choice(t: Tracer, options: list[tuple[Value, Any, Declared]]) -> Layout:
     return ("choice", tag.slot, *layouts)
 
 
-def _integer(t: Tracer, x: Any, type: IntType | None) -> Layout:
+def _integer(t: Tracer, x: Integer, type: IntType | None) -> Layout:
     value = arithmetic.scalar(t, x)
     if type is None and kind_of(x) == BOOL:
         type = IntType(0, 1, bool)
@@ -225,7 +267,7 @@ def _copy(t: Tracer, source: memory.Place, free: bool) -> int | None:
     return buffer.slot
 
 
-def _shape(t: Tracer, item: Any) -> tuple[tuple[int, ...], Layout]:
+def _shape(t: Tracer, item: ArrayItem) -> tuple[tuple[int, ...], Layout]:
     if not item.size:  # the number of rows is told from the size
         t.refuse("the items of a result cannot be empty")
     if isinstance(item, ArrayType):

@@ -6,13 +6,16 @@ traced instead, and that reports any mistake.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from ctpy.abi.intrinsics import Intrinsic, best_form
-from ctpy.frontend.objects import vectors
+from ctpy.frontend.model.rules import rule
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.values import Vector, number, raw
+from ctpy.frontend.state.numbers import Vector, is_vector, number, raw
+from ctpy.frontend.state.raising import mistyped
+from ctpy.frontend.state.values import MISSING, Object
 from ctpy.ir import op
 from ctpy.ir.attributes import Instruction
 from ctpy.ir.facts import between
@@ -51,46 +54,53 @@ _SIGNATURES: dict[object, _Signature] = {
 }
 
 
-def is_portable(function: FunctionType) -> bool:
-    return function.__module__.startswith("ctpy.language.")
-
-
-def native(t: Tracer, function: FunctionType, arguments: list[Any], named: dict[str, Any]) -> Any:
-    """The result of this call, or None if the function is to be traced."""
+def _native(
+    t: Tracer, function: FunctionType, arguments: list[Object], named: dict[str, Object]
+) -> Object:
+    """The result of this call, or MISSING if the function is to be traced."""
     if function is portable.operands:
-        type = _common_type(t, *arguments)
+        name, lane, group, *values = arguments
+        type = _common_type(t, str(name), lane, cast(int, group), *values)
         return vec_class(type), type.size
     if function is portable.sign_bits and len(arguments) == 1 and not named:
         return _sign_bits(t, *arguments)
     signature = _SIGNATURES.get(function)
     if signature is None or named:
-        return None
+        return MISSING
     operands, rest = arguments[: signature.operands], arguments[signature.operands :]
     if len(arguments) != signature.operands + len(signature.immediates):
-        return None
+        return MISSING
     pairs = zip(rest, signature.immediates, strict=True)
     if not all(isinstance(x, int) and int(x) in allowed for x, allowed in pairs):
-        return None
+        return MISSING
     type = _common_type(t, function.__name__, signature.lane, signature.group, *operands)
     intrinsic, asked = signature.intrinsic, t.function.features
     if not best_form(intrinsic, type.size, 8 * type.lane.size, t.target.features, asked):
-        return None
+        return MISSING
     if signature.result:
         type = VecType(signature.result.type, type.size // signature.result.type.size)
-    chosen = Instruction(intrinsic, tuple(map(int, rest)))
+    chosen = Instruction(intrinsic, tuple(map(int, cast(list[int], rest))))
     return Vector(t.pure(op.INSTRUCTION, *map(raw, operands), attribute=chosen, vector=type))
 
 
-def _sign_bits(t: Tracer, x: Any) -> Any:
+def _sign_bits(t: Tracer, x: Object) -> Object:
     if not isinstance(x, Vector) or x.type.length > 64:
-        return None
+        return MISSING
     fact = between(0, (1 << x.type.length) - 1)
     return number(t.pure(op.SIGN_BITS, x.value, fact=fact))
 
 
-def _common_type(t: Tracer, name: str, lane: Any, group: int, *values: Any) -> VecType:
-    types = [value.type if vectors.is_vector(value) else None for value in values]
+def _common_type(t: Tracer, name: str, lane: Any, group: int, *values: Object) -> VecType:
+    types = [value.type if is_vector(value) else None for value in values]
     try:
         return portable.common_type(name, lane, group, types)
     except TypeError as error:
-        t.mistyped(str(error))
+        mistyped(t, str(error))
+
+
+def _rule_for(function: FunctionType) -> Callable[..., Object]:
+    return lambda t, /, *arguments, **named: _native(t, function, list(arguments), named)
+
+
+for _function in (*_SIGNATURES, portable.operands, portable.sign_bits):
+    rule(_function)(_rule_for(cast(FunctionType, _function)))

@@ -3,34 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
-from ctpy.frontend.model import iteration, operators
-from ctpy.frontend.objects import arithmetic, memory, packing, sequences, structs, vectors
+from ctpy.frontend.model import arithmetic, iteration, operators
+from ctpy.frontend.model.codes import Binary, Unary
+from ctpy.frontend.model.iteration import Unrolled
+from ctpy.frontend.model.rules import rule
+from ctpy.frontend.objects import memory, packing, sequences, structs, text, vectors
+from ctpy.frontend.objects.dicts import Dict
+from ctpy.frontend.objects.grids import Grid, Row
+from ctpy.frontend.objects.instances import Instance
 from ctpy.frontend.objects.memory import Place
+from ctpy.frontend.objects.pieces import Pieces
+from ctpy.frontend.objects.structs import Struct
 from ctpy.frontend.state import aliases, loops, storage
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.values import (
+from ctpy.frontend.state.numbers import (
     BYTE,
-    Choice,
-    Grid,
-    Lazy,
     Number,
-    Pieces,
-    Row,
-    Sequence,
-    Struct,
     Vector,
-    View,
-    describe,
+    boolean,
     is_number,
+    is_vector,
     kind_for,
     kind_of,
     number,
     raw,
     vector,
 )
-from ctpy.frontend.syntax import expressions
+from ctpy.frontend.state.raising import check, evaluate, fail, mistyped
+from ctpy.frontend.state.sequence import Sequence, View
+from ctpy.frontend.state.values import Choice, Object, Traced, describe
 from ctpy.ir import op
 from ctpy.ir.memory import Access
 from ctpy.ir.nodes import Value, constant, note
@@ -45,25 +47,30 @@ from ctpy.language.vec import Vec
 _RANDOM_BLOCK = 256  # the kernel fills a request of this size whole
 
 
-def _declassify(t: Tracer, x: Any, /) -> Any:
+def _declassify(t: Tracer, x: Object, /) -> Object:
     listed = note("declassify", t.position, "made public")
+    x = x.resolved(t) if isinstance(x, Traced) else x
     if isinstance(x, Number):
         return Number(t.release(arithmetic.scalar(t, x), listed), kind_of(x))
     if isinstance(x, Vector):
         return Vector(t.release(x.value, listed))
     if isinstance(x, Choice):
-        conditions = [_declassify(t, arithmetic.boolean(holds)) for holds, _ in x.options]
+        conditions = [_declassify(t, boolean(holds)) for holds, _ in x.options]
         options = (option for _, option in x.options)
         public = Choice(tuple(zip(map(raw, conditions), options, strict=True)))
         return t.each(public, lambda option: _declassify(t, option))
     if isinstance(x, tuple):
-        return tuple.__new__(type(x), (_declassify(t, each) for each in x))
-    if isinstance(x, Grid | Row | Pieces):
-        t.refuse(f"a {describe(x)} cannot be declassified", "Declassify its items.")
+        return tuple(_declassify(t, each) for each in x)
+    if type(x) is Instance and not x.changeable:
+        return Instance(x.python, _declassify(t, x.payload()))
+    if isinstance(x, Sequence) and x.kind is str:
+        return text.as_text(t, _declassify(t, text.codes(t, x)))
+    if isinstance(x, Grid | Row | Pieces | Dict | Instance) and not getattr(x, "readonly", ""):
+        t.refuse(f"a {describe(x)} cannot be declassified", "Declassify its parts.")
     if not isinstance(x, Sequence | View | Struct):
         return x
     # Python gives the same object back, but only the copy is public.
-    copy: Any
+    copy: structs.StructPart
     if isinstance(x, Struct):
         copy = structs.copy(t, structs.allocate(t, x.type, declassified=True), x, release=listed)
     elif isinstance(x, View):
@@ -81,16 +88,17 @@ def _declassify(t: Tracer, x: Any, /) -> Any:
         old, new = (each.base if isinstance(each, View) else each for each in pair)
         if old.kind is not bytes:
             aliases.link(new, aliases.around(old))
+        new.charset = old.charset
     return copy
 
 
-def _count(t: Tracer, length: Any, size: int) -> Value:
+def _count(t: Tracer, length: Object, size: int) -> Value:
     count = t.settled(arithmetic.scalar(t, length, "the length"))
-    t.check(t.le(0, count), ValueError, "the length is negative", "the length may be negative")
+    check(t, t.le(0, count), ValueError, "the length is negative", "the length may be negative")
     return sequences.checked_length(t, count, size)
 
 
-def _random_bytes(t: Tracer, length: Any, /) -> Sequence:
+def _random_bytes(t: Tracer, length: Object, /) -> Sequence:
     count = _count(t, length, 1)
     result = storage.allocate(t, BYTE, count)
 
@@ -109,35 +117,35 @@ def _random_bytes(t: Tracer, length: Any, /) -> Sequence:
     return Sequence(bytearray, result)
 
 
-def _zeros(t: Tracer, item: Any, length: Any, /) -> View:
-    described = t.evaluate(lambda: array_of(item, None))
+def _zeros(t: Tracer, item: Object, length: Object, /) -> View:
+    described = evaluate(t, lambda: array_of(item, None))
     if not holds_zero(described):
-        t.fail(ValueError, "ct.zeros needs a type that holds 0")
+        fail(t, ValueError, "ct.zeros needs a type that holds 0")
     count = _count(t, length, described.item.size or 0)
     return memory.array_over(storage.zeroed(t, described.item, count), described.item)
 
 
-def _select(t: Tracer, condition: Any, a: Any, b: Any, /) -> Any:
-    if not vectors.is_vector(condition):
-        return arithmetic.choose(t, expressions.truth(t, condition), a, b)
-    taken = vectors.binary(t, "and", condition, a)
-    kept = vectors.binary(t, "and", operators.unary(t, "invert", condition), b)
-    return vectors.binary(t, "or", taken, kept)
+def _select(t: Tracer, condition: Object, a: Object, b: Object, /) -> Object:
+    if not is_vector(condition):
+        return arithmetic.choose(t, operators.truth(t, condition), a, b)
+    taken = vectors.binary(t, Binary.AND, condition, a)
+    kept = vectors.binary(t, Binary.AND, operators.unary(t, Unary.INVERT, condition), b)
+    return vectors.binary(t, Binary.OR, taken, kept)
 
 
-def fixed_class(t: Tracer, x: Any, who: str) -> type[Fixed]:
+def fixed_class(t: Tracer, x: Object, who: str) -> type[Fixed]:
     python = kind_of(x).only if is_number(x) else None
     if python is None or not issubclass(python, Fixed):
-        t.mistyped(f"{who} works on a fixed type or a Vec, not {describe(x)}; write u32(x), say")
+        mistyped(t, f"{who} works on a fixed type or a Vec, not {describe(x)}; write u32(x), say")
     return python
 
 
-def _rotate(sign: int) -> Callable[..., Any]:
-    def rule(t: Tracer, x: Any, count: Any, /) -> Any:
-        if vectors.is_vector(x):
+def _rotate(sign: int) -> Callable[..., Object]:
+    def rule(t: Tracer, x: Object, count: Object, /) -> Object:
+        if is_vector(x):
             bits = 8 * x.type.lane.size
-            count = operators.binary(t, "mul", count, sign) if sign < 0 else count
-            amounts = vectors.operand(t, operators.binary(t, "and", count, bits - 1), x.type)
+            count = operators.binary(t, Binary.MUL, count, sign) if sign < 0 else count
+            amounts = vectors.operand(t, operators.binary(t, Binary.AND, count, bits - 1), x.type)
             return vector(t.apply(op.ROTL, raw(x), amounts, attribute=bits))
         python = fixed_class(t, x, "a rotation")
         places = t.apply(op.AND, t.mul(arithmetic.scalar(t, count), sign), python.bits - 1)
@@ -146,11 +154,11 @@ def _rotate(sign: int) -> Callable[..., Any]:
         if python.bits <= 64:
             rotated = t.apply(op.ROTL, raw(x), places, attribute=python.bits)
         else:
-            bits = t.low(raw(x), python.bits)
+            word = t.low(raw(x), python.bits)
             rotated = t.apply(
                 op.OR,
-                t.apply(op.SHL, bits, places),
-                t.apply(op.SHR, bits, t.sub(python.bits, places)),
+                t.apply(op.SHL, word, places),
+                t.apply(op.SHR, word, t.sub(python.bits, places)),
             )
         return arithmetic.convert(t, number(rotated), python)
 
@@ -162,18 +170,19 @@ def _word(t: Tracer, described: object, who: str) -> IntType | VecType:
         isinstance(described, IntType) and issubclass(described.python, Fixed)
     ):
         return described
-    t.mistyped(f"{who} works on a fixed type or a Vec")
+    mistyped(t, f"{who} works on a fixed type or a Vec")
 
 
-def _window(t: Tracer, buffer: Any, index: Any, size: int) -> Place:
+def _window(t: Tracer, buffer: Object, index: Object, size: int) -> Place:
     if isinstance(buffer, View) and buffer.kind == "array":
         _word(t, buffer.item, "an Array buffer")
     elif not memory.is_bytes(buffer):
-        t.mistyped(f"the buffer must be bytes-like or an Array, not {describe(buffer)}")
+        mistyped(t, f"the buffer must be bytes-like or an Array, not {describe(buffer)}")
     where, start = memory.place(t, buffer), arithmetic.scalar(t, index, "the index")
     count = -(-size // storage.unit(where.item))
     inside = t.all(t.le(0, start), t.le(t.add(start, count), where.length))
-    t.check(
+    check(
+        t,
         inside,
         IndexError,
         "the access is outside the buffer",
@@ -195,7 +204,9 @@ def _swap_lanes(t: Tracer, value: Value) -> Value:
     )
 
 
-def _load(t: Tracer, kind: Any, buffer: Any, index: Any = 0, byteorder: Any = "little") -> Any:
+def _load(
+    t: Tracer, kind: Object, buffer: Object, index: Object = 0, byteorder: Object = "little"
+) -> Object:
     type, big = _word(t, type_of(kind), "ct.load"), packing.is_big(t, byteorder)
     where = _window(t, buffer, index, type.size)
     if isinstance(type, IntType):
@@ -204,11 +215,13 @@ def _load(t: Tracer, kind: Any, buffer: Any, index: Any = 0, byteorder: Any = "l
     return vector(_swap_lanes(t, value) if big else value)
 
 
-def _store(t: Tracer, buffer: Any, index: Any, value: Any, byteorder: Any = "little") -> None:
-    type = value.type if vectors.is_vector(value) else fixed_class(t, value, "ct.store").type
+def _store(
+    t: Tracer, buffer: Object, index: Object, value: Object, byteorder: Object = "little"
+) -> None:
+    type = value.type if is_vector(value) else fixed_class(t, value, "ct.store").type
     big = packing.is_big(t, byteorder)
     if not isinstance(buffer, Sequence | View):
-        t.mistyped(f"ct.store cannot write to {describe(buffer)}")
+        mistyped(t, f"ct.store cannot write to {describe(buffer)}")
     memory.about_to_write(t, buffer)
     where = _window(t, buffer, index, type.size)
     if isinstance(type, IntType):
@@ -221,71 +234,73 @@ def _store(t: Tracer, buffer: Any, index: Any, value: Any, byteorder: Any = "lit
         )
 
 
-def _shuffle(t: Tracer, a: Any, b: Any, indices: Any = None, /) -> Any:
-    if not vectors.is_vector(a) or (indices is not None and not vectors.is_vector(b)):
-        t.mistyped("ct.shuffle works on a Vec")
+def _shuffle(t: Tracer, a: Object, b: Object, indices: Object = None, /) -> Object:
+    if not is_vector(a) or (indices is not None and not is_vector(b)):
+        mistyped(t, "ct.shuffle works on a Vec")
     second = raw(a) if indices is None else vectors.operand(t, b, a.type)
     chosen = iteration.items(t, b if indices is None else indices)
     picks = tuple(arithmetic.known(t, pick, "an index of ct.shuffle") for pick in chosen)
     lanes = a.type.length * (1 if indices is None else 2)
     if not picks or not all(0 <= pick < lanes for pick in picks):
-        t.fail(IndexError, f"ct.shuffle needs at least one index, each in 0..{lanes - 1}")
+        fail(t, IndexError, f"ct.shuffle needs at least one index, each in 0..{lanes - 1}")
     if isinstance(a, Vec) and second.code is op.CONST:
         return operations.shuffle(a, vector(second), picks)
     type = VecType(a.type.lane, len(picks))
     return Vector(t.pure(op.SHUFFLE, raw(a), second, attribute=picks, vector=type))
 
 
-def _bitcast(t: Tracer, kind: Any, x: Any, /) -> Any:
+def _bitcast(t: Tracer, kind: Object, x: Object, /) -> Object:
     type = type_of(kind)
-    if not isinstance(type, VecType) or not vectors.is_vector(x) or type.size != x.type.size:
-        t.mistyped("ct.bitcast takes a Vec type and a Vec of the same size")
+    if not isinstance(type, VecType) or not is_vector(x) or type.size != x.type.size:
+        mistyped(t, "ct.bitcast takes a Vec type and a Vec of the same size")
     if isinstance(x, Vec):
         return operations.bitcast(kind, x)
     return x if x.type == type else Vector(t.pure(op.BITCAST, x.value, vector=type))
 
 
-def _with_carry(t: Tracer, code: Op, a: Any, b: Any, carry: Any) -> tuple[Any, Any]:
+def _with_carry(t: Tracer, code: Op, a: Object, b: Object, carry: Object) -> tuple[Object, Object]:
     python = fixed_class(t, a, "a carry")
     if python.signed or fixed_class(t, b, "a carry") is not python:
-        t.mistyped("carries need two values of one unsigned fixed type")
+        mistyped(t, "carries need two values of one unsigned fixed type")
     bit = arithmetic.scalar(t, carry)
     problem = "the carry may not be 0 or 1"
-    t.check(t.in_range(bit, 0, 1), ValueError, "a carry or borrow must be 0 or 1", problem)
+    check(t, t.in_range(bit, 0, 1), ValueError, "a carry or borrow must be 0 or 1", problem)
     total = t.apply(code, raw(a), raw(b), t.low(bit, 1))
     out = t.low(t.apply(op.SHR, total, python.bits), 1)
     return number(t.low(total, python.bits), kind_for(python)), number(out)
 
 
-def _mul_wide(t: Tracer, a: Any, b: Any, /) -> tuple[Any, Any]:
-    if vectors.is_vector(a) and vectors.is_vector(b):
+def _mul_wide(t: Tracer, a: Object, b: Object, /) -> tuple[Object, Object]:
+    if is_vector(a) and is_vector(b):
         right = vectors.operand(t, b, a.type)
         return vector(t.apply(op.MUL, raw(a), right)), vector(t.apply(op.MUL_HIGH, raw(a), right))
     python = fixed_class(t, a, "ct.mul_wide")
     if fixed_class(t, b, "ct.mul_wide") is not python:
-        t.mistyped("ct.mul_wide needs two values of one fixed type or one Vec type")
+        mistyped(t, "ct.mul_wide needs two values of one fixed type or one Vec type")
     product = t.mul(raw(a), raw(b))
     low, high = number(product), number(t.apply(op.SHR, product, python.bits))
     return arithmetic.convert(t, low, python), arithmetic.convert(t, high, python)
 
 
-def _mul_low32(t: Tracer, a: Any, b: Any, /) -> Any:
-    if not vectors.is_vector(a) or a.type.lane != u64.type or not vectors.is_vector(b):
-        t.mistyped("ct.mul_low32 needs two values of one type Vec[u64, n]")
+def _mul_low32(t: Tracer, a: Object, b: Object, /) -> Object:
+    if not is_vector(a) or a.type.lane != u64.type or not is_vector(b):
+        mistyped(t, "ct.mul_low32 needs two values of one type Vec[u64, n]")
     return vector(t.apply(op.MUL_LOW32, raw(a), vectors.operand(t, b, a.type)))
 
 
-def has(t: Tracer, feature: Any, /) -> bool:
-    t.evaluate(lambda: operations.has(feature))
+def has(t: Tracer, feature: Object, /) -> bool:
+    if not isinstance(feature, str):
+        t.refuse("the name of a feature must be known when compiling")
+    evaluate(t, lambda: operations.has(feature))
     t.function.features.add(feature)
     return feature in t.target.features
 
 
-RULES: dict[Any, Callable[..., Any]] = {
-    operations.declassify: _declassify,
+rule(operations.declassify, direct=True, splits=0)(_declassify)
+rule(operations.unroll, direct=True, splits=0)(lambda t, iterable, /: Unrolled(iterable))
+_RULES: dict[object, Callable[..., Object]] = {
     operations.random_bytes: _random_bytes,
     operations.zeros: _zeros,
-    operations.unroll: lambda t, iterable, /: Lazy("unroll", (iterable,)),
     operations.select: _select,
     operations.rotl: _rotate(1),
     operations.rotr: _rotate(-1),
@@ -300,3 +315,5 @@ RULES: dict[Any, Callable[..., Any]] = {
     operations.vector_bytes: lambda t: t.target.vector_bytes,
     operations.has: has,
 }
+for _function, _run in _RULES.items():
+    rule(_function, direct=True)(_run)

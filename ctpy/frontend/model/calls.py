@@ -1,341 +1,274 @@
-"""Calls. A function written in Python is traced in place; a built-in has a rule of its own."""
+"""Calls anything that can be called, and binds what a class holds to an instance."""
 
 from __future__ import annotations
 
-import ast
 import functools
-import math
-import operator
 from collections.abc import Callable
-from types import BuiltinFunctionType, FunctionType
-from typing import Any
+from dataclasses import dataclass
+from types import (
+    BuiltinFunctionType,
+    ClassMethodDescriptorType,
+    FunctionType,
+    MethodType,
+    WrapperDescriptorType,
+)
+from typing import NoReturn, cast
 
-from ctpy.errors import SecretError, UnsupportedError
-from ctpy.frontend.boundary import classification, conversion, externs
-from ctpy.frontend.library import builtin_functions, instructions, intrinsics
-from ctpy.frontend.model import captured, operators
-from ctpy.frontend.objects import arithmetic, methods, structs, vectors
-from ctpy.frontend.state.flow import Label, Tracer
+from ctpy.errors import Reason, UnsupportedError
+from ctpy.frontend.model import captured, classes, known
+from ctpy.frontend.model.rules import CALLERS, EVERY, OWN_METHODS, RULES, Rule
+from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.outside import Member
+from ctpy.frontend.state.raising import mistyped
 from ctpy.frontend.state.values import (
-    UNBOUND,
-    Box,
+    MISSING,
     Broken,
     Choice,
-    Closure,
-    Frame,
-    Lazy,
-    Method,
-    Table,
-    Text,
+    Keywords,
+    Marker,
+    Object,
+    Record,
+    Traced,
+    class_of,
     describe,
+    payload,
 )
-from ctpy.frontend.syntax import comprehensions, expressions, statements
-from ctpy.frontend.syntax.scoping import names_of
-from ctpy.frontend.syntax.source import parse
-from ctpy.ir.attributes import Policy
-from ctpy.ir.memory import Buffer
-from ctpy.language import operations
-from ctpy.language.fixed import Fixed
-from ctpy.language.types import Declared, ListType, Signature
-from ctpy.language.vec import Vec
-from ctpy.limits import enforce
+from ctpy.language.stand_ins import stand_in_for
+from ctpy.runtime.captures import is_library
 
-_Definition = ast.FunctionDef | ast.Lambda
-_CACHED = type(functools.lru_cache(len))
-_IMPURE = frozenset({"os", "posix", "time", "random", "secrets", "sys", "io", "datetime", "uuid"})
+_IMPURE = frozenset({
+    "datetime", "io", "logging", "os", "pathlib", "posix", "random", "secrets", "socket",
+    "subprocess", "sys", "threading", "time", "uuid", "warnings",
+})  # fmt: skip
+_UNSETTLED = (Choice, Broken)
 
 
-def is_function(x: object) -> bool:
-    return isinstance(x, FunctionType | _CACHED) or hasattr(type(x), "_ctpy_function")
+@dataclass(frozen=True, eq=False)
+class Method(Record):
+    """A function with its first argument."""
 
+    function: Object
+    receiver: Object
+    dynamic = ("function", "receiver")
 
-def is_plain_data(x: Any) -> bool:
-    """Whether Python's own operators on `x` run no code of the user's."""
-    if isinstance(x, tuple | list | frozenset):
-        return all(map(is_plain_data, x))
-    if isinstance(x, dict):
-        return is_plain_data(list(x.items()))
-    return x is None or isinstance(x, int | float | str | bytes | bytearray | range | type | Vec)
+    def python_class(self) -> type:
+        return BuiltinFunctionType if classes.is_built_in(self.function) else MethodType
+
+    def call(self, t: Tracer, arguments: list[Object], named: Keywords) -> Object:
+        return call(t, self.function, [self.receiver, *arguments], named)
 
 
 def call(
-    t: Tracer, function: Any, arguments: list[Any], named: dict[str, Any] | None = None
-) -> Any:
+    t: Tracer, function: Object, arguments: list[Object], named: Keywords | None = None
+) -> Object:
     named = named or {}
-    if isinstance(function, Choice | Broken):
-        return t.each(function, lambda option: call(t, option, arguments, named))
-    if isinstance(function, Method):
-        if not isinstance(function.function, str):
-            return call(t, function.function, [function.receiver, *arguments], named)
-        method = functools.partial(methods.call, name=function.function)
-        return apply(t, method, [function.receiver, *arguments], named)
-    if isinstance(function, Closure):
-        return _enter(t, function, _bind(t, function, arguments, named))
-    if hasattr(type(function), "_ctpy_function"):
-        arguments, named = function._complete(arguments, named)
-        values = _bind(t, function.__wrapped__, [captured.lift(t, x) for x in arguments], named)
-        return enter_typed(t, function.__wrapped__, function._signature, function._options, values)
-    if rule := _rule(function):
-        takes_choices = any(function is each for each in (operations.declassify, zip, enumerate))
-        return (_apply_once if takes_choices else apply)(t, rule, arguments, named)
-    if isinstance(function, functools.partial):
-        bound = captured.lift(t, (function.func, function.args, tuple(function.keywords.items())))
-        return call(t, bound[0], [*bound[1], *arguments], dict(bound[2]) | named)
-    function = function.__wrapped__ if isinstance(function, _CACHED) else function
-    module = (getattr(function, "__module__", None) or "").partition(".")[0]
-    if isinstance(function, FunctionType) and module not in _IMPURE:
-        if native := instructions.native(t, function, arguments, named):
-            return native
-        return _enter(t, function, _bind(t, function, arguments, named))
+    if isinstance(function, _UNSETTLED):
+        return t.options(function, lambda option: call(t, option, arguments, named))
+    if isinstance(function, Traced):
+        if not classes.lookup(t, function.python_class(), "__call__"):
+            classes.lacks(t, function, f"'{function.describe()}' object is not callable")
+        return function.call(t, arguments, named)
     if not callable(function):
-        t.mistyped(f"'{describe(function)}' object is not callable")
-    name = getattr(function, "__name__", describe(function))
-    fix = "Call it outside the function, and pass the result in."
-    if name in ("urandom", "token_bytes") or module in ("random", "secrets"):
-        fix = "For randomness, use ct.random_bytes(n)."
-    elif module == "itertools" or function is iter:
-        fix = "Write it as a `for` loop or a generator, or index the sequence."
-    elif isinstance(function, type) and module != "builtins":
-        fix = "Keep the state in a @ct.struct, a tuple or a list."
-    t.refuse(f"`{name}` does not compile: it is not part of the language, or is not pure", fix)
+        mistyped(t, f"'{describe(function)}' object is not callable")
+    built_in = not isinstance(function, FunctionType) and (
+        classes.is_built_in(function) or known.is_pure(function)
+    )
+    if built_in or function in RULES or _stand_in(function):
+        return _built_in(t, function, arguments, named)
+    return follow(t, function, arguments, named)
 
 
-def _rule(function: Any) -> Callable[..., Any] | None:
-    if hasattr(type(function), "_ctpy_extern"):
-        return lambda t, *a, **k: externs.call(t, function, a, k)
-    if isinstance(function, type):
-        if issubclass(function, BaseException):
-            return lambda t, *message: _exception(t, function, message)
-        if issubclass(function, Fixed) and function is not Fixed:
-            return lambda t, x=0: arithmetic.convert(t, x, function)
-        if issubclass(function, Vec) and function is not Vec:
-            return lambda t, x=0: vectors.make(t, function.type, x)
-        if hasattr(function, "_ctpy_type"):
-            return lambda t, /, *a, **k: structs.construct(t, function._ctpy_type, list(a), k)
-        if issubclass(function, tuple) and hasattr(function, "_fields"):
-            return lambda t, /, *a, **k: t.evaluate(lambda: function(*a, **k))
+def follow(t: Tracer, function: object, arguments: list[Object], named: Keywords) -> Object:
+    if not _is_impure(function):
+        for recognises, run in CALLERS:
+            if recognises(function):
+                return run(t, function, arguments, named)
+    _refuse(t, function, [])
+
+
+def _module_of(function: object) -> str:
+    return str(getattr(getattr(function, "__objclass__", function), "__module__", None))
+
+
+def _is_impure(function: object) -> bool:
+    module = _module_of(function)
+    return module.partition(".")[0].lstrip("_") in _IMPURE and is_library(module)
+
+
+def _stand_in(function: object) -> Callable[..., object] | None:
+    return stand_in_for(function, _module_of(function))
+
+
+def _refuse(t: Tracer, function: object, arguments: list[Object]) -> NoReturn:
+    name, module = getattr(function, "__name__", describe(function)), _module_of(function)
+    if name in ("urandom", "token_bytes") or module.lstrip("_") in ("random", "secrets"):
+        t.refuse(f"`{name}` does not compile, since it is not pure", "Use ct.random_bytes(n).")
+    if classes.is_built_in(function) and arguments:
+        kinds = " and ".join(
+            map(describe, arguments[:2] if name.startswith("__") else arguments[:1])
+        )
+        if "truediv" in name or function.__objclass__ is float:
+            t.refuse("floats compile only where they are known when compiling", "Use // to divide.")
+        t.refuse(
+            f"`{name}` of {kinds} does not compile here", "Write it out with loops and arithmetic."
+        )
+    if known.is_pure(function):
+        problem = f"`{name}` compiles only for values that are known when compiling"
+        t.refuse(problem, "Write it out with loops and arithmetic.")
+    t.refuse(f"`{name}` does not compile: it is not part of the language, or is not pure")
+
+
+def _unwrapped(function: object, arguments: list[Object]) -> list[Object]:
+    """C code sees through a subclass to its base: in `self`, and in an operator's operand."""
+    if not classes.is_built_in(function) or function.__objclass__ not in known.DATA:
+        return arguments
+    operator = isinstance(function, WrapperDescriptorType) and function.__name__ in _OPERANDS
+    return [*map(payload, arguments[: 1 + operator]), *arguments[1 + operator :]]
+
+
+_OPERANDS = frozenset(
+    f"__{side}{name}__"
+    for side in ("", "r")
+    for name in "add sub mul floordiv truediv divmod pow lshift rshift and or xor".split()
+) | {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__rmod__"}
+
+
+def _built_in(t: Tracer, function: object, arguments: list[Object], named: Keywords) -> Object:
+    arguments, found = _unwrapped(function, arguments), RULES.get(function)
+    is_method = arguments and classes.is_built_in(function)
+    if is_method and type(arguments[0]) in OWN_METHODS:
+        name = cast(WrapperDescriptorType, function).__name__
+        found = OWN_METHODS[type(arguments[0])].get(name) or _refuse(t, function, arguments)
+    how = found or Rule(call, splits=EVERY if known.is_pure(function) else 0)
+    for at, x in [
+        *enumerate(arguments[: how.splits]),
+        *(named.items() if how.splits == EVERY else ()),
+    ]:
+        if isinstance(x, Traced) and (isinstance(x, _UNSETTLED) or not how.lazy):
+            made = x if isinstance(x, _UNSETTLED) else x.resolved(t)
+            if made is not x or isinstance(x, _UNSETTLED):
+                return t.options(made, functools.partial(_again, t, function, arguments, named, at))
+    if is_method and not isinstance(function, ClassMethodDescriptorType):
+        owner = cast(WrapperDescriptorType, function).__objclass__
+        if not isinstance(arguments[0], _UNSETTLED) and not issubclass(
+            class_of(arguments[0]), owner
+        ):
+            mistyped(
+                t, f"this method of {owner.__name__} does not apply to {describe(arguments[0])}"
+            )
+    if found and found.direct:
+        try:
+            return _apply(t, found, arguments, named)
+        except UnsupportedError as error:
+            if error.reason is not Reason.DECLINED:
+                raise
+            if not isinstance(result := _ask_python(t, function, arguments, named), Marker):
+                return result
+            raise error.because(None) from None
+    result = _ask_python(t, function, arguments, named)
+    if not isinstance(result, Marker):
+        return result
+    if found and (answer := _settled(t, found, arguments, named)) is not MISSING:
+        return answer
+    if how.lazy:
+        arguments = [x.resolved(t) if isinstance(x, Traced) else x for x in arguments]
+    if isinstance(function, ClassMethodDescriptorType) and arguments[0] is function.__objclass__:
+        stand_in, arguments = (
+            stand_in_for(getattr(arguments[0], function.__name__), "builtins"),
+            arguments[1:],
+        )
+    else:
+        stand_in = _stand_in(function)
+    if found and not stand_in and isinstance(function, FunctionType):
+        return follow(t, function, arguments, named)
+    if not stand_in or result is _UNCHECKED:  # a stand-in leaves its types to CPython
+        _refuse(t, function, arguments)
+    return call(t, stand_in, arguments, named)
+
+
+def _again(
+    t: Tracer, function: object, arguments: list[Object], named: Keywords, at: int | str, x: Object
+) -> Object:
+    if isinstance(at, str):
+        return _built_in(t, function, arguments, named | {at: x})
+    return _built_in(t, function, [*arguments[:at], x, *arguments[at + 1 :]], named)
+
+
+_CHECKED, _UNCHECKED = Marker("the types are right"), Marker("the types may be wrong")
+
+
+def _ask_python(t: Tracer, function: object, arguments: list[Object], named: Keywords) -> Object:
+    """The answer, or else one of the two markers."""
+    if not known.is_pure(function):
+        return _CHECKED
+    result = known.answer(t, function, arguments, named)
+    if result is not MISSING:
+        return result
+    result = known.check_types(t, function, arguments, named)
+    return _UNCHECKED if result is MISSING else _CHECKED if result is None else result
+
+
+def _settled(t: Tracer, found: Rule, arguments: list[Object], named: Keywords) -> Object:
+    """Apply a rule that CPython has no more to say about."""
     try:
-        rule = builtin_functions.RULES.get(function) or intrinsics.RULES.get(function)
-    except TypeError:
-        return None
-    if rule is None and isinstance(function, BuiltinFunctionType):
-        if function.__self__ is math or function in builtin_functions.PURE:
-            return lambda t, /, *a, **k: methods.evaluate_now(t, function, a, k)
-        if function.__module__ == "_operator" and (code := _OPERATOR_CODES.get(function)):
-            return lambda t, a, b: operators.binary(t, code, a, b)
-    if rule is None and getattr(function, "__objclass__", None) in (int, bytes, bytearray, list):
-        return functools.partial(methods.call, name=function.__name__)
-    return rule
+        return _apply(t, found, arguments, named)
+    except UnsupportedError as error:
+        raise error.because(None) if error.reason is Reason.DECLINED else error from None
 
 
-_OPERATOR_CODES = {
-    operator.add: "add", operator.sub: "sub", operator.mul: "mul", operator.xor: "xor",
-    operator.and_: "and", operator.or_: "or",
-}  # fmt: skip
-
-
-def apply(t: Tracer, rule: Callable[..., Any], arguments: list[Any], named: dict[str, Any]) -> Any:
-    """A built-in's rule sees no `Choice`: it runs once for each option."""
-    for index, argument in enumerate(arguments):
-        if isinstance(argument, Choice | Broken):
-            before, after = arguments[:index], arguments[index + 1 :]
-            return t.each(argument, lambda x: apply(t, rule, [*before, x, *after], named))  # noqa: B023
-    return _apply_once(t, rule, arguments, named)
-
-
-def _apply_once(
-    t: Tracer, rule: Callable[..., Any], arguments: list[Any], named: dict[str, Any]
-) -> Any:
+def _apply(t: Tracer, found: Rule, arguments: list[Object], named: Keywords) -> Object:
     try:
-        return rule(t, *arguments, **named)
+        return found.run(t, *arguments, **named)
     except TypeError as error:
         if error.__traceback__ and error.__traceback__.tb_next:
             raise
-        t.refuse("these arguments do not fit this function, or are not supported for it")
+    t.decline("these arguments do not fit this function, or are not supported for it")
 
 
-def _exception(t: Tracer, cls: type[BaseException], message: tuple[Any, ...]) -> Text:
-    if len(message) == 1 and isinstance(message[0], Text):
-        return Text(message[0].format, message[0].details, cls)
-    own = any(isinstance(getattr(cls, name), FunctionType) for name in ("__init__", "__new__"))
-    if (own or issubclass(cls, UnicodeError | BaseExceptionGroup | OSError)) and message:
-        if len(message) > 1 or not isinstance(message[0], str) or not message[0]:
-            t.refuse(f"compiled code can give {cls.__name__} only a message", "Pass one string.")
-    known = captured.lower(t, message)
-    text = (
-        ""
-        if known is captured.UNKNOWN or not known
-        else str(known[0] if len(known) == 1 else known)
-    )
-    return Text(text.replace("{", "{{").replace("}", "}}"), (), cls)
+def bind(t: Tracer, member: object, instance: Object, cls: type) -> Object:
+    """What a member of `cls` gives when it is read: its `__get__`. The instance may be MISSING."""
+    if classes.is_method(member):
+        return member if instance is MISSING else Method(member, instance)
+    kind = type(member)
+    if kind is ClassMethodDescriptorType:
+        return Method(member, cls)
+    if isinstance(member, staticmethod | classmethod) and kind.__module__ == "builtins":
+        function = captured.lift(t, member.__func__)
+        return function if kind is staticmethod else Method(function, cls)
+    getter = classes.lookup(t, class_of(member), "__get__")
+    if getter is None:
+        return captured.lift(t, member)
+    if getter.value in RULES:  # which takes the real descriptor
+        return member if instance is MISSING else RULES[getter.value].run(t, member, instance, cls)
+    owner = None if instance is MISSING else instance
+    return call(t, getter.value, [captured.lift(t, member), owner, cls])
 
 
-def define(t: Tracer, node: _Definition) -> Closure:
-    spec = node.args
-    positional = [*spec.posonlyargs, *spec.args]
-    pairs = [
-        *zip(positional[len(positional) - len(spec.defaults) :], spec.defaults, strict=True),
-        *zip(spec.kwonlyargs, spec.kw_defaults, strict=True),
-    ]
-    defaults = tuple((p.arg, expressions.evaluate(t, value)) for p, value in pairs if value)
-    return Closure(node, t.frame, Box(defaults))
+def call_member(t: Tracer, member: Member, x: Object, *arguments: Object) -> Object:
+    """Call what `lookup` found in the class of `x`."""
+    if classes.is_method(member.value):
+        return call(t, member.value, [x, *arguments])
+    cls = classes.common_class(x) or object
+    return call(t, bind(t, member.value, x, cls), list(arguments))
 
 
-def _node(t: Tracer, function: Closure | FunctionType) -> Any:
-    if isinstance(function, Closure):
-        return function.node
-    try:
-        return parse(function)
-    except UnsupportedError as error:
-        error.position = error.position or t.position
-        raise
+def dispatch(t: Tracer, x: Object, action: Callable[[Object, type], Object]) -> Object:
+    """Apply `action` to a value and its class. A `Choice` is split only if its classes differ."""
+    if not isinstance(x, _UNSETTLED):
+        return action(x, class_of(x))
+    x = t.possible(x)
+    if cls := classes.common_class(x):
+        return action(x, cls)
+    return t.options(x, lambda option: action(option, class_of(option)))
 
 
-def _bind(
-    t: Tracer, function: Closure | FunctionType, arguments: list[Any], named: dict[str, Any]
-) -> dict[str, Any]:
-    node = _node(t, function)
-    spec, name = node.args, getattr(node, "name", "<lambda>")
-    positional = [each.arg for each in (*spec.posonlyargs, *spec.args)]
-    values = dict(zip(positional, arguments, strict=False))
-    if spec.vararg:
-        values[spec.vararg.arg] = tuple(arguments[len(positional) :])
-    elif len(arguments) > len(positional):
-        t.mistyped(f"{name}() takes {len(positional)} arguments but {len(arguments)} were given")
-    keywords, extra = [each.arg for each in (*spec.args, *spec.kwonlyargs)], {}
-    for key, value in named.items():
-        if key in keywords and key not in values:
-            values[key] = captured.lift(t, value)
-        elif spec.kwarg and key not in keywords:
-            extra[key] = value
-        else:
-            t.mistyped(f"{name}() got a repeated or unexpected argument '{key}'")
-    if spec.kwarg:
-        values[spec.kwarg.arg] = Table(tuple(extra), tuple(extra.values()))
-    missing = [each for each in (*positional, *keywords) if each not in values]
-    if not missing:
-        return values
-    if isinstance(function, Closure):
-        defaults = dict(function.defaults.contents)
-    else:
-        last = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
-        defaults = dict(last) | (function.__kwdefaults__ or {})
-    for each in missing:
-        if each not in defaults:
-            t.mistyped(f"{name}() is missing the argument '{each}'")
-        values[each] = captured.lift(t, defaults[each])
-    return values
+def special(t: Tracer, x: Object, name: str, *arguments: Object, lacking: str) -> Object:
+    """Call a special method. `lacking` is the TypeError for a class without it, which is `{}`."""
 
+    def run(x: Object, cls: type) -> Object:
+        member = classes.lookup(t, cls, name)
+        if member is None or member.value is None:
+            classes.lacks(t, x, lacking.format(describe(x)))
+        return call_member(t, member, x, *arguments)
 
-def enter_typed(
-    t: Tracer, function: FunctionType, signature: Signature, options: Any, values: dict[str, Any]
-) -> Any:
-    """A ctpy function, whose annotations convert its arguments and its result."""
-    after: list[Callable[[], None]] = []
-    spec = _node(t, function).args
-    for name, value in values.items():
-        said = signature.parameters[name]
-        if spec.vararg and name == spec.vararg.arg:
-            values[name] = tuple(conversion.argument(t, x, said, name, after) for x in value)
-        elif not spec.kwarg or name != spec.kwarg.arg:
-            values[name] = conversion.argument(t, value, said, name, after)
-    declared = {name: signature.parameters[name] for name in values}
-    if spec.vararg:
-        declared[spec.vararg.arg] = Declared(ListType(declared[spec.vararg.arg]))
-    classified = classification.Call(t)
-    values = classified.arguments(values, declared)
-    result = _enter(t, function, values, options, signature.result, frozenset(classified.buffers))
-    for write_back in after:
-        write_back()
-    return classified.result(result, signature.result)
-
-
-def _enter(
-    t: Tracer,
-    function: Closure | FunctionType,
-    values: dict[str, Any],
-    options: Any = None,
-    said: Declared | None = None,
-    classified: frozenset[Buffer] = frozenset(),
-) -> Any:
-    if names_of(_node(t, function)).is_generator:
-        given = Table(tuple(values), tuple(values.values()))
-        return Lazy("generator", (function, given), classified=classified | t.frame.classified)
-    return run(t, function, values, options, said, classified=classified)
-
-
-def generate(t: Tracer, generator: Lazy, consume: Callable[[Any], object]) -> None:
-    function, given = generator.parts
-    if isinstance(function, Closure) and isinstance(function.node, ast.GeneratorExp):
-        comprehensions.run(t, function.node, function.frame, given, consume)
-        return
-    outer = t.frame
-
-    def consumer(item: Any) -> None:
-        with t.within(outer):
-            consume(item)
-
-    values = dict(zip(given.keys, given.values, strict=True))
-    run(t, function, values, consumer=consumer, classified=generator.classified)
-
-
-def run(
-    t: Tracer,
-    function: Closure | FunctionType,
-    values: dict[str, Any],
-    options: Any = None,
-    said: Declared | None = None,
-    consumer: Callable[[Any], None] | None = None,
-    classified: frozenset[Buffer] = frozenset(),
-) -> Any:
-    """Trace a function's body."""
-    node, options = _node(t, function), options or t.frame.options
-    parent = function.frame if isinstance(function, Closure) else None
-    origin = function.frame.origin if isinstance(function, Closure) else function
-    hidden = origin.__module__.startswith("ctpy.frontend.plain.") or instructions.is_portable(
-        origin
-    )
-    t.steps += 1
-    if not hidden:
-        _limit_depth(t, node, options)
-    last_return = [t.position]
-
-    def body(end: Label) -> None:
-        def returns(value: Any) -> None:
-            last_return[0] = t.position
-            if said:
-                value = conversion.labelled(t, conversion.result(t, value, said), said, None)
-            t.jump(end, value)
-
-        cells = {name: Box(values.get(name, UNBOUND)) for name in names_of(node).local}
-        caller = t.position if t.calls[1:] else None
-        frame = Frame(cells, parent, origin, options, caller, hidden, returns, consumer=consumer)
-        frame.classified = classified | t.frame.classified | (parent or frame).classified
-        with t.within(frame):
-            if isinstance(node, ast.Lambda):
-                returns(expressions.evaluate(t, node.body))
-            statements.execute(t, node.body)
-            expressions.locate(t, node.body[-1])
-            returns(None)
-
-    t.calls.append(node)
-    try:
-        result = t.scope(body)
-    finally:
-        t.calls.pop()
-    if said:  # which `return` is taken must be public too
-        position, t.position = t.position, last_return[0]
-        conversion.labelled(t, result, said, None)
-        t.position = position if t.calls else last_return[0]
-    return result
-
-
-def _limit_depth(t: Tracer, node: _Definition, options: Any) -> None:
-    depth = t.calls.count(node)
-    if options.max_depth is not None and depth >= options.max_depth:
-        detail = f"recursion padded to depth {options.max_depth}"
-        t.function.note_transform("recursion", t.position, detail)
-        t.check(0, SecretError, "", "the recursion may pass max_depth", policy=Policy.BOUND)
-    fix = "Recursion that depends on run-time values needs a bound: pass max_depth to ct.jit."
-    enforce("call depth", len(t.calls), t.position, fix)
-    enforce("program size", t.emitted, t.position, fix if depth else "Split the function.")
+    return dispatch(t, x, run)

@@ -1,124 +1,119 @@
-"""The border between real Python objects and traced values."""
+"""Real objects as traced values: what a function captures, and what CPython computes for it."""
 
 from __future__ import annotations
 
-import array
 import builtins
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
-from typing import Any
-
-from ctpy.frontend.objects import memory, structs
-from ctpy.frontend.state import storage
-from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.values import (
-    TRACED,
-    Marker,
-    Method,
-    Region,
-    Sequence,
-    Table,
-    View,
+from types import (
+    BuiltinFunctionType,
+    EllipsisType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    NoneType,
+    NotImplementedType,
 )
-from ctpy.ir.nodes import constant, note
-from ctpy.language.arrays import ArrayView, encode
-from ctpy.limits import enforce
-from ctpy.runtime.captures import is_constant
 
-UNKNOWN = Marker("unknown")
-_READONLY = "state that the function captures, which compiled code cannot change"
+from ctpy.frontend.model.rules import LIFTERS
+from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.raising import mistyped
+from ctpy.frontend.state.values import MISSING, Broken, Object, Traced
+from ctpy.ir.nodes import note
+from ctpy.language.fixed import Fixed
+from ctpy.language.vec import Vec
+from ctpy.runtime.captures import is_library
+
+READONLY = "state that the function captures, which compiled code cannot change"
+SCALARS = frozenset(
+    {int, bool, float, complex, bytes, str, range, NoneType, EllipsisType, NotImplementedType}
+)
 _CODE = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type)
+_CIRCULAR = Broken("this container holds itself", "")
 
 
-def lift(t: Tracer, x: Any, fresh: bool = False) -> Any:
-    """A real object as a traced value. It is read-only unless it is `fresh`."""
-    if type(x) in (int, bool, bytes, str) or x is None or isinstance(x, TRACED):
-        return x
-    if not fresh and id(x) in t.lifted:
-        return t.lifted[id(x)][1]
-    if not fresh:  # stands in while a list that holds itself is lifted
-        t.lifted[id(x)] = (x, UNKNOWN)
-    lifted = _lift(t, x, fresh)
-    if not fresh:
-        t.lifted[id(x)] = (x, lifted)
+class _Lifting:
+    def __init__(self, t: Tracer, readonly: str, done: dict[int, tuple[object, Object]]) -> None:
+        self.t, self.readonly, self.done = t, readonly, done
+
+    def __call__(self, x: object) -> Object:
+        kind = type(x)
+        if kind in SCALARS or issubclass(
+            kind, (Traced, type, FunctionType, ModuleType, Fixed, Vec)
+        ):
+            return x
+        if id(x) not in self.done:
+            self.done[id(x)] = (x, _CIRCULAR)
+            try:
+                lifted = LIFTERS.get(kind, LIFTERS[object])(self.t, x, self)
+            finally:
+                del self.done[id(x)]
+            if self.readonly and isinstance(lifted, Traced) and (anchor := lifted.anchor()):
+                anchor.serial = 0  # it is older than every scope
+            self.done[id(x)] = (x, lifted)
+        return self.done[id(x)][1]
+
+
+def hold(t: Tracer, x: object) -> Object:
+    """A captured object, which cannot be written. It is `Broken` if it cannot be compiled in."""
+    return x if type(x) in SCALARS else _Lifting(t, READONLY, t.outside.lifted)(x)
+
+
+def lift(t: Tracer, x: object) -> Object:
+    """The same, for an object that is about to be used."""
+    lifted = hold(t, x)
+    if isinstance(lifted, Broken):
+        t.refuse_broken(lifted)
     return lifted
 
 
-def _lift(t: Tracer, x: Any, fresh: bool) -> Any:
-    readonly = "" if fresh else _READONLY
-    if isinstance(x, tuple | list | bytearray | array.array | dict):
-        enforce("constant size", len(x), t.position, "Pass it as an argument.")
-    result: Any
-    if isinstance(x, tuple):
-        return tuple.__new__(type(x), (lift(t, each, fresh) for each in x))
-    if type(x) is dict:
-        return Table(tuple(x), tuple(lift(t, each, fresh) for each in x.values()))
-    if type(x) is set:
-        return frozenset(x)
-    if isinstance(x, MethodType):
-        return Method(x.__func__, lift(t, x.__self__))
-    if type(x) in (list, bytearray, array.array):
-        kind = bytearray if type(x) is bytearray else list
-        result = Sequence(kind, tuple(lift(t, each, fresh) for each in x), readonly)
-    elif isinstance(x, ArrayView):
-        data = storage.constant_buffer(encode(x, x.type, "the array"))
-        held = Region(data, constant(len(x)), x.type.item)
-        result = memory.array_over(held, x.type.item, readonly=_READONLY)
-        result.base.serial = 0
-        return result
-    elif hasattr(type(x), "_ctpy_type") and isinstance(x._ctpy_memory, memoryview):
-        result = structs.captured(x._ctpy_type, bytes(x._ctpy_memory), _READONLY)
-        for leaf in structs.leaves(result):
-            (leaf.base if isinstance(leaf, View) else leaf).serial = 0
-        return result
-    elif fresh or (is_constant(x) and type(x).__module__ != "numpy"):
-        return x
-    else:
-        t.refuse(
-            f"a captured {type(x).__name__} cannot be compiled in",
-            "Pass it as an argument, or convert it to an int, bytes or a list.",
-        )
-    if not fresh:
-        result.serial = 0
-    return result
+def adopt(t: Tracer, x: object, originals: dict[int, tuple[object, Object]]) -> Object:
+    """A result of CPython's, which is new but for those parts that are copies of `originals`."""
+    return _Lifting(t, "", originals)(x)
 
 
-def lower(t: Tracer, x: Any) -> Any:
-    """A real copy of a traced value, or UNKNOWN if some of it is not known when compiling."""
-    if isinstance(x, Marker):
-        return UNKNOWN
-    if isinstance(x, tuple | Sequence | Table):
-        items = x.values if isinstance(x, Table) else memory.in_registers(t, x)
-        if items is None:
-            return UNKNOWN
-        lowered = []
-        for each in items:
-            lowered.append(each if type(each) is int else lower(t, each))
-            if lowered[-1] is UNKNOWN:
-                return UNKNOWN
-        if isinstance(x, Table):
-            return dict(zip(x.keys, lowered, strict=True))
-        return x.kind(lowered) if isinstance(x, Sequence) else tuple.__new__(type(x), lowered)
-    return UNKNOWN if isinstance(x, TRACED) else x
+def unfit(x: object) -> Broken:
+    """For an object whose changes would not be noticed."""
+    return Broken(
+        f"a captured {type(x).__name__} cannot be compiled in",
+        "Pass it as an argument, or convert it to an int, bytes or a list.",
+    )
 
 
-def variable(t: Tracer, function: FunctionType, name: str) -> Any:
-    """A name that `function` takes from its closure, its module or the built-ins."""
+def peek(function: FunctionType, name: str) -> object:
+    """What a name is in the closure, the module or the built-ins of `function`, or MISSING."""
     free = function.__code__.co_freevars
     try:
         if name in free and function.__closure__:
-            value = function.__closure__[free.index(name)].cell_contents
-        else:
-            scope = function.__globals__
-            value = scope[name] if name in scope else vars(builtins)[name]
-    except (KeyError, ValueError):
-        t.mistyped(f"name '{name}' is not defined", NameError)
+            return function.__closure__[free.index(name)].cell_contents
+    except ValueError:
+        return MISSING
+    scope = function.__globals__
+    return scope[name] if name in scope else vars(builtins).get(name, MISSING)
+
+
+def variable(t: Tracer, function: FunctionType, name: str) -> Object:
+    if (value := peek(function, name)) is MISSING:
+        mistyped(t, f"name '{name}' is not defined", NameError)
     return read(t, value, name)
 
 
-def read(t: Tracer, value: Any, name: str) -> Any:
+def read(t: Tracer, value: object, name: str) -> Object:
     """Lift what a name or attribute holds, and list it in the report if it is data."""
-    data = not isinstance(value, _CODE) and not type(value).__module__.startswith("ctpy.")
-    if data and not t.frame.hidden and (name, t.position.file) not in t.tables:
-        t.tables[name, t.position.file] = True
-        t.function.captures.append(note("capture", t.position, name))
+    if not t.frame.hidden and (name, t.position.file) not in t.outside.reported:
+        kind = type(value)
+        if not issubclass(kind, _CODE) and not kind.__module__.startswith("ctpy."):
+            t.outside.reported.add((name, t.position.file))
+            t.function.captures.append(note("capture", t.position, name))
     return lift(t, value)
+
+
+def require_watched(t: Tracer, name: str) -> None:
+    """Before an attribute of something captured is read, by a name that its code may not have."""
+    frame = t.frame
+    home = frame.origin.__globals__.get("__name__")
+    if not frame.hidden and name in frame.origin.__code__.co_names and not is_library(home):
+        return
+    if name not in t.outside.watched:
+        t.refuse(
+            f"this reads `{name}` of something captured, by a name that the code does not have",
+            f"Write `.{name}` somewhere in the function.",
+        )

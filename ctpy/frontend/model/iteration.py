@@ -1,248 +1,348 @@
-"""Runs a body for each item of an iterable.
+"""Runs a body for each item of an iterable, as lazily as Python does.
 
-Most iterables are indexed: they have a length and an item for each index, and become one counted
-loop. A generator instead runs its own code, and the body is traced at each `yield`.
+Every iterator can `advance`, one item at a time. A loop prefers either of two ways that make better
+code: to `walk` by an index, in one counted loop; or to let a generator `drive`, running its own
+code with the body traced at each `yield`. For those the iterator is *lent* to the loop, and its
+state is not kept. If it is then used again, the function is traced anew with it going stepwise.
 """
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias, cast
 
-from ctpy.frontend.model import calls
-from ctpy.frontend.objects import arithmetic, grids, memory, pieces, sequences, vectors
-from ctpy.frontend.state import loops
+from ctpy.abi.entry import MAX_BYTES
+from ctpy.errors import Position
+from ctpy.frontend.model import calls, classes
+from ctpy.frontend.model.rules import indexing_of
+from ctpy.frontend.plain import iterables
+from ctpy.frontend.state import aliases, loops
 from ctpy.frontend.state.flow import Label, Tracer
+from ctpy.frontend.state.numbers import number, raw
+from ctpy.frontend.state.raising import check
+from ctpy.frontend.state.sequence import Part
 from ctpy.frontend.state.values import (
-    Box,
+    Broken,
     Choice,
-    Grid,
-    Lazy,
-    Pieces,
-    Row,
-    Sequence,
-    Span,
-    Table,
+    Mutable,
+    Object,
+    Record,
+    Traced,
+    class_of,
     describe,
-    number,
-    raw,
+    options_of,
 )
-from ctpy.frontend.syntax import comprehensions
 from ctpy.ir import op
+from ctpy.ir.builder import Operand
 from ctpy.ir.nodes import Value, constant
 from ctpy.limits import enforce
 
-_ONCE = "Make a list of it first, or go through it in one loop, as in zip(data, stream)."
+_SOME_ITERATOR = type(iter(()))
+
+Body: TypeAlias = Callable[[Object], object]
 
 
 class Walk(NamedTuple):
     length: Value
-    get: Callable[[Value], Any]
-    watched: tuple[tuple[Sequence, Value], ...] = ()  # lengths that must not change meanwhile
+    get: Callable[[Value], Object]
+    effects: bool = False  # `get` runs the program's own code
+    guard: Callable[[], None] = lambda: None  # to call after each round
+    finish: Callable[[], None] | None = None  # what happens on finding that there are no more
     unroll: bool = False
-    uneven: Value | None = None  # a strict zip fails at its end if this holds
 
 
-def span(t: Tracer, start: Value, stop: Value, step: Value) -> Span:
-    t.check(t.ne(step, 0), ValueError, "range() arg 3 must not be zero", "the step may be zero")
-    size = t.apply(op.ABS, step)
-    distance = t.select(t.lt(0, step), t.sub(stop, start), t.sub(start, stop))
-    return Span(
-        start, step, t.apply(op.DIV, t.add(t.apply(op.MAX, distance, 0), t.sub(size, 1)), size)
-    )
+class Loopable:
+    """An iterator of Python's own."""
 
+    site: Position  # where it was made
+    unroll = False
+    is_expression = False  # a generator expression
+    has_own_class = False  # `python_class` is what Python would say
 
-def _pushes(x: Any) -> bool:
-    if isinstance(x, Choice):
-        return not all(memory.is_sequence(option) for _, option in x.options)
-    if not isinstance(x, Lazy):
+    def can_walk(self, t: Tracer) -> bool:
         return False
-    if x.kind == "generator":
-        clauses: Any = getattr(getattr(x.parts[0], "node", None), "generators", ())
-        if len(clauses) != 1 or clauses[0].ifs:
-            return True
-    sources = x.parts[1:] if x.kind in ("zip", "generator") else x.parts[:1]
-    return any(map(_pushes, sources))
 
+    def walk(self, t: Tracer) -> Walk:
+        raise NotImplementedError
 
-def _use(t: Tracer, x: Lazy) -> None:
-    if x.used.contents is not False:
-        t.refuse(f"this {x.kind} may already have been used", _ONCE)
-    t.set(x.used, True)
+    def can_drive(self, t: Tracer) -> bool:
+        return False
 
+    def drive(self, t: Tracer, body: Body) -> Object:
+        """Gives what the iterator returns."""
+        raise NotImplementedError
 
-def indexed(t: Tracer, x: Any) -> Walk | None:
-    """None for what only a generator can produce, or a choice with one."""
-    x = t.possible(x)
-    if _pushes(x):
-        return None
-    if isinstance(x, Choice):
-        walks = {id(option): _walk(t, option) for _, option in x.options}
-        return Walk(
-            raw(t.each(x, lambda option: number(walks[id(option)].length))),
-            lambda i: t.each(x, lambda option: sequences.item(t, option, i)),
-            tuple(pair for walk in walks.values() for pair in walk.watched),
+    def may_be_lent(self, t: Tracer) -> bool:
+        return self.site not in t.plan.stepwise
+
+    def lent(self) -> Broken:
+        """What stands for its state from then on."""
+        return Broken(
+            "this iterator may already have been used", "Make a list of it.", iterator=self.site
         )
-    if isinstance(x, range):
-        x = span(t, constant(x.start), constant(x.stop), constant(x.step))
-    if isinstance(x, Span):
-        start, step = x.start, x.step
-        return Walk(x.length, lambda i: number(t.add(start, t.mul(i, step))))
-    if isinstance(x, Grid | Row):
-        return Walk(x.length, functools.partial(grids.item, t, x))
-    if isinstance(x, Pieces):
-        return _walk(t, x.starts)._replace(get=functools.partial(pieces.item, t, x))
-    if isinstance(x, Lazy):
-        return _indexed_iterator(t, x)
-    if vectors.is_vector(x):
-        x = tuple(vectors.lane(t, x, i) for i in range(x.type.length))
-    elif isinstance(x, Table | str | frozenset):
-        x = x.keys if isinstance(x, Table) else tuple(x)
-    if not memory.is_sequence(x):
-        t.each(x, lambda _: t.mistyped(f"'{describe(x)}' object is not iterable"))
-    length = memory.length(t, x)
-    watched = ((x, length),) if isinstance(x, Sequence) else ()
-    return Walk(length, lambda i: sequences.item(t, x, i), watched)
 
 
-def _walk(t: Tracer, x: Any) -> Walk:
-    """What is not indexed runs to its end first, so it must have no effects."""
-    if walk := indexed(t, x):
-        return walk
-    point = t.checkpoint()
-    gathered = Sequence(list, sequences.gather(t, list, x))
-    if t.has_effects(point):
-        t.refuse("only one generator with effects can be zipped", "Make a list of each other one.")
-    return _walk(t, gathered)
+class Iterator(Mutable, Loopable):
+    """One whose state is a tuple."""
+
+    def __init__(self, site: Position, python: type, *state: Object) -> None:
+        super().__init__(state)
+        self.site, self.python, self.has_own_class = site, python, python is not _SOME_ITERATOR
+
+    def python_class(self) -> type:
+        return self.python
+
+    def shape(self) -> object:
+        return type(self), self.site, self.python
+
+    def blank(self) -> Mutable:
+        return type(self)(self.site, self.python)
+
+    def state(self, t: Tracer) -> tuple[Object, ...]:
+        return aliases.contents(t, self, tuple)
+
+    def lend(self, t: Tracer) -> tuple[Object, ...]:
+        state = self.state(t)
+        aliases.write(t, self, self.lent())
+        return state
 
 
-def _indexed_iterator(t: Tracer, x: Lazy) -> Walk:
-    _use(t, x)
-    if x.kind == "generator":
-        return comprehensions.walk(t, *x.parts)
-    if x.kind == "zip":
-        return _zipped(t, [_walk(t, part) for part in x.parts[1:]], x.parts[0])
-    inner = _walk(t, x.parts[0])
-    if x.kind == "unroll":
-        return inner._replace(unroll=True)
-    if x.kind == "reversed":
-        return inner._replace(get=lambda i: inner.get(t.sub(t.sub(inner.length, 1), i)))
-    first = arithmetic.scalar(t, x.parts[1])
-    return inner._replace(get=lambda i: (number(t.add(i, first)), inner.get(i)))
+class Indexed(Iterator):
+    """Goes through a sequence. Its state is the sequence, the next index, and the step."""
+
+    def advance(self, t: Tracer, done: Label) -> Object:
+        source, index, step = self.state(t)
+        at = t.settled(raw(index))
+
+        def end() -> None:
+            if _may_grow(source):  # it stays at its end
+                aliases.write(t, self, (source, -1 if step == -1 else MAX_BYTES, step))
+            t.jump(done)
+
+        t.divert_if(t.le(_length(t, source), at), end)
+        if step == -1:
+            t.divert_if(t.lt(at, 0), end)
+        aliases.write(t, self, (source, number(t.add(at, raw(step))), step))
+        return _item(t, source, at)
+
+    def can_walk(self, t: Tracer) -> bool:
+        return self.may_be_lent(t)
+
+    def walk(self, t: Tracer) -> Walk:
+        source, index, step = self.lend(t)
+        first, length = t.settled(raw(index)), _length(t, source)
+        if step == -1:
+            gone = t.le(length, first)
+            count = t.select(gone, 0, t.add(first, 1))
+        else:
+            count = length if first.constant == 0 else t.apply(op.MAX, t.sub(length, first), 0)
+        lengths = [
+            (x, _length(t, x))
+            for _, x in options_of(source)
+            if isinstance(x, Mutable) or (isinstance(x, Record) and not isinstance(x, Part))
+        ]
+
+        def guard() -> None:
+            if any(t.eq(_length(t, x), before).constant != 1 for x, before in lengths):
+                t.refuse_broken(self.lent())
+
+        def get(i: Value) -> Object:
+            return _item(t, source, t.sub(first, i) if step == -1 else t.add(i, first))
+
+        return Walk(count, get, guard=guard)
 
 
-def _zipped(t: Tracer, walks: list[Walk], strict: bool) -> Walk:
-    length = walks[0].length if walks else constant(0)
-    for walk in walks[1:]:
-        length = t.apply(op.MIN, length, walk.length)
-    even = [t.eq(walk.length, walks[0].length) for walk in walks if strict]
-    return Walk(
-        length,
-        lambda i: tuple(walk.get(i) for walk in walks),
-        tuple(pair for walk in walks for pair in walk.watched),
-        any(walk.unroll for walk in walks),
-        t.negate(t.all(*even)),
+def _may_grow(x: Object) -> bool:
+    options = (option for _, option in options_of(x))
+    return any(
+        class_of(each) in (list, bytearray) and not getattr(each, "borrowed", False)
+        for each in options
     )
 
 
-def _require_even(t: Tracer, even: Value) -> None:
-    problem = "the arguments of zip may differ in length"
-    t.check(even, ValueError, "zip() arguments differ in length", problem)
+def _length(t: Tracer, x: Object) -> Value:
+    if indexing := indexing_of(x):
+        return indexing.length(t, x)
+    return raw(t.options(x, lambda option: number(_length(t, option))))
 
 
-def run(t: Tracer, walk: Walk, body: Callable[[Any, Value], object]) -> None:
+def _item(t: Tracer, x: Object, i: Value) -> Object:
+    if indexing := indexing_of(x):
+        return indexing.item(t, x, i)
+    return t.options(x, lambda option: _item(t, option, i))
+
+
+def is_indexable(x: Object) -> bool:
+    return all(indexing_of(option) for _, option in options_of(x))
+
+
+def over(t: Tracer, sequence: Object, backwards: bool = False) -> Indexed:
+    first = number(t.sub(_length(t, sequence), 1)) if backwards else 0
+    return Indexed(t.position, _SOME_ITERATOR, sequence, first, -1 if backwards else 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Unrolled(Record):
+    """What `ct.unroll` gives: to anything but a loop, the iterable itself."""
+
+    iterable: Object
+    dynamic = ("iterable",)
+
+    def python_class(self) -> type:
+        return class_of(self.iterable)
+
+    def resolved(self, t: Tracer) -> Object:
+        return self.iterable
+
+
+def iterator(t: Tracer, x: Object) -> Object:
+    """`iter(x)`."""
+    x = t.possible(x)
+    if isinstance(x, Loopable):
+        return x
+    if is_indexable(x):
+        return over(t, x)
+    if isinstance(x, Unrolled):
+        made = iterator(t, x.iterable)
+        if isinstance(made, Loopable):
+            made.unroll = True
+        return made
+    if isinstance(x, Choice | Broken):
+        return t.options(x, lambda option: iterator(t, option))
+    cls = class_of(x)
+    if not classes.lookup(t, cls, "__iter__") and classes.lookup(t, cls, "__getitem__"):
+        return calls.call(t, iterables.by_index, [x])
+    made = calls.special(t, x, "__iter__", lacking="'{}' object is not iterable")
+    if not all(classes.lookup(t, class_of(option), "__next__") for _, option in options_of(made)):
+        t.options(made, lambda option: _require_next(t, option))
+    return made
+
+
+def _require_next(t: Tracer, x: Object) -> None:
+    if not classes.lookup(t, class_of(x), "__next__"):
+        classes.lacks(t, x, f"'{describe(x)}' object is not an iterator")
+
+
+def advance(t: Tracer, it: Object, done: Label) -> Object:
+    """An iterator's next item. At its end, jump to `done` with what it returns."""
+
+    def run(it: Object) -> Object:
+        _require_next(t, it)
+        if not isinstance(it, Traced):
+            t.refuse(f"a captured {describe(it)} cannot be advanced")
+        return it.advance(t, done)
+
+    return t.options(it, run)
+
+
+def can_walk(t: Tracer, it: Object) -> bool:
+    return isinstance(it, Loopable) and it.can_walk(t)
+
+
+def can_drive(t: Tracer, it: Object) -> bool:
+    return isinstance(it, Loopable) and it.can_drive(t)
+
+
+def walk(t: Tracer, it: Object) -> Walk:
+    """Of an iterator that `can_walk`."""
+    assert isinstance(it, Loopable)
+    made = it.walk(t)
+    return made._replace(unroll=True) if it.unroll else made
+
+
+def run(t: Tracer, made: Walk, body: Callable[[Object, Value], object]) -> None:
     position = t.position
 
     def step(i: Value) -> None:
-        body(walk.get(i), i)
+        body(made.get(i), i)
         t.position = position
-        for sequence, length in walk.watched:
-            if t.eq(memory.length(t, sequence), length).constant != 1:
-                t.refuse("this changes length while it is iterated", "Iterate over a copy.")
+        made.guard()
 
-    loops.counted(t, walk.length, step, walk.unroll)
-    if walk.uneven:
-        _require_even(t, t.negate(walk.uneven))
+    loops.counted(t, made.length, step, made.unroll)
+    if made.finish:
+        made.finish()
 
 
-def for_each(t: Tracer, x: Any, body: Callable[[Any], object]) -> None:
-    x = t.possible(x)
-    if walk := indexed(t, x):
-        run(t, walk, lambda item, _: body(item))
-    elif isinstance(x, Choice):
-        t.each(x, lambda option: for_each(t, option, body))
-    else:
-        _use(t, x)
-        if x.kind == "generator":
-            calls.generate(t, x, body)
-        elif x.kind == "unroll":
-            for_each(t, x.parts[0], body)
-        elif x.kind == "zip":
-            t.scope(lambda done: _zip_generator(t, x.parts[1:], x.parts[0], body, done))
-        else:
-            counter = Box(number(arithmetic.scalar(t, x.parts[1])))
-            for_each(t, x.parts[0], lambda item: body((_advance(t, counter), item)))
+def consume(t: Tracer, it: Object, body: Body) -> Object:
+    """Run `body` on all that an iterator has left, and give what the iterator returns."""
+    it = t.possible(it)
+    if can_walk(t, it):
+        run(t, walk(t, it), lambda item, _: body(item))
+        return None
+    if isinstance(it, Loopable) and it.can_drive(t):
+        return it.drive(t, body)
+    if isinstance(it, Choice) and any(isinstance(option, Loopable) for _, option in it.options):
+        return t.options(it, lambda option: consume(t, option, body))
+    unroll = isinstance(it, Loopable) and it.unroll
+    return loops.conditional(t, lambda done: advance(t, it, done), body, unroll)
 
 
-def _advance(t: Tracer, counter: Box) -> Any:
-    index = counter.contents
-    t.set(counter, number(t.add(raw(index), 1)))
-    return index
+def for_each(t: Tracer, x: Object, body: Body) -> None:
+    consume(t, iterator(t, x), body)
 
 
-def _zip_generator(
-    t: Tracer, parts: tuple[Any, ...], strict: bool, body: Callable[[Any], object], done: Label
-) -> None:
-    """The last generator drives. As in Python, it is not resumed once an earlier part has ended."""
-    at = max(i for i, part in enumerate(parts) if _pushes(part))
-    walks = [_walk(t, part) for i, part in enumerate(parts) if i != at]
-    before, others = _zipped(t, walks[:at], False), _zipped(t, walks, strict)
-    counter = Box(0)
-
-    def stop_at(walk: Walk) -> None:
-        t.divert_if(t.le(walk.length, raw(counter.contents)), lambda: t.jump(done))
-
-    def step(item: Any) -> None:
-        if walks and strict:
-            _require_even(t, t.lt(raw(counter.contents), others.length))
-        elif walks[at:]:
-            stop_at(others)
-        row = others.get(raw(_advance(t, counter)))
-        body((*row[:at], item, *row[at:]))
-        if at and not strict:
-            stop_at(before)
-
-    if at and not strict:
-        stop_at(before)
-    for_each(t, parts[at], step)
-    for walk in walks if strict else ():
-        _require_even(t, t.eq(raw(counter.contents), walk.length))
+def indexed(t: Tracer, x: Object) -> Walk:
+    """A walk over anything. What cannot be walked runs to its end first."""
+    it = iterator(t, x)
+    if can_walk(t, it):
+        return walk(t, it)
+    gathered = calls.call(t, list, [it])
+    return Walk(_length(t, gathered), lambda i: _item(t, gathered, i))
 
 
-def items(t: Tracer, x: Any, expected: int | None = None) -> tuple[Any, ...]:
-    """Every item. Their number must be known when compiling, or is checked against `expected`."""
-    if isinstance(x, tuple):
-        found = x
-    else:
-        walk = indexed(t, x) or _walk(t, Sequence(list, sequences.gather(t, list, x)))
-        count = t.settled(walk.length).constant
-        if count is None and expected is not None:
-            count = expected
-            _require_count(t, t.eq(walk.length, expected), expected)
-        if count is None:
-            t.refuse(
-                f"the length of this {describe(x)} must be known when compiling",
-                "Give it a fixed length, as in Bytes[32], or check len(x) first.",
-            )
-        enforce("list length", count, t.position, "Loop over it instead.")
-        found = tuple(walk.get(constant(i)) for i in range(count))
-        if walk.uneven:
-            _require_even(t, t.negate(walk.uneven))
-    if expected is not None:
-        _require_count(t, constant(len(found) == expected), expected)
-    return found
+def items(t: Tracer, x: Object) -> tuple[Object, ...]:
+    """Every item. Their number must be known when compiling."""
+    if type(x) is tuple:
+        return x
+    made = indexed(t, x)
+    count = t.settled(made.length).constant
+    if count is None:
+        t.refuse(
+            f"the length of this {describe(x)} must be known when compiling",
+            "Give it a fixed length, as in Bytes[32], or check len(x) first.",
+        )
+    return _first(t, made, count)
 
 
-def _require_count(t: Tracer, holds: Value, expected: int) -> None:
-    t.check(holds, ValueError, f"expected {expected} values", f"there may not be {expected} values")
+def _first(t: Tracer, made: Walk, count: int) -> tuple[Object, ...]:
+    enforce("list length", count, t.position, "Loop over it instead.")
+    found = []
+    for i in range(count):
+        found.append(made.get(constant(i)))
+        made.guard()
+    if made.finish:
+        made.finish()
+    return tuple(found)
+
+
+def exactly(t: Tracer, x: Object, expected: int) -> tuple[Object, ...]:
+    """The items of something that is unpacked."""
+    if type(x) is tuple and len(x) == expected:
+        return x
+
+    def require(holds: Operand) -> None:
+        problem = f"there may not be {expected} values"
+        check(t, holds, ValueError, f"expected {expected} values to unpack", problem)
+
+    it = iterator(t, x)
+    if isinstance(it, Indexed) and it.can_walk(t):
+        made = it.walk(t)
+        require(t.eq(made.length, expected))
+        return _first(t, made, expected)
+
+    def whole(end: Label) -> None:
+        def take(short: Label) -> None:
+            found = tuple(advance(t, it, short) for _ in range(expected))
+
+            def one_more(last: Label) -> None:
+                advance(t, it, last)
+                require(0)
+
+            t.scope(one_more)
+            t.jump(end, found)
+
+        t.scope(take)
+        require(0)
+
+    return cast(tuple[Object, ...], t.scope(whole))

@@ -1,226 +1,285 @@
-"""Sends an operator to the code for its operands' types."""
+"""Operators, truth and items, by the special methods of their operands' classes."""
 
 from __future__ import annotations
 
-import operator
-from typing import Any
+import array
+import sys
+from collections.abc import Callable
+from typing import AnyStr, TypeAlias
 
-from ctpy.frontend.model import calls, captured, iteration
-from ctpy.frontend.objects import arithmetic, grids, memory, pieces, sequences, tables, vectors
-from ctpy.frontend.objects.arithmetic import boolean
-from ctpy.frontend.plain import prelude
+from ctpy.frontend.model import arithmetic, attributes, calls, captured, classes, known
+from ctpy.frontend.model.codes import Binary, Comparison, Unary
+from ctpy.frontend.model.rules import indexing_of
+from ctpy.frontend.plain import searches
 from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.numbers import BOOL, Integer, Number, boolean, is_number, kind_of, raw
+from ctpy.frontend.state.outside import Member
+from ctpy.frontend.state.raising import check, evaluate, mistyped
+from ctpy.frontend.state.sequence import Sequence
 from ctpy.frontend.state.values import (
-    TRACED,
+    MISSING,
     Broken,
     Choice,
-    Grid,
-    Number,
-    Pieces,
-    Row,
-    Sequence,
-    Slice,
-    Span,
-    Struct,
-    Table,
-    Text,
-    Vector,
+    Mutable,
+    Object,
+    Stateful,
+    Traced,
+    class_of,
     describe,
-    is_number,
-    kind_of,
-    raw,
+    options_of,
 )
 from ctpy.ir import op
 from ctpy.ir.nodes import Value, constant
-from ctpy.language.annotations import Form
-from ctpy.language.fixed import Fixed
 from ctpy.language.vec import Vec
-from ctpy.limits import enforce
 
-_HARMLESS = frozenset({"add", "sub", "and", "or", "xor"})
-_PLAIN = (int, float, str, frozenset, Vec)
+_SEQUENCES = (list, tuple, bytes, bytearray, str)
+_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.items()), array.array)
+_HARMLESS = frozenset({Binary.ADD, Binary.SUB, Binary.AND, Binary.OR, Binary.XOR})
 
-
-def _split(t: Tracer, a: Any, b: Any, apply: Any) -> Any:
-    return t.each(a, lambda left: t.each(b, lambda right: apply(left, right)))
+Attempt: TypeAlias = tuple[Member | None, Object, Object]  # a method, its `self`, and the other
 
 
-def _unsettled(a: Any, b: Any) -> bool:
-    return isinstance(a, Choice | Broken) or isinstance(b, Choice | Broken)
+def _first_answer(t: Tracer, attempts: list[Attempt], otherwise: Callable[[], Object]) -> Object:
+    """Try the methods in turn, until one does not give NotImplemented."""
+    if not attempts:
+        return otherwise()
+    (member, x, other), *rest = attempts
+    if member is None or _is_foreign(member, other):
+        return _first_answer(t, rest, otherwise)
+    if classes.lookup(t, class_of(member.value), "__set__"):  # whose errors Python may swallow
+        t.refuse("an operator that is a property does not compile")
+    result = calls.call_member(t, member, x, other)
+    if not any(option is NotImplemented for _, option in options_of(result)):
+        return result
+    return t.options(
+        result, lambda r: _first_answer(t, rest, otherwise) if r is NotImplemented else r
+    )
 
 
-def binary(t: Tracer, code: str, a: Any, b: Any, in_place: bool = False) -> Any:
-    if type(a) is type(b) is int and code in _HARMLESS:
-        return arithmetic.OPERATORS[code](a, b)
-    if isinstance(a, _PLAIN) and isinstance(b, _PLAIN):
-        _limit_size(t, code, a, b)
-        return t.evaluate(lambda: arithmetic.OPERATORS[code](a, b))
-    if is_number(a) and is_number(b):
+def _is_foreign(member: Member, other: Object) -> bool:
+    """Whether a built-in operator knows nothing of the operand's class."""
+    if member.owner not in known.DATA or _is_sequence_slot(member):
+        return False
+    if getattr(member.value, "__name__", "") in ("__mod__", "__ior__") and member.owner in (
+        *_SEQUENCES,
+        dict,
+    ):
+        return False
+    cls = classes.common_class(other) or object
+    return not issubclass(cls, (*known.DATA, *_VIEWS)) and not hasattr(cls, "__buffer__")
+
+
+def _is_sequence_slot(member: Member | None) -> bool:
+    """Python concatenates or repeats only once every numeric method has had its turn."""
+    if member is None or member.owner not in _SEQUENCES:
+        return False
+    return getattr(member.value, "__name__", "").endswith(("add__", "mul__"))
+
+
+def _both(
+    t: Tracer, a: Object, b: Object, action: Callable[[Object, type, Object, type], Object]
+) -> Object:
+    return calls.dispatch(
+        t, a, lambda x, left: calls.dispatch(t, b, lambda y, right: action(x, left, y, right))
+    )
+
+
+def binary(t: Tracer, code: Binary, a: Object, b: Object, in_place: bool = False) -> Object:
+    if type(a) is int and type(b) is int and code in _HARMLESS:
+        return code.function(a, b)
+    if is_number(a) and is_number(b) and code is not Binary.MATMUL:
         return arithmetic.binary(t, code, a, b)
-    if _unsettled(a, b):
-        return _split(t, a, b, lambda left, right: binary(t, code, left, right, in_place))
-    if vectors.is_vector(a) or vectors.is_vector(b):
-        return vectors.binary(t, code, a, b)
-    if code == "add" and (isinstance(a, Pieces) or isinstance(b, Pieces)):
-        return pieces.add(t, a, b, in_place)
-    if in_place and isinstance(a, Sequence) and a.kind is not bytes and code in ("add", "mul"):
-        if code == "mul":
-            memory.about_to_write(t, a, resize=True)
-            t.set(a, memory.contents(t, sequences.repeat(t, a, b)))
-        elif a.kind is list or memory.is_bytes(b):
-            sequences.extend(t, a, b)
-        else:
-            t.mistyped(f"can't concatenate {describe(b)} to bytearray")
-        return a
-    a, b = a if in_place else grids.copy(t, a), grids.copy(t, b)
-    if code == "add" and memory.is_sequence(a) and memory.is_sequence(b):
-        return sequences.concatenate(t, a, b, in_place)
-    if code == "mul" and any(memory.is_sequence(x) and is_number(n) for x, n in ((a, b), (b, a))):
-        return sequences.repeat(t, *((a, b) if is_number(b) else (b, a)))
-    if isinstance(a, str | Text) and code in ("add", "mod"):
-        values = captured.lower(t, (a, b))
-        if values is captured.UNKNOWN:
-            return Text(a.format if isinstance(a, Text) else "...", getattr(a, "details", ()))
-        return t.evaluate(lambda: arithmetic.OPERATORS[code](*values))
-    t.mistyped(f"unsupported operand types: {describe(a)} and {describe(b)}")
+
+    def run(a: Object, left: type, b: Object, right: type) -> Object:
+        if is_number(a) and is_number(b) and code is not Binary.MATMUL:
+            return arithmetic.binary(t, code, a, b)
+        if (isinstance(a, Choice) and left in known.DATA) or (
+            isinstance(b, Choice) and right in known.DATA
+        ):
+            return t.options(a, lambda x: t.options(b, lambda y: binary(t, code, x, y, in_place)))
+        forward = classes.lookup(t, left, f"__{code.value}__")
+        attempts: list[Attempt] = [(forward, a, b)]
+        if right is not left:
+            name = f"__r{code.value}__"
+            backward = classes.lookup(t, right, name)
+            overrides = issubclass(right, left) and backward != classes.lookup(t, left, name)
+            attempts.insert(0 if overrides else 1, (backward, b, a))
+        if in_place:
+            attempts.insert(0, (classes.lookup(t, left, f"__i{code.value}__"), a, b))
+            if left in (bytes, str) and code is Binary.ADD and right in (left, bytearray):
+                return calls.call(t, extend_immutable, [a, b])
+        attempts.sort(key=lambda attempt: _is_sequence_slot(attempt[0]))
+        message = f"unsupported operand types for {code.symbol}: {describe(a)} and {describe(b)}"
+        culprit = b if classes.is_stand_in(right) else a
+        return _first_answer(t, attempts, lambda: classes.lacks(t, culprit, message))
+
+    return _both(t, a, b, run)
 
 
-def _limit_size(t: Tracer, code: str, a: Any, b: Any) -> None:
-    if isinstance(a, int) and isinstance(b, int):
-        if code in ("shl", "pow", "mul") and not isinstance(a, Fixed) and abs(a) > (code == "pow"):
-            if code == "shl" or not isinstance(b, Fixed):
-                size = a.bit_length() - 1
-                size = (
-                    size * b if code == "pow" else size + (b if code == "shl" else b.bit_length())
-                )
-                enforce("integer width", size, t.position, "Mask the value, or use pow(x, e, m).")
-    elif code == "mul" and (isinstance(a, str) or isinstance(b, str)):
-        count = a if isinstance(a, int) else b if isinstance(b, int) else 0
-        enforce("list length", count, t.position, "")
+def extend_immutable(a: AnyStr, b: AnyStr) -> AnyStr:
+    """`+=` on bytes or text, which has a rule of its own so that it need not copy."""
+    return a + b
 
 
-def unary(t: Tracer, code: str, x: Any) -> Any:
-    if isinstance(x, Choice | Broken):
-        return t.each(x, lambda option: unary(t, code, option))
+def unary(t: Tracer, code: Unary, x: Object) -> Object:
     if isinstance(x, Number):
         return arithmetic.unary(t, code, x)
-    if isinstance(x, Vector) and code in ("neg", "invert"):
-        return vectors.binary(t, "sub", 0, x) if code == "neg" else vectors.binary(t, "xor", x, -1)
-    if not isinstance(x, _PLAIN):
-        t.mistyped(f"bad operand type: {describe(x)}")
-    return t.evaluate(lambda: getattr(operator, code)(x))
+    if isinstance(x, int):
+        return evaluate(t, lambda: arithmetic.known_unary(code, x))
+    return calls.special(
+        t, x, f"__{code.value}__", lacking=f"bad operand type for {code.value}: {{}}"
+    )
 
 
-def compare(t: Tracer, code: str, a: Any, b: Any) -> Any:
-    if code in ("is not", "not in"):
-        return boolean(t.negate(raw(compare(t, code.replace("not", "").strip(), a, b))))
-    if code == "is":
-        return boolean(_same(t, t.possible(a), t.possible(b)))
-    if _unsettled(a, b):
-        return _split(t, a, b, lambda left, right: compare(t, code, left, right))
-    if code == "in":
-        return boolean(_contains(t, b, a))
+def compare(t: Tracer, code: Comparison, a: Object, b: Object) -> Object:
     if is_number(a) and is_number(b):
         return boolean(
             arithmetic.compare(t, code, arithmetic.scalar(t, a), arithmetic.scalar(t, b))
         )
-    a, b = grids.copy(t, a), grids.copy(t, b)
-    known = captured.lower(t, (a, b))
-    if known is not captured.UNKNOWN and all(calls.is_plain_data(x) for x in known):
-        return t.evaluate(lambda: getattr(operator, code)(*known))
-    if vectors.is_vector(a) or vectors.is_vector(b):
-        return vectors.compare(t, code, a, b)
-    if code not in ("eq", "ne"):
-        if memory.is_sequence(a) and sequences.class_of(a) is sequences.class_of(b):
-            ordered = (a, b) if code in ("lt", "ge") else (b, a)
-            before = raw(calls.call(t, prelude.precedes, list(ordered)))
-            return boolean(before if code in ("lt", "gt") else t.negate(before))
-        t.mistyped(f"{describe(a)} and {describe(b)} cannot be ordered")
-    if memory.is_sequence(a) and memory.is_sequence(b):
-        same = sequences.equal(t, a, b)
-    elif any(x is None or is_number(x) or isinstance(x, str | type) for x in (a, b)):
-        if any(isinstance(x, float | Text) for x in (a, b)):
-            t.refuse("only integers and sequences of them can be compared at run time")
-        same = constant(a is b)
-    else:
-        t.refuse(f"comparing {describe(a)} with {describe(b)} does not compile")
-    return boolean(same if code == "eq" else t.negate(same))
+
+    def run(a: Object, left: type, b: Object, right: type) -> Object:
+        if is_number(a) and is_number(b):
+            return compare(t, code, a, b)
+        forward = (classes.lookup(t, left, f"__{code.value}__"), a, b)
+        backward = (classes.lookup(t, right, f"__{code.reflected.value}__"), b, a)
+        attempts = (
+            [backward, forward]
+            if right is not left and issubclass(right, left)
+            else [forward, backward]
+        )
+
+        def otherwise() -> Object:
+            if code in (Comparison.EQ, Comparison.NE):
+                found = same(t, a, b)
+                return boolean(found if code is Comparison.EQ else t.negate(found))
+            classes.lacks(t, a, f"{describe(a)} and {describe(b)} cannot be ordered")
+
+        return _first_answer(t, attempts, otherwise)
+
+    return _both(t, a, b, run)
 
 
-def _same(t: Tracer, a: Any, b: Any) -> Value:
+def same(t: Tracer, a: Object, b: Object) -> Value:
+    """`a is b`."""
+    a, b = t.possible(a), t.possible(b)
     if isinstance(b, Choice) and not isinstance(a, Choice):
         a, b = b, a
     if isinstance(a, Choice):
         result = constant(0)
         for holds, option in a.options:
-            result = t.apply(op.OR, result, t.all(holds, _same(t, option, b)))
+            result = t.apply(op.OR, result, t.all(holds, same(t, option, b)))
         return result
-    if a is None or b is None or not any(isinstance(x, (*TRACED, tuple)) for x in (a, b)):
-        return constant(a is b)
-    if isinstance(a, bool) or isinstance(b, bool):
-        kinds = [kind_of(x).classes if is_number(x) else frozenset() for x in (a, b)]
-        if not all(bool in classes for classes in kinds):
-            return constant(0)
-        if all(len(classes) == 1 for classes in kinds):
-            return t.eq(raw(a), raw(b))
-    if isinstance(a, Sequence) and isinstance(b, Sequence) and bytes not in (a.kind, b.kind):
-        if a not in b.aliases:
+    for x in (a, b):
+        if isinstance(x, Broken):
+            t.refuse_broken(x)
+    if is_number(a) and is_number(b):
+        return _same_number(t, a, b)
+    if class_of(a) is not class_of(b):
+        return constant(0)
+    if isinstance(a, Mutable) and isinstance(b, Mutable) and a.has_identity and b.has_identity:
+        if a is b or a not in b.aliases:
             return constant(a is b)
-    t.refuse("`is` compiles only for None, True, False and lists", "Use ==.")
+        t.refuse("on some paths these are one object, and on others not", "Use ==.")
+    if a is b or isinstance(a, Stateful) or not isinstance(a, (Traced, tuple, *_VALUES)):
+        return constant(a is b)
+    first, second = known.real(a), known.real(b)
+    if (
+        first is not MISSING
+        and second is not MISSING
+        and repr(first) != repr(second)
+        and not isinstance(a, Vec)
+    ):
+        return constant(0)
+    t.refuse(f"whether these are one {describe(a)} is up to the interpreter", "Use ==.")
 
 
-def _contains(t: Tracer, container: Any, x: Any) -> Value:
-    if isinstance(container, Table | frozenset):
-        container = container.keys if isinstance(container, Table) else tuple(container)
-    known = captured.lower(t, (container, x))
-    if known is not captured.UNKNOWN and all(calls.is_plain_data(each) for each in known):
-        return constant(t.evaluate(lambda: known[1] in known[0]))
-    if isinstance(container, range | Span) and is_number(x):
-        if isinstance(container, range):
-            container = iteration.span(
-                t, *map(constant, (container.start, container.stop, container.step))
+_VALUES = (float, complex, str, bytes, range, Vec)
+
+
+def _same_number(t: Tracer, a: Integer, b: Integer) -> Value:
+    shared = kind_of(a).classes & kind_of(b).classes
+    if not shared:
+        return constant(0)
+    if kind_of(a) == kind_of(b) == BOOL:
+        return t.eq(raw(a), raw(b))
+    if isinstance(a, int) and isinstance(b, int) and (a != b or a is b):
+        return constant(a is b)
+    t.refuse("whether these are one integer is up to the interpreter", "Use ==.")
+
+
+def truth(t: Tracer, x: Object) -> Value:
+    if isinstance(x, Number):
+        return t.ne(arithmetic.scalar(t, x), 0)
+    if type(x) in captured.SCALARS and x is not NotImplemented or isinstance(x, int | tuple):
+        return constant(bool(x))
+
+    def run(x: Object, cls: type) -> Object:
+        if x is None or is_number(x):
+            return boolean(truth(t, x))
+        if member := classes.lookup(t, cls, "__bool__"):
+            return t.options(
+                calls.call_member(t, member, x), lambda result: _require_bool(t, result)
             )
-        distance = t.sub(arithmetic.scalar(t, x), container.start)
-        index = t.apply(op.DIV, distance, container.step)
-        exact = t.eq(t.apply(op.MOD, distance, container.step), 0)
-        return t.all(exact, t.le(0, index), t.lt(index, container.length))
-    if sequences.class_of(container) in (bytes, bytearray) and memory.is_bytes(container):
-        if memory.is_bytes(x):
-            return raw(calls.call(t, prelude.contains_bytes, [container, x]))
-        t.check(
-            t.in_range(arithmetic.scalar(t, x), 0, 255),
-            ValueError,
-            "byte must be in range(0, 256)",
-            "what is looked for in bytes may not be a byte",
-        )
-    items = memory.in_registers(t, container)
-    if items is not None and is_number(x) and all(isinstance(each, int) for each in items):
-        return tables.contains(t, items, arithmetic.scalar(t, x))
-    return raw(calls.call(t, prelude.contains, [container, x]))
+        return boolean(t.ne(length(t, x), 0)) if classes.lookup(t, cls, "__len__") else True
+
+    return raw(calls.dispatch(t, x, run))
 
 
-def subscript(t: Tracer, x: Any, index: Any) -> Any:
-    items = x.contents if type(x) is Sequence else x
+def _require_bool(t: Tracer, result: Object) -> Object:
+    if is_number(result) and bool in kind_of(result).classes:
+        if kind_of(result) != BOOL:
+            t.refuse("__bool__ gives a bool on some paths only", "Write bool(...).")
+        return result
+    mistyped(t, f"__bool__ should return bool, returned {describe(result)}")
+
+
+def length(t: Tracer, x: Object) -> Value:
+    if indexing := indexing_of(x):
+        return indexing.length(t, x)
+    result = calls.special(t, x, "__len__", lacking="object of type '{}' has no len()")
+    count = arithmetic.scalar(t, result, "a length")
+    check(
+        t, t.le(0, count), ValueError, "__len__() should return >= 0", "the length may be negative"
+    )
+    message = "cannot fit 'int' into an index-sized integer"
+    check(t, t.le(count, sys.maxsize), OverflowError, message, "the length may be too large")
+    return count
+
+
+def contains(t: Tracer, container: Object, x: Object) -> Value:
+    def run(container: Object, cls: type) -> Object:
+        if classes.lookup(t, cls, "__contains__"):
+            return calls.special(t, container, "__contains__", x, lacking="'{}' is not a container")
+        return calls.call(t, searches.reaches, [container, x])
+
+    return truth(t, calls.dispatch(t, container, run))
+
+
+def get_item(t: Tracer, x: Object, index: Object) -> Object:
+    items = x.contents if type(x) is Sequence and x.kind is not str else x
     if type(items) is tuple and type(index) is int and -len(items) <= index < len(items):
         return items[index]
-    if _unsettled(x, index):
-        return _split(t, x, index, lambda left, right: subscript(t, left, right))
-    if memory.is_sequence(x):
-        return sequences.get(t, x, index)
-    if isinstance(x, Grid | Row):
-        return grids.get(t, x, index)
-    if isinstance(x, Pieces):
-        return pieces.get(t, x, index)
-    if isinstance(x, Table):
-        return tables.look_up(t, x, index)
-    if isinstance(x, Span | range | Vec | Vector) and is_number(index):
-        walk = iteration.indexed(t, x)
-        assert walk
-        return walk.get(sequences.checked_index(t, index, walk.length))
-    key = captured.lower(t, index)
-    is_type = isinstance(x, Form | type)
-    if key is captured.UNKNOWN or not (is_type or isinstance(x, str | range)):
-        if is_type and not isinstance(x, Struct):
-            t.refuse("the parts of a type must be known when compiling")
-        t.mistyped(f"{describe(x)} cannot be indexed like this")
-    return t.evaluate(lambda: x[slice(*key) if isinstance(index, Slice) else key])
+    if isinstance(x, type) and not classes.lookup(t, type(x), "__getitem__"):
+        if x is type:
+            t.refuse("`type[...]` does not compile")
+        if not classes.lookup(t, x, "__class_getitem__"):
+            mistyped(t, f"type '{x.__name__}' is not subscriptable")
+        return calls.call(t, attributes.get(t, x, "__class_getitem__"), [index])
+    return calls.special(t, x, "__getitem__", index, lacking="'{}' object is not subscriptable")
+
+
+def put_item(t: Tracer, x: Object, index: Object, value: Object) -> None:
+    """MISSING deletes the item."""
+
+    def run(x: Object, cls: type) -> None:
+        name, other = (
+            ("__delitem__", "__setitem__") if value is MISSING else ("__setitem__", "__delitem__")
+        )
+        member = classes.lookup(t, cls, name)
+        if member is None:
+            half = (found := classes.lookup(t, cls, other)) and not classes.is_built_in(found.value)
+            message = f"'{describe(x)}' object does not support this change of an item"
+            classes.lacks(t, x, message, AttributeError if half else TypeError)
+        calls.call_member(t, member, x, *([index] if value is MISSING else [index, value]))
+
+    calls.dispatch(t, x, run)

@@ -8,13 +8,17 @@ the function does anything else with them, it is traced once more without grids.
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from ctpy.errors import Position
-from ctpy.frontend.model import iteration
-from ctpy.frontend.objects import memory, sequences
+from ctpy.frontend.model import calls, iteration
+from ctpy.frontend.model.rules import INDEXING, Indexing, own_method
+from ctpy.frontend.objects import memory, ranges, sequences
+from ctpy.frontend.objects.ranges import Slice
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.values import Broken, Grid, Kind, Row, Sequence, Slice
+from ctpy.frontend.state.numbers import Kind, number
+from ctpy.frontend.state.sequence import Part, Sequence
+from ctpy.frontend.state.values import Broken, Object
 from ctpy.ir import op
 from ctpy.ir.linear import Linear, linear
 from ctpy.ir.memory import next_serial
@@ -23,36 +27,43 @@ from ctpy.ir.nodes import Value, constant
 _MOVED = Broken("this list has become a row of a list in memory", "Reach it through that list.")
 
 
-class Wanted(Exception):
-    """Start again. The list that is made at `site` goes in memory, and its items are a `kind`."""
+@dataclass(frozen=True, eq=False)
+class Grid(Part):
+    """A list of lists, whose rows of `width` numbers lie end to end."""
 
-    def __init__(self, site: Position, kind: type) -> None:
-        self.site, self.kind = site, kind
+    width: Value
+    dynamic = (*Part.dynamic, "width")
+
+    def python_class(self) -> type:
+        return list
+
+    def describe(self) -> str:
+        return "nested list in memory"
 
 
-def ask_for(t: Tracer, rows: Any, kind: type = list) -> None:
-    """Start again, unless `rows` has had its chance."""
-    if isinstance(rows, Sequence) and rows.site and t.grids is not None and not t.sketching:
-        if rows.site not in t.grids:
-            raise Wanted(rows.site, kind)
+@dataclass(frozen=True, eq=False)
+class Row(Part):
+    """One list of a `Grid`."""
 
+    def python_class(self) -> type:
+        return list
 
-def is_row(x: Any) -> bool:
-    return isinstance(x, Sequence) and x.kind is list and not x.readonly
+    def describe(self) -> str:
+        return "nested list in memory"
 
 
 def build(t: Tracer, rows: iteration.Walk) -> Grid:
     items, widths, begun = Sequence(list, ()), list[Linear](), next_serial()
 
-    def add(row: Any, _: Value) -> None:
+    def add(row: Object, _: Value) -> None:
         row = t.possible(row)
-        if not is_row(row) or any(each.serial < begun for each in (row, *row.aliases)):
+        if not sequences.is_row(row) or any(each.serial < begun for each in (row, *row.aliases)):
             t.refuse("each row of this list must be a new list", "Copy it, as in list(row).")
         widths.append(linear(memory.length(t, row)))
         sequences.extend(t, items, row)
         if not isinstance(memory.region(t, items).item, Kind):
             t.refuse("the rows of this list must hold numbers")
-        t.set(row, _MOVED)
+        t.heap.set(row, _MOVED)
 
     iteration.run(t, rows, add)
     width = widths[0] if widths else Linear({}, 0)
@@ -61,31 +72,45 @@ def build(t: Tracer, rows: iteration.Walk) -> Grid:
     return Grid(items, constant(0), rows.length, t.apply(op.MAX, t.sum(width), 0))
 
 
-def item(t: Tracer, x: Grid | Row, i: Value) -> Any:
+def item(t: Tracer, x: Grid | Row, i: Value) -> Object:
     """The item at an index that is in range."""
     if isinstance(x, Grid):
         return Row(x.base, t.mul(i, x.width), x.width)
     return memory.read(t, x.base, memory.place(t, x.base), t.add(x.start, i))
 
 
-def get(t: Tracer, x: Grid | Row, index: Any) -> Any:
+def get(t: Tracer, x: Grid | Row, index: Object, /) -> Object:
     if isinstance(index, Slice):
         return sequences.get(t, copy(t, x), index)
-    return item(t, x, sequences.checked_index(t, index, x.length))
+    return item(t, x, ranges.checked_index(t, index, x.length))
 
 
-def put(t: Tracer, x: Row, index: Any, value: Any) -> None:
+@own_method(Row, "__setitem__", splits=2)
+def put(t: Tracer, x: Row, index: Object, value: Object, /) -> None:
+    if isinstance(index, Slice):
+        t.decline("a slice of a nested list in memory cannot be assigned")
     memory.about_to_write(t, x.base)
-    at = t.add(x.start, sequences.checked_index(t, index, x.length))
+    at = t.add(x.start, ranges.checked_index(t, index, x.length))
     memory.write(t, x.base, memory.place(t, x.base), at, value)
 
 
-def copy(t: Tracer, x: Any) -> Any:
-    """`list(x)` of a grid or a row, for an operation that only reads it. Anything else as it is."""
+def copy(t: Tracer, x: Grid | Row, /) -> Sequence:
     if isinstance(x, Grid):
         return Sequence(list, iteration.items(t, x))
-    if isinstance(x, Row):
-        return Sequence(
-            list, memory.duplicate(t, memory.place(t, x.base).part(t, x.start, x.length))
-        )
-    return x
+    return Sequence(list, memory.duplicate(t, memory.place(t, x.base).part(t, x.start, x.length)))
+
+
+def _on_copy(name: str) -> Callable[..., Object]:
+    """A method of lists that only reads."""
+    return lambda t, x, /, *rest: calls.call(t, vars(list)[name], [sequences.listed(t, x), *rest])
+
+
+_OPERATORS = "add mul rmul eq ne lt le gt ge contains".split()
+_READING = (*(f"__{name}__" for name in _OPERATORS), "index", "count")
+for _kind in (Grid, Row):
+    INDEXING[_kind] = Indexing(lambda t, x: x.length, item)
+    own_method(_kind, "__len__")(lambda t, x, /: number(x.length))
+    own_method(_kind, "__getitem__")(get)
+    own_method(_kind, "copy")(copy)
+    for _name in _READING:
+        own_method(_kind, _name)(_on_copy(_name))

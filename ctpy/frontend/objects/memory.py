@@ -2,41 +2,34 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias, TypeGuard, cast
 
 from ctpy.build import Note
-from ctpy.frontend.boundary import conversion
-from ctpy.frontend.objects import grids
-from ctpy.frontend.state import storage
+from ctpy.frontend.model import iteration
+from ctpy.frontend.objects import stores
+from ctpy.frontend.state import aliases, loops, storage
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.storage import Contents
-from ctpy.frontend.state.values import (
-    BYTE,
-    Broken,
+from ctpy.frontend.state.numbers import BYTE, Kind, Vector, is_number, kind_for, number, raw
+from ctpy.frontend.state.plan import Replanned
+from ctpy.frontend.state.raising import mistyped
+from ctpy.frontend.state.sequence import (
+    IMMUTABLE,
+    ArrayItem,
+    Contents,
     Item,
-    Kind,
     Region,
     Sequence,
-    Vector,
     View,
-    describe,
-    is_number,
-    kind_for,
-    number,
-    raw,
 )
+from ctpy.frontend.state.values import Broken, Choice, Object, Traced, class_of, describe, reachable
 from ctpy.ir import op
 from ctpy.ir.builder import Operand, operand
 from ctpy.ir.facts import between
 from ctpy.ir.memory import Buffer, Storage, Transfer
 from ctpy.ir.nodes import Value, constant
-from ctpy.language.types import ArrayType, BytesType, IntType, VecType
+from ctpy.language.types import ArrayType, BytesType, VecType
 from ctpy.limits import enforce
-
-_ALIASED = Broken(
-    "this may be the same object as another one that has been written since their paths met",
-    "Copy it where the two part, as in list(x) or bytearray(x).",
-)
 
 
 class Place(NamedTuple):
@@ -55,27 +48,55 @@ class Place(NamedTuple):
         return Place(self.buffer, self.offset(t, index), operand(length), self.item)
 
 
-def is_sequence(x: object) -> bool:
-    return isinstance(x, Sequence | View | tuple | bytes)
+Held: TypeAlias = Sequence | View | tuple[Object, ...] | bytes
 
 
-def is_bytes(x: object) -> bool:
+def is_sequence(x: Object) -> TypeGuard[Held]:
+    """Of any class but str."""
+    return x.kind is not str if isinstance(x, Sequence) else isinstance(x, (View, tuple, bytes))
+
+
+def is_bytes(x: Object) -> TypeGuard[Sequence | View | bytes]:
     if isinstance(x, Sequence):
-        return x.kind is not list
+        return x.kind in (bytes, bytearray)
     return isinstance(x, bytes) or (isinstance(x, View) and x.kind == "memoryview")
 
 
-def contents(t: Tracer, x: Sequence | tuple[Any, ...] | bytes) -> Contents:
+def bytes_like(t: Tracer, x: Object) -> Sequence | View | bytes | None:
+    """The bytes of what has the buffer protocol."""
+    held = x.resolved(t) if isinstance(x, Traced) and class_of(x) is bytes else x
+    held = held.buffer() if isinstance(held, Traced) else held
+    if isinstance(held, Choice | Broken) and held is not x:
+        t.refuse(f"the bytes of this {describe(x)} differ from one path to another")
+    return held if is_bytes(held) else None
+
+
+def require_bytes(t: Tracer, x: Object, what: str) -> Sequence | View | bytes:
+    held = bytes_like(t, x)
+    if held is None:
+        mistyped(t, f"{what} must be bytes-like, not {describe(x)}")
+    return held
+
+
+def pack_items(t: Tracer, rows: Object, kind: type = list) -> None:
+    """Start again with this list's items end to end in memory, unless it has had its chance."""
+    if isinstance(rows, Sequence) and rows.site and t.plan.may_pack and not t.rolling.sketching:
+        if rows.site not in t.plan.packed:
+            t.plan.packed[rows.site] = kind
+            raise Replanned
+
+
+def contents(t: Tracer, x: Sequence | tuple[Object, ...] | bytes) -> Contents:
     if not isinstance(x, Sequence):
         return tuple(x)
     if isinstance(x.contents, Broken):
-        if x.contents.items and not t.trials:  # else unrolling may yet find its length
-            grids.ask_for(t, x, x.contents.items)
+        if x.contents.items and not t.rolling.trials:  # else unrolling may yet find its length
+            pack_items(t, x, x.contents.items)
         t.refuse_broken(x.contents)
-    return x.contents  # type: ignore[no-any-return]
+    return cast(Contents, x.contents)
 
 
-def in_registers(t: Tracer, x: Any) -> tuple[Any, ...] | bytes | None:
+def in_registers(t: Tracer, x: Object) -> tuple[Object, ...] | bytes | None:
     """The items of a sequence that is not in memory."""
     if isinstance(x, tuple | bytes):
         return x
@@ -83,9 +104,10 @@ def in_registers(t: Tracer, x: Any) -> tuple[Any, ...] | bytes | None:
     return held if isinstance(held, tuple) else None
 
 
-def length(t: Tracer, x: Any) -> Value:
+def length(t: Tracer, x: Object) -> Value:
     if isinstance(x, tuple | bytes):
         return constant(len(x))
+    assert isinstance(x, (Sequence, View))
     return t.settled(x.length if isinstance(x, View) else storage.length_of(contents(t, x)))
 
 
@@ -100,23 +122,26 @@ def region(t: Tracer, x: Sequence) -> Region:
             "a list whose length or index is known only at run time must hold numbers",
             "Keep the items in an Array, or use ct.unroll.",
         )
-    if x.readonly or x.kind is bytes:
+    if x.readonly or x.kind in IMMUTABLE:
         return _unchanging(t, held, item)
-    t.set(x, storage.spill(t, item, held))
-    return x.contents  # type: ignore[no-any-return]
+    t.heap.set(x, spilled := storage.spill(t, item, held))
+    return spilled
 
 
-def _unchanging(t: Tracer, items: tuple[Any, ...] | bytes, item: Item) -> Region:
+def _unchanging(t: Tracer, items: tuple[Object, ...] | bytes, item: Item) -> Region:
     if item != BYTE or not (isinstance(items, bytes) or all(isinstance(x, int) for x in items)):
         return storage.spill(t, item, tuple(items))
-    data = bytes(items)
+    data = bytes(cast(Iterable[int], items))
     enforce("constant size", len(data), t.position, "Pass it as an argument.")
     return Region(
-        t.tables.setdefault(data, storage.constant_buffer(data)), constant(len(data)), BYTE
+        t.outside.constants.setdefault(data, storage.constant_buffer(data)),
+        constant(len(data)),
+        BYTE,
     )
 
 
-def place(t: Tracer, x: Sequence | View | bytes) -> Place:
+def place(t: Tracer, x: Object) -> Place:
+    assert isinstance(x, (Sequence, View, bytes))
     if isinstance(x, View):
         held = region(t, x.base)
         entire = (
@@ -127,10 +152,9 @@ def place(t: Tracer, x: Sequence | View | bytes) -> Place:
     return Place(held.buffer, constant(0), t.settled(held.length), held.item, held.is_entire)
 
 
-def byte_place(t: Tracer, x: Any, what: str) -> Place:
+def byte_place(t: Tracer, x: Object, what: str) -> Place:
     """The bytes of something bytes-like, which is not moved to memory for good."""
-    if not is_bytes(x):
-        t.mistyped(f"{what} must be bytes-like, not {describe(x)}")
+    x = require_bytes(t, x, what)
     items = in_registers(t, x)
     if items is None:
         return place(t, x)
@@ -141,28 +165,29 @@ def about_to_write(t: Tracer, x: Sequence | View, resize: bool = False) -> None:
     target = x.base if isinstance(x, View) else x
     contents(t, target)
     if target.kind is bytes:
-        t.mistyped("'bytes' object does not support item assignment")
-    for each in (target, *target.aliases):
-        if each.readonly and (each is target or each.serial < target.serial):
-            t.refuse(f"this writes to {each.readonly}", "Work on a copy, as in list(x).")
-        if each.borrowed and each is not target and each.serial < target.serial:
-            t.refuse("on some paths this writes to an argument, and on others not", _ALIASED.fix)
-        if each is not target:
-            t.set(each, _ALIASED)
+        mistyped(t, "'bytes' object does not support item assignment")
+    aliases.about_to_write(t, target)
     if resize and (target.borrowed or target is not x):
         t.refuse(
             "the length of an argument, a field or an Array cannot change",
             "Work on a copy, as in bytearray(x).",
         )
+    if resize and target.viewed:
+        held = reachable(*(box for frame in t.frames for box in frame.boxes()))
+        if any(isinstance(y, View) and y.base in (target, *target.aliases) for y in held):
+            t.refuse(
+                "this resizes a bytearray while a memoryview of it lives", "`del` the view first."
+            )
 
 
-def read(t: Tracer, owner: Any, where: Place, index: Operand) -> Any:
+def read(t: Tracer, owner: Object, where: Place, index: Operand) -> Object:
     """The item at an index that is in range. A row is a view into `owner`."""
     offset, item = where.offset(t, index), where.item
+    base = owner.base if isinstance(owner, View) else cast(Sequence, owner)
     if isinstance(item, ArrayType):
-        return View(owner.base, offset, constant(item.length or 0), item.item, "array")
+        return View(base, offset, constant(item.length or 0), item.item, "array")
     if isinstance(item, BytesType):
-        return View(owner.base, offset, constant(item.length or 0), BYTE, "memoryview")
+        return View(base, offset, constant(item.length or 0), BYTE, "memoryview")
     access = storage.access(where.buffer, item)
     if isinstance(item, VecType):
         return Vector(t.read(access, offset, None, item))
@@ -178,22 +203,51 @@ def read(t: Tracer, owner: Any, where: Place, index: Operand) -> Any:
     return number(t.read(access, offset, between(item.lo, item.hi)), kind_for(item.python))
 
 
-def write(t: Tracer, owner: Any, where: Place, index: Operand, x: Any) -> None:
+def write(t: Tracer, owner: Sequence | View, where: Place, index: Operand, x: Object) -> None:
     """Store at an index that is in range, converting as the item's type says."""
     item = where.item
     if isinstance(item, ArrayType | BytesType):
-        conversion.copy_into(t, read(t, owner, where, index), x)
+        copy_into(t, cast(View, read(t, owner, where, index)), x)
         return
     if isinstance(item, Kind):
+        if isinstance(x, Choice):
+            t.options(x, lambda option: write(t, owner, where, index, option))
+            return
         if not is_number(x):
             t.refuse(
                 f"this list is indexed at run time, so it holds only numbers, not {describe(x)}",
                 "Use ct.unroll, or keep each part in a list of its own.",
             )
-        widen(t, owner, (x,))
+        widen(t, cast(Sequence, owner), (x,))
+        if t.rolling.trials and _multiplies_an_item(raw(x), where.buffer):
+            loops.insist_on_known(
+                t, cast(Sequence, owner), lambda: _unspill(t, cast(Sequence, owner))
+            )
     else:
-        x = conversion.stored(t, x, item)
+        x = stores.stored(t, x, item)
     t.write(storage.access(where.buffer, item), where.offset(t, index), raw(x))
+
+
+def _multiplies_an_item(
+    value: Value, buffer: Buffer, multiplied: bool = False, depth: int = 6
+) -> bool:
+    """Whether it is a multiple of one of a list's items, and is not reduced.
+
+    A list in memory has one range for all of its items, which such a store leaves with no bound.
+    """
+    if value.code is op.LOAD:
+        return multiplied and value.buffer is buffer
+    if value.fact.bounded or not depth or value.code not in (op.ADD, op.SUB, op.MUL, op.SQUARE):
+        return False
+    multiplied = multiplied or value.code in (op.MUL, op.SQUARE)
+    return any(_multiplies_an_item(x, buffer, multiplied, depth - 1) for x in value.arguments)
+
+
+def _unspill(t: Tracer, x: Sequence) -> None:
+    """Give each item of a list a value of its own again, if their number is known."""
+    if isinstance(x.contents, Region) and (count := length(t, x).constant) is not None:
+        where = place(t, x)
+        t.heap.set(x, tuple(read(t, x, where, i) for i in range(count)))
 
 
 def widen(t: Tracer, owner: Sequence, incoming: Contents) -> Region:
@@ -203,8 +257,8 @@ def widen(t: Tracer, owner: Sequence, incoming: Contents) -> Region:
     if item is None or isinstance(item, Kind) != held.buffer.elastic:
         t.refuse("the items of a list in memory must be all numbers, or all of one Vec type")
     if item != held.item:
-        t.set(owner, Region(held.buffer, held.length, item, held.tip))
-    return owner.contents  # type: ignore[no-any-return]
+        t.heap.set(owner, Region(held.buffer, held.length, item, held.tip))
+    return cast(Region, owner.contents)
 
 
 def move(t: Tracer, target: Place, source: Place, release: Note | None = None) -> None:
@@ -228,6 +282,34 @@ def duplicate(t: Tracer, source: Place, release: Note | None = None) -> Region:
     return copy
 
 
-def array_over(held: Region, item: IntType | VecType | BytesType | ArrayType, **how: Any) -> View:
+def array_over(held: Region, item: ArrayItem, readonly: str = "", borrowed: bool = False) -> View:
     """An Array that is all of `held`."""
-    return View(Sequence(bytearray, held, **how), constant(0), held.length, item, "array")
+    return View(
+        Sequence(bytearray, held, readonly, borrowed), constant(0), held.length, item, "array"
+    )
+
+
+def new_array(t: Tracer, item: ArrayItem, length: Operand) -> View:
+    region = storage.allocate(t, item, length)
+    return array_over(region, item)
+
+
+def copy_into(t: Tracer, target: View | Sequence, x: Object) -> None:
+    """Give a view, or a field, the items of `x`."""
+    where = place(t, target)
+    if is_bytes(target):
+        source = byte_place(t, x, "the value")
+    elif isinstance(x, View) and x.item == where.item:
+        source = place(t, x)
+    else:
+        source = place(t, as_array(t, x, cast(ArrayItem, where.item)))
+    stores.require_length(t, source.length, where.length, "the value")
+    move(t, where, source)
+
+
+def as_array(t: Tracer, x: Object, item: ArrayItem) -> View:
+    """A new Array of the items of `x`."""
+    walk = iteration.indexed(t, x)
+    array = new_array(t, item, walk.length)
+    iteration.run(t, walk, lambda each, i: write(t, array, place(t, array), i, each))
+    return array

@@ -3,33 +3,39 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
 
-from ctpy.frontend.model import calls
-from ctpy.frontend.objects import arithmetic
+from ctpy.frontend.model import arithmetic, calls
+from ctpy.frontend.model.codes import Binary
 from ctpy.frontend.plain import powers
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.values import INT, number
+from ctpy.frontend.state.numbers import INT, number
+from ctpy.frontend.state.raising import check, prove
+from ctpy.frontend.state.values import Object
 from ctpy.ir import op
 from ctpy.ir.nodes import Value, constant
 
 
-def power_modulo(t: Tracer, base: Any, exponent: Any, modulus: Any) -> Any:
+def power_modulo(t: Tracer, base: Object, exponent: Object, modulus: Object) -> Object:
     """`pow(base, exponent, modulus)`."""
     x, e, m = (
         arithmetic.scalar(t, each, "an argument of pow") for each in (base, exponent, modulus)
     )
-    t.check(t.ne(m, 0), ValueError, "pow() 3rd argument cannot be 0", "the modulus may be zero")
+    check(t, t.ne(m, 0), ValueError, "pow() 3rd argument cannot be 0", "the modulus may be zero")
     if e.constant is not None and e.constant < 0:
         x, e = _inverse(t, x, m), constant(-e.constant)
     elif e.constant is not None and m.constant == e.constant + 2 and _is_wide_prime(m.number):
         return number(t.apply(op.INVERSE, x, m))  # by Fermat's theorem
-    t.prove(t.le(0, e), "the exponent of pow may be negative", "Use a Range for it, or a constant.")
+    prove(
+        t, t.le(0, e), "the exponent of pow may be negative", "Use a Range for it, or a constant."
+    )
     if e.constant is None:
         return _by_variable(t, x, e, m)
     if e.constant <= 3:
         return arithmetic.binary(
-            t, "mod", arithmetic.power(t, number(t.apply(op.MOD, x, m)), e.constant, INT), number(m)
+            t,
+            Binary.MOD,
+            arithmetic.power(t, number(t.apply(op.MOD, x, m)), e.constant, INT),
+            number(m),
         )
     width, first, steps = _windows(e.constant)
     t.function.note_transform(
@@ -40,12 +46,21 @@ def power_modulo(t: Tracer, base: Any, exponent: Any, modulus: Any) -> Any:
     )
     squarings, odd = (tuple(column) for column in zip(*steps, strict=True)) if steps else ((), ())
     trailing = (e.constant & -e.constant).bit_length() - 1
-    arguments = [number(x), number(m), 1 << width - 1, first, squarings, odd, trailing]
+    arguments: list[Object] = [
+        number(x),
+        number(m),
+        1 << width - 1,
+        first,
+        squarings,
+        odd,
+        trailing,
+    ]
     return calls.call(t, powers.power_by_windows, arguments)
 
 
-def _by_variable(t: Tracer, x: Value, e: Value, m: Value) -> Any:
-    operands, bits = [number(x), number(e), number(m)], e.fact.bits
+def _by_variable(t: Tracer, x: Value, e: Value, m: Value) -> Object:
+    operands: list[Object] = [number(x), number(e), number(m)]
+    bits = e.fact.bits
     if m.fact.bits <= 64 or not e.fact.bounded or bits <= 4:
         return calls.call(t, powers.power_modulo, operands)
     width = min(range(2, 6), key=lambda w: (1 << w) + bits / w + _scan_cost(w, m) * bits / w)
@@ -71,7 +86,7 @@ def _inverse(t: Tracer, x: Value, m: Value) -> Value:
         coprime = t.apply(op.OR, t.ne(y, 0), t.eq(operands[1], 1))
         exists = t.all(coprime, t.low(t.apply(op.OR, x, size), 1))
     message = "base is not invertible for the given modulus"
-    t.check(exists, ValueError, message, "the base may have no inverse")
+    check(t, exists, ValueError, message, "the base may have no inverse")
     return t.select(odd, y, t.apply(op.DIV, t.sub(1, t.mul(size, y)), x_if_odd))
 
 

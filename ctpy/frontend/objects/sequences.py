@@ -1,65 +1,61 @@
-"""Indexing, slicing, joining and comparing tuples, lists, bytes and views."""
+"""Indexing, slicing and joining tuples, lists, bytes and views."""
 
 from __future__ import annotations
 
-from typing import Any
+import sys
+from collections.abc import Callable
+from typing import TypeGuard, cast
 
 from ctpy.abi.entry import MAX_BYTES
-from ctpy.frontend.boundary import conversion
-from ctpy.frontend.model import calls, iteration
-from ctpy.frontend.objects import arithmetic, grids, memory
-from ctpy.frontend.plain import prelude
+from ctpy.frontend.model import arithmetic, iteration
+from ctpy.frontend.model.rules import INDEXING, OWN_METHODS, Indexing, method
+from ctpy.frontend.objects import memory, ranges, stores
+from ctpy.frontend.objects.ranges import Slice
 from ctpy.frontend.state import aliases, loops, storage
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.storage import Contents
-from ctpy.frontend.state.values import (
-    BYTE,
-    Box,
-    Choice,
+from ctpy.frontend.state.numbers import BYTE, kind_of, number
+from ctpy.frontend.state.raising import check, fail, mistyped, prove
+from ctpy.frontend.state.sequence import (
+    EXTENT,
+    IMMUTABLE,
+    Contents,
+    Part,
     Region,
-    Row,
     Sequence,
-    Slice,
     View,
-    describe,
-    is_number,
-    kind_of,
-    number,
-    raw,
+    charset_of,
+    is_latin,
+    tip_of,
 )
+from ctpy.frontend.state.values import MISSING, Box, Choice, Object, class_of, describe
 from ctpy.ir import op
 from ctpy.ir.builder import Operand
 from ctpy.ir.facts import between
 from ctpy.ir.memory import Access, Storage
-from ctpy.ir.nodes import Value, constant
+from ctpy.ir.nodes import Value
+from ctpy.language.arrays import ArrayView
 from ctpy.limits import enforce
 
 _FEW = 8  # items among which a run-time index selects in registers
 _FEW_ROWS = 4  # and lists among which it forks
-_EXTENT = between(0, MAX_BYTES)
 _SHORT = 1024  # bytes that may stay out of memory
 
+# Other ways to pick one of many items by a run-time index. Each gives MISSING if it has none.
+ROW_CHOOSERS: list[Callable[[Tracer, tuple[Object, ...], Value], Object]] = []
 
-def new(kind: type, held: Contents) -> Any:
-    if kind is bytes and isinstance(held, tuple) and all(isinstance(x, int) for x in held):
-        return bytes(held)
+
+def new(kind: type, held: Contents) -> Object:
+    if kind in IMMUTABLE and isinstance(held, tuple) and all(isinstance(x, int) for x in held):
+        data = bytes(cast(tuple[int, ...], held))
+        return data if kind is bytes else data.decode("latin-1")
     return Sequence(kind, held)
 
 
-def class_of(x: Any) -> type:
-    if isinstance(x, View):
-        return memoryview if x.kind == "memoryview" else list
-    return x.kind if isinstance(x, Sequence) else tuple if isinstance(x, tuple) else bytes
+def is_row(x: Object) -> TypeGuard[Sequence]:
+    return isinstance(x, Sequence) and x.kind is list and not x.readonly
 
 
-def checked_index(t: Tracer, index: Any, length: Value) -> Value:
-    i = t.settled(arithmetic.scalar(t, index, "an index"))
-    inside = t.all(t.le(t.sub(0, length), i) if i.fact.lo < 0 else 1, t.lt(i, length))
-    t.check(inside, IndexError, "index out of range", "the index may be out of range")
-    return t.select(t.lt(i, 0), t.add(i, length), i) if i.fact.lo < 0 else i
-
-
-def item(t: Tracer, x: Any, i: Value) -> Any:
+def item(t: Tracer, x: Object, i: Value) -> Object:
     """The item at an index that is in range."""
     items = memory.in_registers(t, x)
     if items is None:
@@ -67,15 +63,15 @@ def item(t: Tracer, x: Any, i: Value) -> Any:
     if i.constant is not None and i.constant < len(items):
         return items[i.constant]
     if not items or i.constant is not None:
-        t.fail(IndexError, "index out of range")
+        fail(t, IndexError, "index out of range")
     if all(isinstance(each, int) for each in items) and len(set(map(type, items))) == 1:
-        return _look_up(t, items, i)
+        return _look_up(t, cast(tuple[int, ...], items), i)
     if not memory.is_bytes(x):
         loops.prefer_known(t, i, items)
     element = storage.common_item(list, [tuple(items)])
     if element is None:
-        if len(items) > _FEW_ROWS and all(map(grids.is_row, items)):
-            grids.ask_for(t, x)
+        if len(items) > _FEW_ROWS and all(map(is_row, items)):
+            memory.pack_items(t, x)
         return _choose_row(t, tuple(items), i)
     if len(items) <= _FEW:
         result = items[-1]
@@ -86,11 +82,11 @@ def item(t: Tracer, x: Any, i: Value) -> Any:
     return memory.read(t, x, memory.place(t, x), i)
 
 
-def _look_up(t: Tracer, items: tuple[int, ...] | bytes, i: Value) -> Any:
+def _look_up(t: Tracer, items: tuple[int, ...] | bytes, i: Value) -> Object:
     key = tuple(items)
-    if key not in t.tables:
-        t.tables[key] = storage.table([int(x) for x in items])
-    buffer, element = t.tables[key]
+    if key not in t.outside.tables:
+        t.outside.tables[key] = storage.table([int(x) for x in items])
+    buffer, element = t.outside.tables[key]
     fact = between(element.lo, element.hi)
     if element.lo == element.hi:
         return items[0]
@@ -98,95 +94,79 @@ def _look_up(t: Tracer, items: tuple[int, ...] | bytes, i: Value) -> Any:
     return number(value, kind_of(items[0]))
 
 
-def _choose_row(t: Tracer, rows: tuple[Any, ...], i: Value) -> Any:
+def _choose_row(t: Tracer, rows: tuple[Object, ...], i: Value) -> Object:
     """An item that is not a number. Rows that cannot change are read column by column."""
     first = rows[0]
+    if all(row is first for row in rows):
+        return first
+    if len(rows) > _FEW_ROWS and all(is_latin(row) for row in rows):
+        if len({len(cast(str, row)) for row in rows}) == 1:
+            rows = tuple(
+                Sequence(str, tuple(cast(str, row).encode("latin-1")), "text") for row in rows
+            )
+            first = rows[0]
     fixed = isinstance(first, tuple | bytes) or (isinstance(first, Sequence) and first.readonly)
     held = [
         memory.in_registers(t, row)
         for row in rows
-        if fixed and type(row) is type(first) and getattr(row, "readonly", True)
+        if fixed and class_of(row) is class_of(first) and getattr(row, "readonly", True)
     ]
     if len(held) == len(rows) and all(h is not None and len(h) == len(held[0] or ()) for h in held):
-        columns = tuple(item(t, column, i) for column in zip(*held, strict=True))
-        if isinstance(first, Sequence):
-            return Sequence(first.kind, columns, first.readonly)
-        return (
-            new(bytes, columns) if isinstance(first, bytes) else tuple.__new__(type(first), columns)
+        columns = tuple(
+            item(t, column, i) for column in zip(*cast(list[tuple[Object, ...]], held), strict=True)
         )
+        if isinstance(first, Sequence) and first.kind not in IMMUTABLE:
+            chosen_row = Sequence(first.kind, columns, first.readonly)
+            chosen_row.unsure = True
+            return chosen_row
+        return columns if isinstance(first, tuple) else new(class_of(first), columns)
+    for choose in ROW_CHOOSERS:
+        if (found := choose(t, rows, i)) is not MISSING:
+            return found
     chosen = t.possible(Choice(tuple((t.eq(i, k), row) for k, row in enumerate(rows))))
     nested = any(isinstance(row, Choice) for row in rows)
-    return t.each(chosen, lambda row: row) if nested else chosen  # which merges like options
+    return t.options(chosen, lambda row: row) if nested else chosen  # which merges like options
 
 
-def get(t: Tracer, x: Any, index: Any) -> Any:
+def get(t: Tracer, x: Object, index: Object, /) -> Object:
     if isinstance(index, Slice):
-        return _get_slice(t, x, index)
-    return item(t, x, checked_index(t, index, memory.length(t, x)))
+        return (
+            _with_charset(_get_slice(t, x, index), x)
+            if class_of(x) is bytes
+            else _get_slice(t, x, index)
+        )
+    if isinstance(index, tuple) and isinstance(x, View):
+        t.decline("a view cannot be indexed by a tuple", "Index one axis at a time.")
+    return item(t, x, ranges.checked_index(t, index, memory.length(t, x)))
 
 
-def put(t: Tracer, x: Sequence | View, index: Any, value: Any) -> None:
+def put(t: Tracer, x: Sequence | View, index: Object, value: Object, /) -> None:
     memory.about_to_write(t, x)
     if isinstance(index, Slice):
-        _put_slice(t, x, index, value)
+        t.each(value, lambda option: _put_slice(t, x, index, option))
         return
-    if memory.is_bytes(x):
-        value = conversion.stored(t, value, BYTE)
-    i = checked_index(t, index, memory.length(t, x))
+    if isinstance(x, Sequence) and x.kind is bytearray:
+        value = stores.stored(t, value, BYTE)  # a memoryview looks at its index first
+    i = ranges.checked_index(t, index, memory.length(t, x))
     items = memory.in_registers(t, x)
     if isinstance(items, tuple) and isinstance(x, Sequence):
         if i.constant is not None:
-            t.set(x, (*items[: i.constant], value, *items[i.constant + 1 :]))
+            t.heap.set(x, (*items[: i.constant], value, *items[i.constant + 1 :]))
             return
         if x.kind is list:
             loops.prefer_known(t, i, items)
             if len(items) <= _FEW or storage.common_item(list, [items, (value,)]) is None:
-                value = t.each(value, lambda option: option)
+                value = t.options(value, lambda option: option)
                 blends = (
                     arithmetic.choose(t, t.eq(i, k), value, old) for k, old in enumerate(items)
                 )
-                t.set(x, tuple(blends))
+                t.heap.set(x, tuple(blends))
                 return
     memory.write(t, x, memory.place(t, x), i, value)
 
 
-def bounds(t: Tracer, part: Slice, length: Value) -> tuple[Value, Value, int]:
-    """A slice's first index, its number of items, and its step."""
-    part = Slice(*(t.possible(each) for each in part))
-    step = 1 if part.step is None else arithmetic.known(t, part.step, "the step of a slice")
-    if step == 0:
-        t.fail(ValueError, "slice step cannot be zero")
-
-    def edge(x: Any, default: Operand) -> Value:
-        if x is None:
-            return t.add(default, 0)
-        i = t.settled(arithmetic.scalar(t, x, "a slice's bound"))
-        if i.fact.lo >= 0:
-            return i
-        return t.select(t.lt(i, 0), t.apply(op.MAX, t.add(i, length), 0 if step > 0 else -1), i)
-
-    if step > 0:
-        start, stop = edge(part.start, 0), edge(part.stop, length)
-        span = t.apply(op.MIN, t.sub(stop, start), t.sub(length, start))
-    else:
-        last = t.sub(length, 1)
-        start = t.apply(op.MIN, edge(part.start, last), last)
-        span = t.sub(start, edge(part.stop, -1))
-    count = (
-        t.apply(op.DIV, t.add(t.apply(op.MAX, span, 0), abs(step) - 1), abs(step))
-        if step != 1
-        else None
-    )
-    count = count or t.apply(op.MAX, span, 0)
-    if step == 1 and count.constant is None and is_number(part.start) and is_number(part.stop):
-        expected = t.sub(raw(part.stop), raw(part.start))
-        if expected.fact.hi > 0 and expected.arguments != (raw(part.stop), raw(part.start)):
-            count = t.pure(op.GUESS, count, expected, fact=count.fact)
-    return start, count, step
-
-
-def _get_slice(t: Tracer, x: Any, part: Slice) -> Any:
-    start, count, step = bounds(t, part, memory.length(t, x))
+def _get_slice(t: Tracer, x: Object, part: Slice) -> Object:
+    start, count, step = ranges.bounds(t, part, memory.length(t, x))
     items, kind = memory.in_registers(t, x), class_of(x)
     if items is not None and start.constant is not None and count.constant is not None:
         picked = items[max(start.constant, 0) :: step][: count.constant]
@@ -212,38 +192,60 @@ def _get_slice(t: Tracer, x: Any, part: Slice) -> Any:
 
 def _stepped_view(t: Tracer, x: View, start: Value, count: Value, step: int) -> View:
     """A copy, which may not be written, and which a write to the original breaks."""
-    copy = conversion.new_array(t, x.item, count)
+    copy = memory.new_array(t, x.item, count)
     loops.counted(t, count, lambda k: _set(t, copy, k, item(t, x, t.add(start, t.mul(k, step)))))
     copy.base.readonly = "a slice with a step, of an Array or a memoryview"
     aliases.link(copy.base, aliases.around(x.base))
     return View(copy.base, copy.start, count, x.item, x.kind)
 
 
-def _set(t: Tracer, x: Sequence | View, i: Value, value: Any) -> None:
+def _set(t: Tracer, x: Sequence | View, i: Value, value: Object) -> None:
     memory.write(t, x, memory.place(t, x), i, value)
 
 
-def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Any) -> None:
+def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Object) -> None:
     length = memory.length(t, x)
-    start, count, step = bounds(t, part, length)
+    start, count, step = ranges.bounds(t, part, length)
     if isinstance(x, View) and x.kind == "array":
         if step == 1:
-            conversion.copy_into(t, _get_slice(t, x, part), value)
+            memory.copy_into(t, cast(View, _get_slice(t, x, part)), value)
             return
-        rows = conversion.as_array(t, value, x.item)
-        conversion.require_length(t, rows.length, count, "the value")
+        rows = memory.as_array(t, value, x.item)
+        stores.require_length(t, rows.length, count, "the value")
         loops.counted(
             t, count, lambda k: _set(t, x, t.add(start, t.mul(k, step)), item(t, rows, k))
         )
         return
     kind = bytearray if memory.is_bytes(x) else list
-    if isinstance(x, View) and not memory.is_bytes(value):
-        t.mistyped(f"a bytes-like object is required, not {describe(value)}")
+    if isinstance(x, View):
+        value = memory.require_bytes(t, value, "the value")
+    elif kind is bytearray and issubclass(class_of(value), int | str):
+        mistyped(t, f"can't assign {describe(value)} to a slice of a bytearray")
+    elif kind is bytearray and (data := memory.bytes_like(t, value)) is not None:
+        value = data
     unchanging = kind is bytearray and isinstance(value, Sequence) and value.kind is bytes
-    incoming = value if unchanging else Sequence(kind, gather(t, kind, value))
+    incoming = cast(Sequence, value) if unchanging else Sequence(kind, gather(t, kind, value))
     size, items = memory.length(t, incoming), memory.in_registers(t, x)
     resizable = step == 1 and isinstance(x, Sequence) and not x.borrowed
     same = t.eq(size, count)
+    if t.eq(memory.length(t, x), length).constant != 1:
+        t.refuse(
+            "this changes length while what is assigned to it is made", "Make a list of that first."
+        )
+    if resizable and same.constant != 1 and isinstance(x, Sequence):
+        memory.about_to_write(t, x, resize=True)
+    if (
+        kind is bytearray
+        and step != 1
+        and not isinstance(x, View)
+        and size.fact.lo == 0 != count.fact.hi
+    ):
+        prove(
+            t,
+            t.apply(op.OR, t.lt(0, size), same),
+            "this may delete a slice with a step",
+            "Test its length first.",
+        )
     fresh = memory.in_registers(t, incoming)
     if isinstance(x, Sequence) and items is not None and fresh is not None:
         if (
@@ -253,17 +255,18 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Any) -> None:
         ):
             changed = list(items)
             stop = start.constant + count.constant * step
-            changed[start.constant : stop if stop >= 0 else None : step] = fresh
-            t.set(x, tuple(changed))
+            if count.constant or step == 1:
+                changed[start.constant : stop if stop >= 0 else None : step] = fresh
+            t.heap.set(x, tuple(changed))
             return
         if kind is list:
             loops.prefer_known(t, start, items)
 
     def overwrite() -> None:
         if isinstance(x, Sequence):
-            memory.widen(t, x, incoming.contents)
+            memory.widen(t, x, memory.contents(t, incoming))
         if step == 1:
-            _write(t, memory.place(t, x), start, incoming.contents)
+            _write(t, memory.place(t, x), start, memory.contents(t, incoming))
         else:
             loops.counted(
                 t, count, lambda k: _set(t, x, t.add(start, t.mul(k, step)), item(t, incoming, k))
@@ -271,22 +274,22 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Any) -> None:
 
     if not resizable or not isinstance(x, Sequence):
         problem = "the two sides of this assignment may differ in length"
-        t.check(same, ValueError, "this assignment would change the length", problem)
+        check(t, same, ValueError, "this assignment would change the length", problem)
         overwrite()
     elif same.constant == 1:
         overwrite()
     else:
-        held = memory.widen(t, x, incoming.contents)
-        total = t.pure(op.GUESS, t.add(length, t.sub(size, count)), length, fact=_EXTENT)
+        held = memory.widen(t, x, memory.contents(t, incoming))
+        total = t.pure(op.GUESS, t.add(length, t.sub(size, count)), length, fact=EXTENT)
         start = t.apply(op.MIN, start, length)
         t.emit(op.RESERVE, t.mul(total, storage.unit(held.item)), attribute=held.buffer)
         after = t.add(start, count)
-        moved = t.pure(op.GUESS, t.select(same, 0, t.sub(length, after)), 0, fact=_EXTENT)
+        moved = t.pure(op.GUESS, t.select(same, 0, t.sub(length, after)), 0, fact=EXTENT)
         whole = memory.whole(held)
         tail = whole.part(t, after, moved)
         memory.move(t, whole.part(t, t.add(start, size), moved), tail)
         overwrite()
-        t.set(x, Region(held.buffer, total, held.item, Box(total)))
+        t.heap.set(x, Region(held.buffer, total, held.item, Box(total)))
 
 
 def _write(t: Tracer, target: memory.Place, index: Operand, held: Contents) -> None:
@@ -294,17 +297,19 @@ def _write(t: Tracer, target: memory.Place, index: Operand, held: Contents) -> N
     storage.write(t, Region(target.buffer, target.length, target.item), at, held)
 
 
-def gather(t: Tracer, kind: type, iterable: Any) -> Contents:
+def gather(t: Tracer, kind: type, iterable: Object) -> Contents:
     """The items of `iterable` as new contents for a list or for bytes."""
-    if isinstance(iterable, Row) and kind is list:
-        return memory.contents(t, grids.copy(t, iterable))
+    if isinstance(iterable, Part) and not isinstance(iterable, View) and kind is list:
+        iterable = listed(t, iterable)
+        return memory.contents(t, cast(Sequence, iterable))
     if memory.is_sequence(iterable) and (kind is list) != memory.is_bytes(iterable):
         items = memory.in_registers(t, iterable)
         if items is not None and len(items) <= (_SHORT if kind is not list else len(items)):
             return tuple(items)
         if kind is not list or isinstance(iterable, Sequence):
             return memory.duplicate(t, memory.place(t, iterable))
-    walk = iteration.indexed(t, iterable)
+    it = iteration.iterator(t, iterable)
+    walk = iteration.walk(t, it) if iteration.can_walk(t, it) else None
     if walk and (walk.length.constant is None or (kind is not list and walk.length.constant > 64)):
         sized = Sequence(kind, storage.allocate(t, BYTE, walk.length)) if kind is not list else None
         if sized:
@@ -314,29 +319,33 @@ def gather(t: Tracer, kind: type, iterable: Any) -> Contents:
     if walk:
         iteration.run(t, walk, lambda x, _: append(t, result, x))
     else:
-        iteration.for_each(t, iterable, lambda x: append(t, result, x))
+        iteration.consume(t, it, lambda x: append(t, result, x))
     return memory.contents(t, result)
 
 
-def append(t: Tracer, x: Sequence, value: Any) -> None:
-    _grow(t, x, (value if x.kind is list else conversion.stored(t, value, BYTE),))
+def append(t: Tracer, x: Sequence, value: Object) -> None:
+    if isinstance(value, Choice) and x.kind is list and isinstance(x.contents, Region):
+        t.options(value, lambda option: append(t, x, option))
+    else:
+        _grow(t, x, (value if x.kind is list else stores.stored(t, value, BYTE),))
 
 
-def extend(t: Tracer, x: Sequence, iterable: Any) -> None:
+def extend(t: Tracer, x: Sequence, iterable: Object) -> None:
+    extra = gather(t, x.kind, iterable)
     memory.about_to_write(t, x, resize=True)
-    _grow(t, x, gather(t, x.kind, iterable))
+    _grow(t, x, extra)
 
 
 def _grow(t: Tracer, x: Sequence, extra: Contents) -> None:
     held = memory.contents(t, x)
     if isinstance(held, tuple) and isinstance(extra, tuple):
         enforce("list length", len(held) + len(extra), t.position, "Use an Array or a bytearray.")
-        t.set(x, held + extra)
+        t.heap.set(x, held + extra)
         return
     if held == () and isinstance(extra, Region):
-        t.set(x, extra)
+        t.heap.set(x, extra)
         return
-    t.set(x, _appended(t, memory.widen(t, x, extra), extra))
+    t.heap.set(x, _appended(t, memory.widen(t, x, extra), extra))
 
 
 def _appended(t: Tracer, held: Region, extra: Contents) -> Region:
@@ -344,18 +353,27 @@ def _appended(t: Tracer, held: Region, extra: Contents) -> Region:
     t.emit(op.RESERVE, t.mul(total, storage.unit(held.item)), attribute=held.buffer)
     storage.write(t, held, held.length, extra)
     if held.tip:
-        t.set(held.tip, total)
+        t.heap.set(held.tip, total)
     return Region(held.buffer, total, held.item, held.tip)
 
 
-def concatenate(t: Tracer, a: Any, b: Any, in_place: bool = False) -> Any:
+def concatenate(t: Tracer, a: Object, b: Object, in_place: bool = False) -> Object:
     """`a + b`. With `in_place`, immutable bytes may be extended where they lie."""
     kind = class_of(a)
-    alike = memory.is_bytes(b) if kind in (bytes, bytearray) else class_of(b) is kind
-    if isinstance(a, View) or not alike or (kind is list and isinstance(b, View)):
-        t.mistyped(f"can't concatenate {describe(a)} and {describe(b)}")
+    if kind in (bytes, bytearray):
+        b = memory.require_bytes(t, b, f"what is added to {describe(a)}")
+    elif class_of(b := listed(t, b)) is not kind:
+        mistyped(t, f"can't concatenate {describe(a)} and {describe(b)}")
+    assert memory.is_sequence(a) and memory.is_sequence(b) and not isinstance(a, View)
+    made = _concatenate(t, kind, a, b, in_place)
+    return _with_charset(made, a, b) if kind is bytes else made
+
+
+def _concatenate(
+    t: Tracer, kind: type, a: Sequence | tuple[Object, ...] | bytes, b: memory.Held, in_place: bool
+) -> Object:
     if kind is tuple:
-        return (*a, *b)
+        return (*iteration.items(t, a), *iteration.items(t, b))
     left, right = memory.in_registers(t, a), memory.in_registers(t, b)
     if left is not None and right is not None:
         enforce("list length", len(left) + len(right), t.position, "Use an Array or a bytearray.")
@@ -363,7 +381,7 @@ def concatenate(t: Tracer, a: Any, b: Any, in_place: bool = False) -> Any:
     extra = gather(t, kind, b)
     held = memory.contents(t, a)
     if in_place and isinstance(held, Region) and held.tip and held.buffer.kind is Storage.LOCAL:
-        if t.eq(held.tip.contents, held.length).constant:
+        if t.eq(tip_of(held.tip), held.length).constant:
             return Sequence(kind, _appended(t, held, extra))
     element = storage.common_item(kind, [held, extra])
     if element is None:
@@ -377,22 +395,31 @@ def concatenate(t: Tracer, a: Any, b: Any, in_place: bool = False) -> Any:
 
 def checked_length(t: Tracer, length: Value, size: int = 1) -> Value:
     problem = "the length may be more than memory holds"
-    t.check(t.lt(length, MAX_BYTES // max(size, 1)), MemoryError, "", problem)
+    check(t, t.lt(length, MAX_BYTES // max(size, 1)), MemoryError, "", problem)
     return length
 
 
-def zeros(t: Tracer, kind: type, count: Value) -> Any:
+def zeros(t: Tracer, kind: type, count: Value) -> Object:
     count = t.settled(count)
     if count.constant is not None and count.constant <= _SHORT:
         return new(kind, (0,) * count.constant)
+    check(
+        t,
+        t.le(count, sys.maxsize),
+        OverflowError,
+        "the length is too large",
+        "the length may not fit 64 bits",
+    )
     return Sequence(kind, storage.zeroed(t, BYTE, checked_length(t, count)))
 
 
-def repeat(t: Tracer, x: Any, times: Any) -> Any:
+def repeat(t: Tracer, x: Object, times: Object, /) -> Object:
+    assert isinstance(x, (Sequence, tuple, bytes))
     kind, items = class_of(x), memory.in_registers(t, x)
-    if isinstance(x, View):
-        t.mistyped(f"can't multiply {describe(x)}")
-    count = t.apply(op.MAX, t.settled(arithmetic.scalar(t, times, "a repeat count")), 0)
+    count = t.settled(arithmetic.scalar(t, times, "a repeat count"))
+    fits = t.in_range(count, -sys.maxsize - 1, sys.maxsize)
+    check(t, fits, OverflowError, "the repeat count is too large", "the count may not fit 64 bits")
+    count = t.apply(op.MAX, count, 0)
     if items is not None and not memory.is_bytes(x):
         loops.prefer_known(t, count)
     if items is not None and count.constant is not None:
@@ -401,7 +428,7 @@ def repeat(t: Tracer, x: Any, times: Any) -> Any:
             enforce("list length", total, t.position, "Use ct.zeros.")
             repeated = tuple(items) * count.constant if total else ()
             return repeated if kind is tuple else new(kind, repeated)
-    held = memory.contents(t, x)
+    held = memory.contents(t, cast(Sequence, x))
     element = storage.common_item(kind, [held]) if kind is not tuple else None
     if element is None:
         t.refuse("this repeat count must be known when compiling")
@@ -412,36 +439,25 @@ def repeat(t: Tracer, x: Any, times: Any) -> Any:
     else:
         rounds = t.select(t.eq(size, 0), 0, count)
         loops.counted(t, rounds, lambda k: storage.write(t, result, t.mul(k, size), held))
-    return Sequence(kind, result)
+    return _with_charset(Sequence(kind, result), x)
 
 
-def equal(t: Tracer, a: Any, b: Any) -> Value:
-    arrays = any(isinstance(x, View) and x.kind == "array" for x in (a, b))
-    if not (memory.is_bytes(a) and memory.is_bytes(b)):
-        if not arrays and class_of(a) is not class_of(b):
-            return constant(0)
-        return raw(calls.call(t, prelude.equal_items, [a, b]))
-    length = memory.length(t, a)
+def listed(t: Tracer, x: Object) -> Object:
+    """A list that is held in another way, as a `Sequence` for an operation that only reads it."""
+    if type(x) in OWN_METHODS and class_of(x) is list:
+        return OWN_METHODS[type(x)]["copy"].run(t, x)
+    return x
 
-    def compare() -> Any:
-        left, right = memory.byte_place(t, a, ""), memory.byte_place(t, b, "")
-        known = min(length, right.length, key=lambda n: n.constant is None)
-        difference = Box(0)
 
-        def step(size: int, base: Value) -> Any:
-            def run(k: Value) -> None:
-                at = t.add(base, t.mul(k, size))
-                x, y = (
-                    t.read(Access(p.buffer, size), p.offset(t, at), None) for p in (left, right)
-                )
-                total = t.apply(op.OR, raw(difference.contents), t.apply(op.XOR, x, y))
-                t.set(difference, number(total))
+def _with_charset(made: Object, *sources: Object) -> Object:
+    if isinstance(made, Sequence) and made.kind is bytes:
+        made.charset = max(map(charset_of, sources))
+    return made
 
-            return run
 
-        words = t.apply(op.SHR, known, 3)
-        loops.counted(t, words, step(8, constant(0)))
-        loops.counted(t, t.low(known, 3), step(1, t.mul(words, 8)))
-        return arithmetic.boolean(t.eq(raw(difference.contents), 0))
-
-    return raw(t.fork(t.eq(length, memory.length(t, b)), compare, lambda: False))
+_INDEXED = (list, tuple, bytes, bytearray, memoryview, ArrayView)
+method(_INDEXED, "__getitem__", direct=True)(get)
+method(_INDEXED, "__setitem__", direct=True, splits=2)(put)
+method((tuple, bytearray), "__add__", direct=True)(lambda t, a, b, /: concatenate(t, a, b))
+method(_INDEXED, "__mul__", "__rmul__", direct=True)(repeat)
+INDEXING[tuple] = INDEXING[bytes] = INDEXING[View] = Indexing(memory.length, item)

@@ -2,19 +2,51 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 from ctpy.build import Note
-from ctpy.frontend.boundary import conversion
-from ctpy.frontend.objects import memory, sequences
+from ctpy.frontend.model import attributes, calls, captured, classes
+from ctpy.frontend.model.rules import Lifting, caller, lifter
+from ctpy.frontend.objects import descriptors, instances, memory, sequences
+from ctpy.frontend.state import flow
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.values import BYTE, Region, Sequence, Struct, View, describe
+from ctpy.frontend.state.numbers import BYTE
+from ctpy.frontend.state.raising import evaluate, mistyped
+from ctpy.frontend.state.sequence import ArrayItem, Region, Sequence, View
+from ctpy.frontend.state.values import Keywords, Mutable, Object, Record, describe
 from ctpy.ir import op
 from ctpy.ir.memory import Buffer, Storage
 from ctpy.ir.nodes import constant
+from ctpy.language.structs import FieldAccessor
 from ctpy.language.types import ArrayType, BytesType, Field, IntType, Label, StructType
 from ctpy.language.vec import vec_class
+
+
+@dataclass(frozen=True, eq=False)
+class Struct(Record):
+    """Each field is a struct, a bytearray or an array; an integer is an array of one."""
+
+    type: StructType
+    fields: tuple[StructPart, ...]
+    dynamic = ("fields",)
+
+    def python_class(self) -> builtins.type:
+        return self.type.python
+
+    def anchor(self) -> Mutable | None:
+        return self.fields[0].anchor()
+
+    def call(self, t: Tracer, arguments: list[Object], named: Keywords) -> Object:
+        return calls.call(t, attributes.get(t, self, "__call__"), arguments, named)
+
+    def advance(self, t: Tracer, done: flow.Label) -> Object:
+        return instances.advance_by_method(t, self, done)
+
+
+StructPart: TypeAlias = Struct | Sequence | View
 
 
 def build(
@@ -25,7 +57,7 @@ def build(
     readonly: str = "",
 ) -> Struct:
     """An instance over the buffers that `buffer_for(field, offset, label)` gives."""
-    fields: list[Any] = []
+    fields: list[StructPart] = []
     for field in type.fields:
         kind, offset, said = field.type, base + field.offset, field.label or label
         if isinstance(kind, StructType):
@@ -59,7 +91,7 @@ def allocate(t: Tracer, type: StructType, declassified: bool = False) -> Struct:
     return build(type, local)
 
 
-def captured(type: StructType, data: bytes, readonly: str) -> Struct:
+def constant_struct(type: StructType, data: bytes, readonly: str) -> Struct:
     def part(field: Field, offset: int, label: Label | None) -> Buffer:
         size = field.type.size or 0
         buffer = Buffer(field.name, Storage.CONSTANT, size=size, data=data[offset : offset + size])
@@ -69,34 +101,39 @@ def captured(type: StructType, data: bytes, readonly: str) -> Struct:
     return build(type, part, readonly=readonly)
 
 
-def copy(t: Tracer, target: Struct, source: Any, release: Note | None = None) -> Struct:
+def copy(t: Tracer, target: Struct, source: Object, release: Note | None = None) -> Struct:
     if not isinstance(source, Struct) or source.type != target.type:
-        t.mistyped(f"the value must be a {describe(target)}, not {describe(source)}")
+        mistyped(t, f"the value must be a {describe(target)}, not {describe(source)}")
     for to, where in zip(leaves(target), leaves(source), strict=True):
         memory.move(t, memory.place(t, to), memory.place(t, where), release)
     return target
 
 
-def construct(t: Tracer, type: StructType, values: list[Any], named: dict[str, Any]) -> Struct:
+@caller(lambda x: isinstance(x, builtins.type) and "_ctpy_type" in vars(x))
+def _construct(t: Tracer, cls: builtins.type, values: list[Object], named: Keywords) -> Struct:
+    type: StructType = vars(cls)["_ctpy_type"]
+    if classes.overrides(t, cls, "__new__") or builtins.type(cls) is not builtins.type:
+        t.refuse(f"{cls.__name__} is a struct with its own way to be made, which does not compile")
     names = [field.name for field in type.fields]
     given = dict(zip(names, values, strict=False))
     if len(values) > len(names) or any(key in given or key not in names for key in named):
-        t.mistyped(f"{type.python.__name__}() has the fields {', '.join(names)}")
+        mistyped(t, f"{type.python.__name__}() has the fields {', '.join(names)}")
     given |= named
     samples = {f.name: _sample(f.type) for f in type.fields if f.name in given}
-    blank = t.evaluate(lambda: bytes(type.python(**samples)._ctpy_memory))
-    instance, defaults = allocate(t, type), captured(type, blank, "")
+    blank = evaluate(t, lambda: bytes(type.python(**samples)._ctpy_memory))
+    instance, defaults = allocate(t, type), constant_struct(type, blank, "")
     for name, field, default in zip(names, instance.fields, defaults.fields, strict=True):
         if name in given:
             assign(t, instance, name, given[name])
         elif isinstance(field, Struct):
             copy(t, field, default)
         else:
+            assert not isinstance(default, Struct)
             memory.move(t, memory.place(t, field), memory.place(t, default))
     return instance
 
 
-def _sample(type: Any) -> Any:
+def _sample(type: StructType | ArrayItem) -> object:
     """Some value of a field's type, so that Python's constructor can fill in the other fields."""
     if isinstance(type, StructType):
         return type.python(**{field.name: _sample(field.type) for field in type.fields})
@@ -107,34 +144,49 @@ def _sample(type: Any) -> Any:
     return vec_class(type)(0)
 
 
-def _find(x: Struct, name: str) -> tuple[Field, Any] | None:
-    return next(
-        ((f, v) for f, v in zip(x.type.fields, x.fields, strict=True) if f.name == name), None
-    )
+def _find(x: Struct, name: str) -> tuple[Field, StructPart]:
+    return next((f, v) for f, v in zip(x.type.fields, x.fields, strict=True) if f.name == name)
 
 
-def has_field(x: Struct, name: str) -> bool:
-    return _find(x, name) is not None
+def _overwrite(t: Tracer, target: Struct, source: Object) -> None:
+    copy(t, target, source)
 
 
-def read(t: Tracer, x: Struct, name: str) -> Any:
-    found = _find(x, name)
-    assert found
-    field, value = found
-    return sequences.item(t, value, constant(0)) if isinstance(field.type, IntType) else value
-
-
-def assign(t: Tracer, x: Struct, name: str, value: Any) -> None:
-    found = _find(x, name)
-    if not found:
-        t.mistyped(f"{describe(x)} has no field `{name}`", AttributeError)
-    field, target = found
+def assign(t: Tracer, x: Struct, name: str, value: Object) -> None:
+    field, target = _find(x, name)
     if isinstance(target, Struct):
         for leaf in leaves(target):
             memory.about_to_write(t, leaf)
-        t.each(value, lambda option: copy(t, target, option) and None)
+        t.each(value, lambda option: _overwrite(t, target, option))
     elif isinstance(field.type, IntType):
         sequences.put(t, target, 0, value)
     else:
         memory.about_to_write(t, target)
-        t.each(value, lambda option: conversion.copy_into(t, target, option))
+        t.each(value, lambda option: memory.copy_into(t, target, option))
+
+
+@lifter(StructType)
+def _lift(t: Tracer, x: Any, lift: Lifting) -> Object:
+    if not isinstance(x._ctpy_memory, memoryview):
+        return captured.unfit(x)
+    made = constant_struct(x._ctpy_type, bytes(x._ctpy_memory), captured.READONLY)
+    for leaf in leaves(made):
+        (leaf.base if isinstance(leaf, View) else leaf).serial = 0
+    return made
+
+
+def _read(t: Tracer, accessor: FieldAccessor, x: Object, cls: Object = None, /) -> Object:
+    def read(each: Object) -> Object:
+        if not isinstance(each, Struct):
+            t.refuse(f"a subclass of a struct, such as {describe(each)}, does not compile")
+        field, value = _find(each, accessor.field.name)
+        return sequences.item(t, value, constant(0)) if isinstance(field.type, IntType) else value
+
+    return t.options(x, read)
+
+
+def _write(t: Tracer, accessor: FieldAccessor, x: Struct, value: Object, /) -> None:
+    assign(t, x, accessor.field.name, value)
+
+
+descriptors.PROPERTIES[FieldAccessor] = (_read, _write)

@@ -11,14 +11,13 @@ one round, and thrown away. That keeps the work near linear in the depth of a ne
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection
 
 from ctpy.errors import Reason, UnsupportedError
-from ctpy.frontend.state.flow import Checkpoint, Diverted, Label, Tracer
+from ctpy.frontend.state.flow import Checkpoint, Diverted, Label, Tracer, Trial
 from ctpy.frontend.state.merge import Merger
-from ctpy.frontend.state.values import Box, is_number
+from ctpy.frontend.state.numbers import is_number
+from ctpy.frontend.state.values import Box, Object
 from ctpy.ir import op
 from ctpy.ir.facts import between
 from ctpy.ir.linear import split_constant
@@ -29,42 +28,36 @@ from ctpy.options import Adaptive
 
 _SMALL = 400  # operations, up to which a loop is simply unrolled
 _WORTHWHILE = 6000  # and up to which it is unrolled to keep lists in registers
+_NECESSARY = 30_000  # and up to which it is unrolled so that their ranges can be found
 _LONGEST_LIST = 96  # items, for that
 _RETRACES = 12
 _MOST_ROUNDS = 1 << 63  # more than can ever run
 
 
-@dataclass(eq=False)
-class _Trial:
-    """A loop that is being rolled, though its course is known."""
-
-    cost: int  # operations, if it were unrolled
-    since: int = 0  # its phis have serials in since..until
-    until: int = 0
-
-
 class _Unroll(Exception):
-    def __init__(self, trial: _Trial) -> None:
-        self.trial = trial
+    def __init__(self, trial: Trial, prepare: Callable[[], None] = lambda: None) -> None:
+        self.trial, self.prepare = trial, prepare
 
 
-def prefer_known(t: Tracer, value: Value, items: Sequence[Any] = ()) -> None:
+def prefer_known(t: Tracer, value: Value, items: Collection[Object] = ()) -> None:
     """If unrolling loops of modest size would make `value` a constant, start again and do that.
 
     If it is an index into `items`, and they are many numbers, they are as well off in memory.
     """
     if len(items) > _LONGEST_LIST and all(map(is_number, items)):
         return
-    trials: list[_Trial] = []
+    trials: list[Trial] = []
     pending, seen = [value], set()
-    while pending and t.trials:
+    while pending and t.rolling.trials:
         each = pending.pop()
         if each.code is op.CONST or each in seen:
             continue
         seen.add(each)
         if each.code is op.PHI:
-            owners = (trial for trial in t.trials if trial.since <= each.serial < trial.until)
-            trials.append(next(owners, _Trial(-1)))
+            owners = (
+                trial for trial in t.rolling.trials if trial.since <= each.serial < trial.until
+            )
+            trials.append(next(owners, Trial(-1)))
         elif len(seen) > 64 or not each.arguments:
             return
         elif each.code is op.LOAD and each.buffer.kind is not Storage.CONSTANT:
@@ -72,6 +65,13 @@ def prefer_known(t: Tracer, value: Value, items: Sequence[Any] = ()) -> None:
         pending += each.arguments
     if trials and all(0 <= trial.cost <= _WORTHWHILE for trial in trials):
         raise _Unroll(min(trials, key=lambda trial: trial.since))
+
+
+def insist_on_known(t: Tracer, subject: Box, prepare: Callable[[], None]) -> None:
+    """Unroll the loops around here that are newer than `subject`, after a call of `prepare`."""
+    newer = (trial for trial in t.rolling.trials if trial.since > subject.serial)
+    if (trial := next(newer, None)) and trial.cost <= _NECESSARY:
+        raise _Unroll(trial, prepare)
 
 
 def counted(t: Tracer, count: Value, body: Callable[[Value], object], unroll: bool = False) -> None:
@@ -102,18 +102,23 @@ def counted(t: Tracer, count: Value, body: Callable[[Value], object], unroll: bo
             _close_sums(t, scopes[0], rounds)
 
 
-def conditional(t: Tracer, test: Callable[[Label], None], body: Callable[[], object]) -> None:
-    """Run `body` until `test` jumps to the label that it is given."""
+def conditional(
+    t: Tracer,
+    test: Callable[[Label], Object],
+    body: Callable[[Object], object],
+    unroll: bool = False,
+) -> Object:
+    """Run `body` on what `test` gives, until that jumps to its label with the loop's result."""
 
     def run(done: Label) -> None:
         def trace(_: Value, commit: Callable[[], None]) -> None:
-            test(done)
+            item = test(done)
             commit()
-            body()
+            body(item)
 
-        _Tracing(t, trace, None, done).run(False)
+        _Tracing(t, trace, None, done).run(unroll)
 
-    t.scope(run)
+    return t.scope(run)
 
 
 class _Tracing:
@@ -132,7 +137,7 @@ class _Tracing:
         self.position, self.start = t.position, t.checkpoint()
         self.steps, self.sketched = t.steps, False
         self.site = (t.position[:4], *t.calls[-1:], self.rounds)
-        self.samples: list[dict[Box, Any]] = []  # what a round has been seen to change
+        self.samples: list[dict[Box, Object]] = []  # what a round has been seen to change
 
     def restart(self) -> None:
         self.t.restore(self.start)
@@ -140,8 +145,8 @@ class _Tracing:
 
     def sketch(self, index: Value) -> int | None:
         """Take a sample, and give a round's cost. Within a sketch, this is the whole loop."""
-        t, outermost = self.t, not self.t.sketching
-        t.sketching = True
+        t, outermost = self.t, not self.t.rolling.sketching
+        t.rolling.sketching = True
         try:
             self.trace(index, lambda: None)
         except (Diverted, UnsupportedError) as error:
@@ -151,15 +156,15 @@ class _Tracing:
             self.restart()
             return None
         finally:
-            t.sketching = not outermost
-        self.samples, self.sketched = [t.changes(self.start.journal)], True
+            t.rolling.sketching = not outermost
+        self.samples, self.sketched = [t.heap.changes(self.start.journal)], True
         spent = t.emitted - self.start.emitted
         if outermost:
             self.restart()
         elif spent or not self.rounds:
-            t.undo(self.start.journal)
+            t.heap.undo(self.start.journal)
             for box, contents in self.merge().updates.items():
-                t.set(box, contents)
+                t.heap.set(box, contents)
             t.jump(self.done)
         else:
             self.restart()
@@ -176,7 +181,7 @@ class _Tracing:
     def run(self, unroll: bool) -> None:
         """Unroll, for as long as that is the better way."""
         t, rounds, index = self.t, self.rounds, 0
-        if rounds and not unroll and self.site in t.rolled:
+        if rounds and not unroll and self.site in t.rolling.rolled:
             cost = (self.sketch(constant(0)) or 0) * rounds
             if cost > _SMALL:
                 self.try_rolling(cost)
@@ -192,7 +197,7 @@ class _Tracing:
             enforce("compile-time evaluation", t.steps, self.position, "Compute it beforehand.")
             enforce("program size", t.emitted, self.position, "Unroll less, or split the function.")
             if not self.samples:
-                self.samples, self.sketched = [t.changes(self.start.journal)], True
+                self.samples, self.sketched = [t.heap.changes(self.start.journal)], True
             spent = t.emitted - self.start.emitted
             cost = spent * rounds // index if rounds else spent
             if not rounds and (not unroll or index > _SMALL) and self.may_have_left(before):
@@ -221,27 +226,31 @@ class _Tracing:
 
     def try_rolling(self, cost: int) -> None:
         """Returns if the loop has to be unrolled."""
-        t, trial = self.t, _Trial(cost)
-        t.trials.append(trial)
-        t.rolled.add(self.site)
+        t, trial = self.t, Trial(cost)
+        t.rolling.trials.append(trial)
+        prepare = None
+        t.rolling.rolled.add(self.site)
         try:
             self.roll(trial)
         except _Unroll as request:
             if request.trial is not trial:
                 raise
+            prepare = request.prepare
         except UnsupportedError as error:
             if error.reason is Reason.PAST_LIMIT or cost > limit("program size"):
                 raise
         finally:
-            t.trials.pop()
-        t.rolled.discard(self.site)
+            t.rolling.trials.pop()
+        t.rolling.rolled.discard(self.site)
         self.restart()
+        if prepare:
+            prepare()
 
     def counter(self) -> Value:
         most = min(self.count.fact.hi, _MOST_ROUNDS) if self.count else _MOST_ROUNDS
         return self.t.phi(between(0, max(most - bool(self.rounds), 0)))
 
-    def roll(self, trial: _Trial | None) -> None:
+    def roll(self, trial: Trial | None) -> None:
         t, head = self.t, self.merge()
         for _ in range(_RETRACES):
             short = (self.rounds or 0) <= _LONGEST_LIST
@@ -254,8 +263,8 @@ class _Tracing:
                 t.invalidate()
                 self.trace(loop.phis[0], functools.partial(_commit, t, loop))
                 t.position = self.position
-                self.samples.append(t.changes(self.start.journal))
-                t.undo(self.start.journal)
+                self.samples.append(t.heap.changes(self.start.journal))
+                t.heap.undo(self.start.journal)
                 again = self.merge()
                 if again.signature == head.signature:
                     again.copy(t, len(self.samples), head.buffers)
@@ -275,7 +284,7 @@ class _Tracing:
             t.emit(op.ALLOCATE, 0, attribute=region.buffer)
         head.copy(t, 0, head.buffers)
         for box, contents in head.updates.items():
-            t.set(box, contents)
+            t.heap.set(box, contents)
         phis, starts = [self.counter(), *head.phis], [constant(0), *head.arguments(0)]
         loop = Loop(self.position, phis, starts, list(phis), count=self.count)
         bound = t.frame.options.max_iterations
@@ -300,4 +309,5 @@ def _close_sums(t: Tracer, scope: Scope, rounds: int) -> None:
         if base in loop.phis and loop.nexts[loop.phis.index(base)] is value:
             first = loop.starts[loop.phis.index(base)].constant
             if first is not None:
-                t.remember(phi, constant(first + step * rounds))
+                t.rolling.sums[phi] = constant(first + step * rounds)
+                t.remember(phi, t.rolling.sums[phi])

@@ -1,7 +1,7 @@
 """Joins the states in which control reaches one place: the end of a scope, or a loop's head.
 
 Each way there is a sample: a value and the boxes that changed. Numbers that differ become phis.
-Sequences that differ are merged by value, into items or into a new buffer that each way copies to;
+Objects that differ are merged by value, a sequence perhaps by a copy on each way to a new buffer;
 the result is linked to the originals, so that a write to one breaks the others and never goes
 unseen. Values of different shapes become a `Choice`.
 """
@@ -10,85 +10,91 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
 
-from ctpy.abi.entry import MAX_BYTES
 from ctpy.errors import Position, Reason
 from ctpy.frontend.state import aliases, storage
-from ctpy.frontend.state.values import (
-    Box,
-    Broken,
-    Choice,
-    Closure,
-    Frame,
+from ctpy.frontend.state.numbers import (
+    MIXED,
     Kind,
-    Marker,
     Number,
-    Part,
-    Pieces,
-    Record,
-    Region,
-    Sequence,
-    Struct,
     Vector,
+    bool_tag,
     is_number,
     kind_of,
     number,
     raw,
     vector,
 )
+from ctpy.frontend.state.sequence import (
+    EXTENT,
+    IMMUTABLE,
+    Part,
+    Region,
+    Sequence,
+    charset_of,
+    is_latin,
+)
+from ctpy.frontend.state.values import (
+    ABSENT,
+    EARLIER,
+    Box,
+    Broken,
+    Choice,
+    Mutable,
+    Object,
+    Stateful,
+    Traced,
+    class_of,
+    options_of,
+)
 from ctpy.ir import op
 from ctpy.ir.builder import Builder
-from ctpy.ir.facts import ANYTHING, BOOLEAN, Fact, between
+from ctpy.ir.facts import ANYTHING, BOOLEAN, Fact
 from ctpy.ir.memory import Buffer, Storage
 from ctpy.ir.nodes import UNDEFINED, Value, constant
 from ctpy.language.annotations import Described
 from ctpy.language.vec import Vec
 
-_ABSENT = Marker("absent")  # a sample that does not have this part of a `Choice`
 _SETTLING = 5  # samples of a loop, after which its lists are taken to change throughout
-_EXTENT = between(0, MAX_BYTES)
+_FEW_STRINGS = 3  # that a loop's variable may hold, and that stay known
 UNEVEN = Broken(
     "this list's length is not known when compiling, and its items are not all numbers",
     "Give it the same length on every path, or keep the items in an Array.",
     reason=Reason.UNEVEN_LIST,
 )
-_EARLIER = Broken(
-    "this function was defined in an earlier round of a loop", "Define it before the loop."
-)
+
+Samples: TypeAlias = list[Any]  # one for each way: all of one type, but for those that are ABSENT
 
 
-def _identity(value: Any) -> Any:
+def _identity(value: Object) -> object:
     if isinstance(value, Value) and value.code is op.CONST:
         return (value.attribute, value.vector)
     return id(value)
 
 
-def _anchor(value: Any) -> Sequence | None:
-    """The mutable object that `value` is, or looks into."""
-    if isinstance(value, Struct):
-        return _anchor(value.fields[0])
-    if isinstance(value, Part | Pieces):
-        return value.base if isinstance(value, Part) else value.data
-    return value if isinstance(value, Sequence) and value.kind is not bytes else None
+def _anchor(value: Object) -> Mutable | None:
+    return value.anchor() if isinstance(value, Traced) else None
 
 
-def _shape(value: Any) -> Any:
+def _shape(value: Object) -> object:
     """Equal for values that merge without a `Choice`."""
-    if isinstance(value, int | Number):
-        return int
-    if isinstance(value, Vec | Vector):
+    if isinstance(value, Traced):
+        return value.shape()
+    if isinstance(value, (int, bytes)):
+        return int if isinstance(value, int) else bytes
+    if isinstance(value, Vec):
         return value.type
-    if isinstance(value, bytes | Sequence):
-        return bytes if isinstance(value, bytes) else value.kind
-    if isinstance(value, Broken | Marker | str | range | frozenset | float | Described):
-        return type(value), value
     if isinstance(value, tuple):
-        return type(value), len(value)
-    if isinstance(value, Record):
-        fields = (f.name for f in dataclasses.fields(value) if f.name not in value.dynamic)
-        return type(value), *(getattr(value, name) for name in fields)
-    return id(value)
+        return tuple, len(value)
+    if isinstance(value, float | complex | range):  # of which equal ones can be told apart
+        return type(value), repr(value)
+    return (type(value), value) if isinstance(value, str | Described) else id(value)
+
+
+def _known_items(x: Object) -> Object:
+    return tuple(x.encode("latin-1") if type(x) is str else x) if isinstance(x, IMMUTABLE) else x
 
 
 class Merger:
@@ -96,24 +102,26 @@ class Merger:
 
     def __init__(
         self,
-        heaps: list[dict[Box, Any]],
+        heaps: list[dict[Box, Object]],
         opened: int,
         boundary: int,
         position: Position,
         looping: bool = False,
         sketched: bool = False,  # the second sample is only a guide
+        sums: Mapping[Value, Value] | None = None,  # constants that some values are known to be
     ) -> None:
         self.heaps, self.opened, self.boundary = heaps, opened, boundary
         self.position, self.looping, self.sketched = position, looping, sketched
+        self.sums = sums
         self.phis: list[Value] = []
         self.columns: list[list[Value]] = []  # for each phi, what each sample passes
         self.buffers: list[Region] = []
-        self.sources: list[list[Any]] = []  # for each buffer, what each sample copies into it
-        self.updates: dict[Box, Any] = {}
-        self.signature: list[Any] = []  # equal for two merges that have the same outcome
+        self.sources: list[Samples] = []  # for each buffer, what each sample copies into it
+        self.updates: dict[Box, Object] = {}
+        self.signature: list[object] = []  # equal for two merges that have the same outcome
         self.uneven = False  # a list's length stopped being known
-        self._phi_of: dict[Any, int] = {}
-        self._merged: dict[Any, tuple[Sequence, list[Any]]] = {}
+        self._phi_of: dict[object, int] = {}
+        self._merged: dict[object, tuple[Mutable, Samples]] = {}
         roots = {box for heap in heaps for box in heap if box.serial < opened}
         for box in sorted(roots, key=lambda box: box.serial):
             self.signature.append(box)
@@ -132,31 +140,38 @@ class Merger:
                 if source.buffer is target.buffer:
                     continue
                 source = storage.spill(b, source.item, source)
-            if source is not _ABSENT:
+            if source is not ABSENT:
                 pending.append((target, source))
         for target, source in pending:
             storage.replace(b, target, source)
 
-    def _read(self, samples: list[Any]) -> list[Any]:
+    def _read(self, samples: Samples) -> Samples:
         return [
-            heap.get(x, x.contents) if isinstance(x, Box) else tuple(x) if type(x) is bytes else x
+            heap.get(x, x.contents) if isinstance(x, Box) else _known_items(x)
             for heap, x in zip(self.heaps, samples, strict=True)
         ]
 
-    def _visit(self, box: Box, samples: list[Any]) -> None:
+    def keep(self, box: Box, samples: Samples) -> None:
+        """Merge a box that was made on the way here, and that the present samples refer to."""
+        if box.serial >= self.opened:
+            self._visit(box, [x if x is ABSENT else box for x in samples])
+
+    def _visit(self, box: Box, samples: Samples) -> None:
         if box in self.updates:
             return
         self.updates[box] = box.contents
         if box.serial < self.boundary:
             samples = [box] * len(samples)
         contents = self._read(samples)
-        if isinstance(box, Sequence):
-            self.updates[box] = self._contents(box.kind, contents, shared=True)
+        if isinstance(box, Mutable):
+            self.updates[box] = self._contents(box, contents, shared=True)
         else:
             self.updates[box] = self.value(contents)
 
-    def _phi(self, samples: list[Any], fact: Fact, always: bool = False) -> Value:
-        present = [x for x in samples if x is not _ABSENT]
+    def phi(self, samples: Samples, fact: Fact, always: bool = False) -> Value:
+        if self.sums:
+            samples = [self.sums.get(x, x) for x in samples]
+        present = [x for x in samples if x is not ABSENT]
         first = present[0]
         visible = first.serial < self.boundary and not always
         if visible and all(_identity(x) == _identity(first) for x in present):
@@ -169,133 +184,123 @@ class Merger:
                 fact = functools.reduce(Fact.join, (x.fact for x in present))
             self.phis.append(Value(op.PHI, (), None, fact, first.vector, self.position))
             self.phis[-1].name = next((x.name for x in present if x.name), "")
-            self.columns.append([UNDEFINED if x is _ABSENT else x for x in samples])
+            self.columns.append([UNDEFINED if x is ABSENT else x for x in samples])
         return self.phis[index]
 
-    def value(self, samples: list[Any]) -> Any:
-        present = [x for x in samples if x is not _ABSENT]
+    def value(self, samples: Samples) -> Object:
+        present = [x for x in samples if x is not ABSENT]
         first = present[0]
         if isinstance(first, Value):
-            return self._phi(samples, ANYTHING)
+            return self.phi(samples, ANYTHING)
         if type(first) in (int, Number, Vector) and all(x is first for x in samples):
             if type(first) is int or first.value.serial < self.boundary:
                 self.signature.append(None)
                 return first
-        options = [x.options if isinstance(x, Choice) else ((constant(1), x),) for x in samples]
-        if (
-            self.sketched
-        ):  # one option of each shape shows what changes, and the next trace the rest
+        options = [options_of(x) for x in samples]
+        if self.sketched:
+            # One option of each shape shows what changes, and the next trace the rest.
             changed = sorted(options[1], key=lambda option: option[1] is not samples[0])
             options[1] = tuple({_shape(x): (holds, x) for holds, x in changed}.values())
         by_identity = all(self._can_be_chosen(x) for way in options for _, x in way if _anchor(x))
-        groups: dict[Any, list[tuple[Any, Any]]] = {}
+        text = self._is_text(options)
+        groups: dict[object, list[tuple[Object, Object]]] = {}
         for index, option in enumerate(options):
-            for condition, x in option if samples[index] is not _ABSENT else ():
-                if self.looping and (x is _EARLIER or self._is_new_closure(x)):
-                    self.signature.append(_EARLIER)
-                    return _EARLIER
-                key: Any = (_shape(x), _anchor(x) if by_identity or self._is_window(x) else None)
-                while key in groups and groups[key][index][1] is not _ABSENT:
+            for condition, x in option if samples[index] is not ABSENT else ():
+                if self.looping and self._is_new(x):
+                    self.signature.append(EARLIER)
+                    return EARLIER
+                shape = str if text and is_latin(x) else _shape(x)
+                key: object = (shape, _anchor(x) if by_identity or self._is_window(x) else None)
+                while key in groups and groups[key][index][1] is not ABSENT:
                     key = (key,)
-                empty = [(x if x is _ABSENT else constant(0), _ABSENT) for x in samples]
+                empty: list[tuple[Object, Object]] = [
+                    (x if x is ABSENT else constant(0), ABSENT) for x in samples
+                ]
                 groups.setdefault(key, empty)[index] = (condition, x)
         merged = []
         for key, group in groups.items():
             if len(groups) == 1:
-                return self._alike([x for _, x in group])
+                return self.alike([x for _, x in group])
             self.signature.append(key)
-            condition = self._phi([c for c, _ in group], BOOLEAN)
-            merged.append((condition, self._alike([x for _, x in group])))
+            condition = self.phi([c for c, _ in group], BOOLEAN)
+            merged.append((condition, self.alike([x for _, x in group])))
         return Choice(tuple(merged))
 
-    def _can_be_chosen(self, x: Any) -> bool:
+    def _can_be_chosen(self, x: Object) -> bool:
         """Whether a `Choice` should refer to the object itself. In a loop, a local is copied."""
         anchor = _anchor(x)
         if not anchor or anchor.serial >= self.boundary or anchor.copied:
             return False
         return not self.looping or anchor.borrowed or anchor is not x
 
-    def _is_window(self, x: Any) -> bool:
+    def _is_window(self, x: Object) -> bool:
         """A view of part of something older, which it would be wasteful to copy whole."""
         if not isinstance(x, Part) or not self._can_be_chosen(x):
             return False
         whole = getattr(x.base.contents, "length", None)
         return bool(_identity(x.length) != _identity(whole))
 
-    def _is_new_closure(self, x: Any) -> bool:
-        return isinstance(x, Closure) and x.serial >= self.boundary
+    def _is_new(self, x: Object) -> bool:
+        return x is EARLIER or (isinstance(x, Stateful) and x.serial >= self.boundary)
 
-    def _parts(self, samples: list[Any], part: Any) -> list[Any]:
-        return [x if x is _ABSENT else part(x) for x in samples]
+    def _is_text(self, options: list[tuple[tuple[Value, Object], ...]]) -> bool:
+        """Whether strings become one text here. Otherwise each stays known, as an option."""
+        texts = [x for way in options for _, x in way if class_of(x) is str]
+        if any(isinstance(x, Sequence) for x in texts):
+            return True
+        return self.looping and len({x for x in texts if type(x) is str}) > _FEW_STRINGS
 
-    def _alike(self, samples: list[Any]) -> Any:
-        present = [x for x in samples if x is not _ABSENT]
+    def _parts(self, samples: Samples, part: Callable[[Any], Object]) -> Samples:
+        return [x if x is ABSENT else part(x) for x in samples]
+
+    def alike(self, samples: Samples) -> Object:
+        """Merge samples of one shape."""
+        present = [x for x in samples if x is not ABSENT]
         first = present[0]
-        same = all(x is first for x in present)
-        if isinstance(first, int | Number):
+        if isinstance(first, (int, Number)):
             kind = functools.reduce(Kind.join, map(kind_of, present))
             if kind != kind_of(first):
                 self.signature.append(kind)
             # A variable that a loop is first to assign seldom keeps the value of its first round.
-            fresh = self.looping and samples[0] is _ABSENT
-            return number(self._phi(self._parts(samples, raw), kind.fact, fresh), kind)
-        if isinstance(first, Vec | Vector):
-            return vector(self._phi(self._parts(samples, raw), ANYTHING))
-        if isinstance(first, bytes) and all(x == first for x in present):
-            return first
-        if isinstance(first, Sequence) and same and first.serial < self.boundary:
-            if first.serial >= self.opened:
-                self._visit(first, samples)
-            return first
-        if isinstance(first, bytes | Sequence):
-            return self._by_value(samples)
-        if isinstance(first, Broken | Marker):
-            return first
+            fresh = self.looping and samples[0] is ABSENT
+            merged = self.phi(self._parts(samples, raw), kind.fact, fresh)
+            if kind == MIXED and all(map(bool_tag, present)):
+                return Number(merged, kind, self.phi(self._parts(samples, bool_tag), BOOLEAN))
+            return number(merged, kind)
+        if isinstance(first, (Vec, Vector)):
+            return vector(self.phi(self._parts(samples, raw), ANYTHING))
+        if isinstance(first, Traced):
+            return first.merged(self, samples)
+        if isinstance(first, IMMUTABLE) and any(x != first for x in present):
+            return self.objects(samples)
         if isinstance(first, tuple):
-            return tuple.__new__(type(first), self._items(samples, len(first)))
-        if isinstance(first, Record):
-            changes = {}
-            for name in first.dynamic:
-                parts = [x if x is _ABSENT else getattr(x, name) for x in samples]
-                if isinstance(first, Part) and name == "base":
-                    changes[name] = self._alike(parts)
-                elif isinstance(getattr(first, name), Value):
-                    changes[name] = self._phi(
-                        parts, _EXTENT if isinstance(first, Part) else ANYTHING
-                    )
-                elif type(getattr(first, name)) is Box:
-                    changes[name] = self._box(parts)
-                else:
-                    changes[name] = self.value(parts)
-            return dataclasses.replace(first, **changes)
-        if isinstance(first, Closure) and first.serial >= self.opened:
-            frame: Frame | None = first.frame
-            boxes = [first.defaults]
-            while frame:
-                boxes += frame.cells.values()
-                frame = frame.parent
-            for box in boxes:
-                if box.serial >= self.opened:
-                    self._visit(box, self._parts(samples, lambda _, box=box: box))
+            return self.items(samples, len(first))
+        self.keep_closures(first, samples)
         return first
 
-    def _box(self, samples: list[Any]) -> Box:
-        first: Box = next(x for x in samples if x is not _ABSENT)
-        if not all(x is first or x is _ABSENT for x in samples):
-            fresh = all(x is _ABSENT or x.serial >= self.boundary for x in samples)
-            return Box(self.value(self._read(samples)) if fresh and not self.looping else True)
-        if first.serial >= self.opened:
-            self._visit(first, samples)
-        return first
+    def keep_closures(self, x: object, samples: Samples) -> None:
+        """A class or a descriptor that traced code makes is real, and holds closures."""
+        inner: Iterable[object] = ()
+        if isinstance(x, Stateful):
+            x.merged(self, samples)
+        elif isinstance(x, type):
+            local = (cls for cls in x.__mro__ if "_ctpy_local" in vars(cls))
+            inner = (each for cls in local for each in vars(cls).values() if each not in x.__mro__)
+        elif isinstance(x, property):
+            inner = (x.fget, x.fset, x.fdel)
+        elif isinstance(x, staticmethod | classmethod):
+            inner = (x.__func__,)
+        for each in inner:
+            self.keep_closures(each, samples)
 
-    def _items(self, samples: list[Any], length: int) -> tuple[Any, ...]:
-        rows = [(_ABSENT,) * length if x is _ABSENT else x for x in samples]
+    def items(self, samples: Samples, length: int) -> tuple[Object, ...]:
+        rows = [(ABSENT,) * length if x is ABSENT else x for x in samples]
         if self.looping and len(rows) > _SETTLING and any(row != rows[0] for row in rows):
             if all(is_number(x) for row in rows for x in row):
                 return self._shift_register(rows)
         return tuple(self.value(list(column)) for column in zip(*rows, strict=True))
 
-    def _shift_register(self, rows: list[Any]) -> tuple[Any, ...]:
+    def _shift_register(self, rows: Samples) -> tuple[Object, ...]:
         """A phi for every item, since a change may move along by only one in each round."""
         kind = functools.reduce(Kind.join, {kind_of(x) for row in rows for x in row})
         self.signature.append(kind)
@@ -306,39 +311,59 @@ class Merger:
             items.append(number(self.phis[-1], kind))
         return tuple(items)
 
-    def _by_value(self, samples: list[Any]) -> Sequence:
+    def objects(self, samples: Samples) -> Mutable:
+        """The one object that all the samples are, or else a copy."""
+        present = [x for x in samples if x is not ABSENT]
+        first = present[0]
+        if isinstance(first, Mutable) and first.serial < self.boundary:
+            if all(x is first for x in present):
+                self.keep(first, samples)
+                return first
         key = tuple(map(id, samples))
         if key in self._merged:
             self.signature.append(list(self._merged).index(key))
             return self._merged[key][0]
-        objects = [x for x in samples if isinstance(x, Sequence)]
-        merged = Sequence(objects[0].kind if objects else bytes, ())
-        merged.copied = True
+        objects = [x for x in present if isinstance(x, Mutable)]
+        merged = objects[0].blank() if objects else Sequence(type(first), ())
+        merged.copied, merged.unsure = True, any(x.unsure for x in objects)
         merged.readonly = next((x.readonly for x in objects if x.readonly), "")
-        self.signature += merged.kind, merged.readonly
-        if merged.kind is not bytes:
-            near = (a for x in objects for a in aliases.around(x))
-            others = {a for a in near if a.serial < self.boundary or aliases.is_crowded(a)}
-            for other, theirs in self._merged.values():
-                pairs = zip(samples, theirs, strict=True)
-                if any(isinstance(x, Sequence) and y in aliases.around(x) for x, y in pairs):
-                    others.add(other)
-            aliases.link(merged, others)
-            self.signature.append(None if aliases.is_crowded(merged) else len(others))
+        self.signature += merged.python_class(), merged.readonly
+        if isinstance(merged, Sequence):
+            merged.viewed = any(isinstance(x, Sequence) and x.viewed for x in objects)
+        if merged.anchor():
+            self._link(merged, samples)
+        elif isinstance(merged, Sequence):
+            merged.charset = max(map(charset_of, present))
+            self.signature.append(merged.charset)
         self._merged[key] = merged, samples
-        merged.contents = self._contents(merged.kind, self._read(samples), merged.kind is bytes)
+        merged.contents = self._contents(merged, self._read(samples), not merged.anchor())
         return merged
 
-    def _contents(self, kind: type, samples: list[Any], shared: bool) -> Any:
-        """If `shared`, the result may stay in a buffer that all the samples are in."""
-        present = [x for x in samples if x is not _ABSENT]
-        first = present[0]
-        if broken := next((x for x in present if isinstance(x, Broken)), None):
+    def _link(self, merged: Mutable, samples: Samples) -> None:
+        near = (a for x in samples if isinstance(x, Mutable) for a in aliases.around(x))
+        others = {a for a in near if a.serial < self.boundary or aliases.is_crowded(a)}
+        for other, theirs in self._merged.values():
+            pairs = zip(samples, theirs, strict=True)
+            if any(isinstance(x, Mutable) and y in aliases.around(x) for x, y in pairs):
+                others.add(other)
+        aliases.link(merged, others)
+        self.signature.append(None if aliases.is_crowded(merged) else len(others))
+
+    def _contents(self, owner: Mutable, samples: Samples, shared: bool) -> Object:
+        if broken := next((x for x in samples if isinstance(x, Broken)), None):
             self.signature.append(Broken)
             return broken
+        if isinstance(owner, Sequence):
+            return self._sequence(owner.kind, samples, shared)
+        return owner.merged_contents(self, samples)
+
+    def _sequence(self, kind: type, samples: Samples, shared: bool) -> Object:
+        """If `shared`, the result may stay in a buffer that all the samples are in."""
+        present = [x for x in samples if x is not ABSENT]
+        first = present[0]
         if all(type(x) is tuple and len(x) == len(first) for x in present):
             self.signature.append(len(first))
-            return self._items(samples, len(first))
+            return self.items(samples, len(first))
         item = storage.common_item(kind, present)
         if kind is not list:  # the memory behind an Array is measured in its own items
             held = {x.item if isinstance(x, Region) else item for x in present}
@@ -347,10 +372,11 @@ class Merger:
         known = {storage.length_of(x).constant for x in present}
         self.uneven |= kind is list and len(known - {None}) > 1
         if item is None:
-            shapes = [_shape(x) for row in present if type(row) is tuple for x in row]
-            nested = (shape for shape in shapes if shape in (list, bytes, bytearray))
-            return UNEVEN._replace(items=next(nested, None))
-        length = self._phi(self._parts(samples, storage.length_of), _EXTENT)
+            rows = (row for row in present if type(row) is tuple)
+            classes = (class_of(x) for row in rows for each in row for _, x in options_of(each))
+            nested = (cls for cls in classes if cls in (list, bytes, bytearray, str))
+            return dataclasses.replace(UNEVEN, items=next(nested, None))
+        length = self.phi(self._parts(samples, storage.length_of), EXTENT)
         regions = [x for x in present if isinstance(x, Region)]
         if (
             shared

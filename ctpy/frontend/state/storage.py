@@ -4,20 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from typing import Any
+from typing import cast
 
-from ctpy.frontend.state.values import (
-    BYTE,
-    INT,
-    Box,
-    Item,
-    Kind,
-    Region,
-    Vector,
-    is_number,
-    kind_of,
-    raw,
-)
+from ctpy.frontend.state.numbers import BYTE, INT, Kind, Vector, is_number, kind_of, raw
+from ctpy.frontend.state.sequence import Contents, Item, Region
+from ctpy.frontend.state.values import Box
 from ctpy.ir import op
 from ctpy.ir.builder import Builder, Operand, operand
 from ctpy.ir.facts import between
@@ -25,8 +16,6 @@ from ctpy.ir.memory import Access, Buffer, Storage, Transfer
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.types import IntType, VecType, bytes_for
 from ctpy.language.vec import Vec
-
-Contents = tuple[Any, ...] | Region
 
 _WORTH_A_TABLE = 12  # constants in a row that are copied from a table, not stored one by one
 
@@ -50,7 +39,7 @@ def common_item(kind: type, parts: Iterable[Contents]) -> Item | None:
     """What a buffer that holds all of `parts` is made of, if one can."""
     if kind is not list:
         return BYTE
-    items: set[Any] = set()
+    items: set[Item | None] = set()
     for part in parts:
         if isinstance(part, Region):
             items.add(part.item)
@@ -60,7 +49,7 @@ def common_item(kind: type, parts: Iterable[Contents]) -> Item | None:
                 for x in part
             )
     if all(isinstance(item, Kind) for item in items):
-        return functools.reduce(Kind.join, items) if items else INT
+        return functools.reduce(Kind.join, cast(set[Kind], items)) if items else INT
     only = items.pop()
     return only if isinstance(only, VecType) and not items else None
 
@@ -111,10 +100,10 @@ def write(b: Builder, target: Region, at: Operand, contents: Contents) -> None:
     elif not any(contents):
         b.emit(op.FILL, start, total, attribute=Access(target.buffer))
     elif target.item == BYTE:
-        source = constant_buffer(bytes(contents))
+        source = constant_buffer(bytes(cast(tuple[int, ...], contents)))
         b.emit(op.MOVE, start, 0, total, attribute=Transfer(target.buffer, source))
     else:
-        source, item = table([int(x) for x in contents])
+        source, item = table([int(x) for x in cast(tuple[int, ...], contents)])
 
         def copy(i: Value) -> None:
             value = b.load(access(source, item), b.mul(i, item.size))

@@ -1,340 +1,293 @@
-"""What a Python value is while tracing.
+"""What a Python value is while tracing, and the protocol that every kind of value follows.
 
-An immutable value that is known when compiling stands for itself, and a tuple is a tuple of traced
-values. All that can change lives in a `Box`, whose contents `flow` saves, restores and merges.
+A value that cannot change and is known when compiling stands for itself, as do functions, classes
+and modules. A tuple is a tuple of values. Everything else is a `Traced`. All that can change lives
+in a `Box`, whose contents the heap saves and restores, and a `Merger` joins.
 """
 
 from __future__ import annotations
 
-import ast
-import functools
-from dataclasses import dataclass, field
-from types import FunctionType
-from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+import dataclasses
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self, TypeAlias
 
 from ctpy.errors import Position, Reason
-from ctpy.ir import op
-from ctpy.ir.facts import ANYTHING, Fact, between
-from ctpy.ir.linear import ZERO, difference
-from ctpy.ir.memory import Buffer, next_serial
-from ctpy.ir.nodes import Value, constant, vector_constant
-from ctpy.language.fixed import Fixed
-from ctpy.language.types import ArrayType, BytesType, IntType, StructType, VecType
-from ctpy.language.vec import Vec, vec_class
+from ctpy.ir.memory import next_serial
+from ctpy.ir.nodes import Value, constant
 
-BYTE = IntType(0, 255)
+if TYPE_CHECKING:
+    from ctpy.frontend.state.flow import Label, Tracer
+    from ctpy.frontend.state.merge import Merger
 
-
-class Kind(NamedTuple):
-    """The classes that a number may have; more than one where paths have met."""
-
-    classes: frozenset[type]
-    loose: bool = False  # computed exactly, though it wraps on some paths: only low bits are sure
-
-    @property
-    def only(self) -> type | None:
-        return next(iter(self.classes)) if len(self.classes) == 1 else None
-
-    @property
-    def fixed(self) -> list[type[Fixed]]:
-        return sorted((c for c in self.classes if issubclass(c, Fixed)), key=lambda c: c.type.hi)
-
-    @property
-    def fact(self) -> Fact:
-        if self.loose or int in self.classes:
-            return ANYTHING
-        types = [c.type for c in self.fixed] or [IntType(0, 1)]
-        return between(min(t.lo for t in types), max(t.hi for t in types))
-
-    def join(self, other: Kind) -> Kind:
-        return Kind(self.classes | other.classes, self.loose or other.loose)
+# Object value of the traced program.
+Object: TypeAlias = object
+Keywords: TypeAlias = dict[str, Object]
 
 
-INT, BOOL = Kind(frozenset({int})), Kind(frozenset({bool}))
+class NotKnown(Exception):
+    """Some of a value is known only at run time."""
 
 
-def kind_for(python: type) -> Kind:
-    if python is bool:
-        return BOOL
-    return Kind(frozenset({python})) if issubclass(python, Fixed) else INT
+class Copier(Protocol):
+    """Makes real objects of traced ones, for CPython to work on."""
+
+    sampling: bool  # any value of the right class and length will do
+    needs_order: bool  # what is done with it may show the order of a set
+
+    def __call__(self, x: Object) -> object: ...
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Number:
-    value: Value
-    kind: Kind
+class Traced:
+    """The protocol. What a kind of value does not override is refused.
 
+    Operators, items, truth and methods are not here. `model` looks them up in `python_class` as
+    Python does, and a built-in method compiles only if there is a rule for it.
+    """
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Vector:
-    value: Value
+    __slots__ = ()
 
-    @property
-    def type(self) -> VecType:
-        assert self.value.vector
-        return self.value.vector
+    def python_class(self) -> type:
+        raise NotImplementedError
 
+    def describe(self) -> str:
+        """The name of its type, for a message."""
+        return self.python_class().__name__
 
-def number(value: Value, kind: Kind = INT) -> Any:
-    if value.code is op.CONST and kind.only:
-        return kind.only(value.attribute)
-    return Number(value, kind)
+    def real(self, copy: Copier) -> object:
+        """A real object that is equal to this one."""
+        raise NotKnown
 
+    def payload(self) -> Object:
+        """What built-in methods see: of an instance of a subclass of int, that int."""
+        return self
 
-def is_number(x: object) -> bool:
-    return isinstance(x, int | Number)
+    def buffer(self) -> Object:
+        """What the buffer protocol gives, if that is bytes-like."""
+        return self.payload()
 
+    def held(self) -> Iterable[Object]:
+        """The values and boxes that it refers to."""
+        return ()
 
-def kind_of(x: int | Number) -> Kind:
-    return x.kind if isinstance(x, Number) else kind_for(type(x))
+    def resolved(self, t: Tracer) -> Object:
+        """The value itself, where the work of making it has been put off until it is used."""
+        return self
 
+    def own_attribute(self, t: Tracer, name: str) -> Object:
+        """What its `__dict__` or its slots hold under this name, or MISSING."""
+        return MISSING
 
-def raw(x: int | Number | Vec | Vector) -> Value:
-    """The IR value, which for a loose number is sure only in its low bits."""
-    if isinstance(x, int):
-        return constant(int(x))
-    return vector_constant(x.type, tuple(map(int, x.lanes))) if isinstance(x, Vec) else x.value
+    def set_own_attribute(self, t: Tracer, name: str, value: Object) -> None:
+        """MISSING deletes it."""
+        t.refuse(f"compiled code cannot set an attribute of this {self.describe()}")
 
+    def call(self, t: Tracer, arguments: list[Object], named: Keywords) -> Object:
+        t.refuse(f"a call of this {self.describe()} does not compile")
 
-@functools.lru_cache(maxsize=1024)
-def _known_vector(type: VecType, lanes: tuple[int, ...]) -> Vec:
-    return vec_class(type)(lanes)
+    def advance(self, t: Tracer, done: Label) -> Object:
+        """An iterator's next item. At its end, jump to `done` with what it returns."""
+        t.refuse(f"iterating over this {self.describe()} does not compile")
 
+    def escape(self, t: Tracer, problem: str) -> NoReturn:
+        """End the call with this exception."""
+        t.refuse(f"this {self.describe()} cannot be raised to the caller")
 
-def vector(value: Value) -> Vec | Vector:
-    assert value.vector
-    return _known_vector(value.vector, value.numbers) if value.code is op.CONST else Vector(value)
+    def shape(self) -> object:
+        """Equal for values that merge into one. Others become the options of a `Choice`."""
+        return id(self)
+
+    def anchor(self) -> Mutable | None:
+        """The mutable object that this is, or looks into."""
+        return None
+
+    def merged(self, merger: Merger, samples: list[Object]) -> Object:
+        """One value for samples of this shape, of which this is the first that is not ABSENT."""
+        raise NotImplementedError
 
 
 class Box:
     __slots__ = ("contents", "serial")
 
-    def __init__(self, contents: Any) -> None:
+    def __init__(self, contents: Object) -> None:
         self.contents = contents
         self.serial = next_serial()
 
 
-class Marker(NamedTuple):
-    name: str
+class Marker:
+    """Stands where there is no value."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
 
 
-UNBOUND = Marker("unbound")
+MISSING = Marker("missing")  # a variable, an attribute or an argument that is not there
+ABSENT = Marker("absent")  # in a merge: a sample that does not have this part of a `Choice`
 
 
-class Broken(NamedTuple):
+@dataclass(frozen=True)
+class Broken(Traced):
     """A value that could not be followed. Using it is refused; holding it is harmless."""
 
     problem: str
     fix: str
-    items: type | None = None  # of a list whose length was lost: list, bytes or bytearray
+    items: type | None = None  # of a list whose length was lost: list, bytes, bytearray or str
     reason: Reason | None = None
+    iterator: Position | None = None  # where the iterator was made, if taking it stepwise will help
 
+    def python_class(self) -> type:
+        return object
 
-class Slice(NamedTuple):
-    start: Any
-    stop: Any
-    step: Any
+    def shape(self) -> object:
+        return self
 
-
-# A `Kind` is the item of a list in memory, whose width is chosen later.
-Item: TypeAlias = Kind | IntType | VecType | BytesType | ArrayType
+    def merged(self, merger: Merger, samples: list[Object]) -> Object:
+        return self
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
-    """The first `length` items of a buffer."""
+class Choice(Traced):
+    """Values of different shapes. Exactly one of the conditions holds."""
 
-    buffer: Buffer
-    length: Value
-    item: Item
-    tip: Box | None = None  # how much of it some `bytes` uses, so that `+=` can append in place
+    options: tuple[tuple[Value, Object], ...]
 
-    @property
-    def is_entire(self) -> bool:
-        """Whether nothing has been appended beyond it."""
-        return self.tip is None or difference(self.tip.contents, self.length) == ZERO
+    def python_class(self) -> type:
+        return object
+
+    def held(self) -> Iterable[Object]:
+        return (option for _, option in self.options)
+
+    def describe(self) -> str:
+        return " or ".join(dict.fromkeys(describe(option) for _, option in self.options))
 
 
-class Sequence(Box):
-    """A list, bytes or bytearray. Its contents are a tuple of items, a `Region`, or `Broken`."""
+def options_of(x: Object) -> tuple[tuple[Value, Object], ...]:
+    return x.options if isinstance(x, Choice) else ((constant(1), x),)
 
-    __slots__ = ("aliases", "borrowed", "copied", "kind", "readonly", "site")
 
-    def __init__(
-        self, kind: type, contents: Any, readonly: str = "", borrowed: bool = False
-    ) -> None:
-        super().__init__(contents)
-        self.kind = kind
+class Mutable(Box, Traced):
+    """An object with an identity, all of whose state is its contents.
+
+    Where paths meet with different ones, the result may be a copy. The copy and the originals are
+    then `aliases`, and a write to one breaks the others.
+    """
+
+    __slots__ = ("aliases", "borrowed", "copied", "readonly", "unsure")
+
+    def __init__(self, contents: Object, readonly: str = "", borrowed: bool = False) -> None:
+        self.contents, self.serial = contents, next_serial()
         self.readonly = readonly  # why it may not be written
         self.borrowed = borrowed  # its memory belongs to the caller or to a struct
         self.copied = False  # it was merged by value
-        self.aliases: list[Sequence] = []  # on some path, these are the same object
-        self.site: Position | None = None  # where it was made, if that could make a Grid or Pieces
+        self.unsure = False  # it is one of many that cannot be written, and none knows which
+        self.aliases: list[Mutable] = []  # on some path, these are the same object
+
+    @property
+    def has_identity(self) -> bool:
+        """Whether the tracer knows which object it is. What cannot change is copied freely."""
+        return self.anchor() is not None and not self.unsure
+
+    def anchor(self) -> Mutable | None:
+        return self
+
+    def held(self) -> Iterable[Object]:
+        return (self.contents,)
+
+    def blank(self) -> Mutable:
+        """A new object of the same shape, whose contents are yet to be set."""
+        raise NotImplementedError
+
+    def merged(self, merger: Merger, samples: list[Object]) -> Object:
+        return merger.objects(samples)
+
+    def merged_contents(self, merger: Merger, samples: list[Object]) -> Object:
+        """The samples are contents, none of which is `Broken`."""
+        return merger.value(samples)
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
-    """An immutable value that merges field by field. Other fields must be equal."""
+class Record(Traced):
+    """An immutable value whose `dynamic` fields merge one by one. Other fields must be equal."""
 
     dynamic: ClassVar[tuple[str, ...]] = ()
 
+    def held(self) -> Iterable[Object]:
+        return (getattr(self, name) for name in self.dynamic)
 
-@dataclass(frozen=True, eq=False)
-class Part(Record):
-    """`length` items that lie in `base`, from offset `start`."""
+    def shape(self) -> object:
+        fixed = (f.name for f in dataclasses.fields(self) if f.name not in self.dynamic)
+        return type(self), *(getattr(self, name) for name in fixed)
 
-    base: Sequence
-    start: Value
-    length: Value
-    dynamic: ClassVar[tuple[str, ...]] = ("base", "start", "length")
-
-
-@dataclass(frozen=True, eq=False)
-class View(Part):
-    """A memoryview or an Array."""
-
-    item: IntType | VecType | BytesType | ArrayType
-    kind: Literal["memoryview", "array"]
+    def merged(self, merger: Merger, samples: list[Object]) -> Self:
+        changes: dict[str, Any] = {
+            name: merger.value(fields_of(samples, name)) for name in self.dynamic
+        }
+        return dataclasses.replace(self, **changes)
 
 
-@dataclass(frozen=True, eq=False)
-class Grid(Part):
-    """A list of lists, whose rows of `width` numbers lie end to end."""
-
-    width: Value
-    dynamic = (*Part.dynamic, "width")
+def fields_of(samples: list[Object], name: str) -> list[Object]:
+    return [x if x is ABSENT else getattr(x, name) for x in samples]
 
 
-@dataclass(frozen=True, eq=False)
-class Row(Part):
-    """One list of a `Grid`."""
+EARLIER = Broken(
+    "this function or generator was made in an earlier round of a loop", "Make it before the loop."
+)
 
 
-@dataclass(frozen=True, eq=False)
-class Pieces(Record):
-    """A list of bytes, or of bytearrays, which lie end to end in `data`."""
+class Stateful(Traced):
+    """What keeps variables alive, and so cannot be copied: a closure or a generator."""
 
-    kind: type
-    data: Sequence
-    starts: Sequence
-    lengths: Sequence
-    dynamic = ("data", "starts", "lengths")
+    def __init__(self) -> None:
+        self.serial = next_serial()
 
+    def boxes(self) -> Iterable[Box]:
+        raise NotImplementedError
 
-@dataclass(frozen=True, eq=False)
-class Struct(Record):
-    """Each field is a struct, a bytearray or an array; an integer is an array of one."""
+    def held(self) -> Iterable[Object]:
+        return self.boxes()
 
-    type: StructType
-    fields: tuple[Any, ...]
-    dynamic = ("fields",)
+    def merged(self, merger: Merger, samples: list[Object]) -> Object:
+        if self.serial >= merger.opened:
+            for box in self.boxes():
+                merger.keep(box, samples)
+        return self
 
 
 @dataclass(frozen=True, eq=False)
-class Span(Record):
-    """A range that is not known when compiling."""
+class Opaque(Record):
+    """An object that can be passed about, and of which only the class is known."""
 
-    start: Value
-    step: Value
-    length: Value
-    dynamic = ("start", "step", "length")
+    python: type
 
-
-@dataclass(frozen=True, eq=False)
-class Table(Record):
-    """A dict, whose keys are known when compiling."""
-
-    keys: tuple[Any, ...]
-    values: tuple[Any, ...]
-    dynamic = ("values",)
+    def python_class(self) -> type:
+        return self.python
 
 
-@dataclass(frozen=True, eq=False)
-class Lazy(Record):
-    """An iterator, which can be used once."""
-
-    kind: Literal["enumerate", "zip", "reversed", "unroll", "generator"]
-    parts: tuple[Any, ...]
-    used: Box = field(default_factory=lambda: Box(False))
-    classified: frozenset[Buffer] = frozenset()  # for a generator's frame
-    dynamic = ("parts", "used")
-
-
-@dataclass(frozen=True, eq=False)
-class Method(Record):
-    """A function with its first argument; a name stands for a method of a built-in type."""
-
-    function: Any
-    receiver: Any
-    dynamic = ("receiver",)
+def reachable(*roots: Object) -> Iterator[Traced]:
+    """These values and all that they refer to, each once."""
+    pending, seen = list(roots), set[int]()
+    while pending:
+        x = pending.pop()
+        if isinstance(x, tuple):
+            pending += x
+        elif isinstance(x, (Traced, Box)) and id(x) not in seen:
+            seen.add(id(x))
+            if isinstance(x, Traced):
+                yield x
+            pending += x.held() if isinstance(x, Traced) else (x.contents,)
 
 
-@dataclass(frozen=True, eq=False)
-class Text(Record):
-    """A message with run-time numbers in it, alone or in an exception."""
-
-    format: str
-    details: tuple[Any, ...] = ()
-    exception: type[BaseException] | None = None
-    dynamic = ("details",)
+def class_of(x: Object) -> type:
+    return x.python_class() if isinstance(x, Traced) else type(x)
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """Values of different shapes. Exactly one of the conditions holds."""
-
-    options: tuple[tuple[Value, Any], ...]
+def payload(x: Object) -> Object:
+    return x.payload() if isinstance(x, Traced) else x
 
 
-@dataclass(eq=False)
-class Frame:
-    """The variables of a running function or comprehension."""
-
-    cells: dict[str, Box]
-    parent: Frame | None  # the traced code around it
-    origin: FunctionType  # the real function whose globals and closure it sees
-    options: Any  # of the nearest ctpy function
-    caller: Position | None
-    hidden: bool = False  # ctpy's own code, reported at the caller's line
-    returns: Any = None  # the labels of `return`, and of `break` and `continue`
-    loops: list[tuple[Any, Any]] = field(default_factory=list)
-    consumer: Any = None  # what takes each `yield`
-    classified: frozenset[Buffer] = (
-        frozenset()
-    )  # memory that this call, or one around it, got as Secret
-
-
-@dataclass(eq=False)
-class Closure:
-    """A function defined by traced code, or a generator expression."""
-
-    node: ast.FunctionDef | ast.Lambda | ast.GeneratorExp
-    frame: Frame
-    defaults: Box  # a tuple of (name, value)
-    serial: int = field(default_factory=next_serial)
-
-
-TRACED = (Number, Vector, Sequence, Record, Choice, Closure, Broken, Marker)
-
-
-def describe(x: object) -> str:
+def describe(x: Object) -> str:
     """The name of a value's type, for a message."""
-    match x:
-        case Number(_, kind):
-            return " or ".join(sorted(c.__name__ for c in kind.classes))
-        case Vector():
-            return vec_class(x.type).__name__
-        case Sequence():
-            return x.kind.__name__
-        case View():
-            return "Array" if x.kind == "array" else x.kind
-        case Grid() | Row():
-            return "nested list in memory"
-        case Pieces():
-            return f"list of {x.kind.__name__} in memory"
-        case Struct():
-            return x.type.python.__name__
-        case Lazy():
-            return x.kind
-    names = {Span: "range", Table: "dict", Text: "str", Closure: "function", Method: "method"}
-    return names.get(type(x), type(x).__name__)
+    return x.describe() if isinstance(x, Traced) else type(x).__name__

@@ -3,118 +3,104 @@
 from __future__ import annotations
 
 import ast
-import dataclasses
-from collections.abc import Callable, Iterable
-from typing import Any
+from types import GeneratorType
+from typing import cast
 
-from ctpy.frontend.model import captured, iteration
-from ctpy.frontend.objects import grids, pieces, sequences
-from ctpy.frontend.state.flow import Label, Tracer
-from ctpy.frontend.state.values import UNBOUND, Box, Closure, Frame, Lazy, Sequence, Table
-from ctpy.frontend.syntax import expressions, statements
-from ctpy.frontend.syntax.scoping import names_of
+from ctpy.frontend.model import calls, iteration
+from ctpy.frontend.model.iteration import Body
+from ctpy.frontend.objects import grids, keys, memory, pieces, sequences
+from ctpy.frontend.objects.dicts import Dict
+from ctpy.frontend.objects.iterators import Mapped
+from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.frames import GENERATOR_EDGE
+from ctpy.frontend.state.sequence import Sequence
+from ctpy.frontend.state.values import Keywords, Object
+from ctpy.frontend.syntax import functions, scoping, targets
+from ctpy.frontend.syntax.dispatch import execute, handles, locate, value_of
+from ctpy.frontend.syntax.functions import Closure
+from ctpy.frontend.syntax.generators import Generator
 
-_Node = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 _MOST_ROWS = 6000  # operations that are spent on making rows one by one
 
 
-def evaluate(t: Tracer, node: _Node) -> Any:
-    source = expressions.evaluate(t, node.generators[0].iter)
-    expressions.locate(t, node)
-    if isinstance(node, ast.GeneratorExp):
-        return Lazy("generator", (Closure(node, t.frame, Box(())), source))
-    wanted, (first, *rest) = (t.grids or {}).get(t.position), node.generators
-    if wanted in (bytes, bytearray):
-        made = pieces.empty(wanted)
-        run(t, node, t.frame, source, lambda piece: pieces.extend(t, made, (piece,)))
-        return made
-    if wanted and not (rest or first.ifs) and (rows := iteration.indexed(t, source)):
-        return grids.build(t, _mapped(t, node, t.frame, rows))
-    result, start = Sequence(list, ()), t.emitted
-    result.site = t.position if isinstance(node, ast.ListComp) else None
+class _Element(Closure):
+    """A comprehension of one plain clause, as a function from an item to its element."""
 
-    def add(item: Any) -> None:
+    def call(self, t: Tracer, arguments: list[Object], named: Keywords) -> Object:
+        node = cast(ast.ListComp | ast.GeneratorExp, self.node)
+        frame = functions.new_frame(t, self, {})
+        if isinstance(node, ast.GeneratorExp):
+            frame.handlers += (GENERATOR_EDGE,)
+        with t.within(frame):
+            targets.assign(t, node.generators[0].target, arguments[0])
+            return value_of(t, node.elt)
+
+
+def _is_plain(node: scoping.Comprehension) -> bool:
+    """Whether each item may as well have variables of its own."""
+    first, *rest = node.generators
+    return not (rest or first.ifs or first.is_async or scoping.makes_closures(node))
+
+
+def _source(t: Tracer, node: scoping.Comprehension) -> Object:
+    source = value_of(t, node.generators[0].iter)
+    locate(t, node.generators[0].iter)
+    it = iteration.iterator(t, source)
+    locate(t, node)
+    return it
+
+
+def _run(t: Tracer, node: scoping.Comprehension, it: Object, consume: Body) -> None:
+    frame, outer = functions.new_frame(t, Closure(node, t.frame), {scoping.SOURCE: it}), t.frame
+
+    def consumer(item: Object) -> None:
+        with t.within(outer):
+            consume(item)
+
+    frame.consumer = consumer
+    with t.within(frame):
+        execute(t, scoping.body_of(node))
+
+
+@handles(ast.GeneratorExp)
+def _generator(t: Tracer, node: ast.GeneratorExp) -> Object:
+    it = _source(t, node)
+    if _is_plain(node):
+        return Mapped(t.position, GeneratorType, it, _Element(node, t.frame))
+    return Generator(
+        functions.new_frame(t, Closure(node, t.frame), {scoping.SOURCE: it}), t.position
+    )
+
+
+@handles(ast.ListComp)
+def _list(t: Tracer, node: ast.ListComp) -> Object:
+    it = _source(t, node)
+    wanted, (first, *rest) = t.plan.packed.get(t.position), node.generators
+    if wanted and wanted is not list:
+        made = pieces.empty(wanted, t.position)
+        _run(t, node, it, lambda piece: pieces.extend(t, made, (piece,)))
+        return made
+    if wanted and not (rest or first.ifs) and iteration.can_walk(t, it):
+        rows, element = iteration.walk(t, it), _Element(node, t.frame)
+        return grids.build(t, rows._replace(get=lambda i: element.call(t, [rows.get(i)], {})))
+    result, start = Sequence(list, ()), t.emitted
+    result.site = t.position
+
+    def add(item: Object) -> None:
         many = isinstance(result.contents, tuple) and len(result.contents) > 4
-        if many and grids.is_row(item) and t.emitted - start > _MOST_ROWS:
-            grids.ask_for(t, result)
+        if many and sequences.is_row(item) and t.emitted - start > _MOST_ROWS:
+            memory.pack_items(t, result)
         sequences.append(t, result, item)
 
-    run(t, node, t.frame, source, add)
-    if isinstance(node, ast.ListComp):
-        return result
-    items = iteration.items(t, result)
-    return table(t, items) if isinstance(node, ast.DictComp) else constant_set(t, items)
+    _run(t, node, it, add)
+    return result
 
 
-def _frame(node: _Node, parent: Frame) -> Frame:
-    cells = {name: Box(UNBOUND) for name in names_of(node).local}
-    return dataclasses.replace(parent, cells=cells, parent=parent)
-
-
-def run(
-    t: Tracer, node: _Node, parent: Frame, source: Any, consume: Callable[[Any], object]
-) -> None:
-    outer, frame = t.frame, _frame(node, parent)
-
-    def clause(index: int) -> None:
-        if index == len(node.generators):
-            if isinstance(node, ast.DictComp):
-                item = expressions.elements(t, [node.key, node.value])
-            else:
-                item = expressions.evaluate(t, node.elt)
-            with t.within(outer):
-                consume(item)
-            return
-        each = node.generators[index]
-
-        def filtered(skip: Label) -> None:
-            for test in each.ifs:
-                expressions.branch(t, test, False, skip)
-            clause(index + 1)
-
-        def body(item: Any) -> None:
-            statements.assign(t, each.target, item)
-            t.scope(filtered)
-
-        iterable = expressions.evaluate(t, each.iter) if index else source
-        expressions.locate(t, each.iter)
-        iteration.for_each(t, iterable, body)
-
-    with t.within(frame):
-        clause(0)
-
-
-def walk(t: Tracer, generator: Closure, source: Any) -> iteration.Walk:
-    """A generator expression with one unfiltered clause is indexed, if its source is."""
-    node = generator.node
-    assert isinstance(node, ast.GeneratorExp)
-    inner = iteration.indexed(t, source)
-    assert inner
-    return _mapped(t, node, generator.frame, inner)
-
-
-def _mapped(t: Tracer, node: Any, parent: Frame, inner: iteration.Walk) -> iteration.Walk:
-    def get(i: Any) -> Any:
-        item = inner.get(i)
-        with t.within(_frame(node, parent)):
-            statements.assign(t, node.generators[0].target, item)
-            return expressions.evaluate(t, node.elt)
-
-    return inner._replace(get=get)
-
-
-def table(t: Tracer, pairs: Iterable[tuple[Any, Any]]) -> Table:
-    entries = {_key(t, key): value for key, value in pairs}
-    return Table(tuple(entries), tuple(entries.values()))
-
-
-def constant_set(t: Tracer, items: Iterable[Any]) -> frozenset[Any]:
-    return frozenset(_key(t, item) for item in items)
-
-
-def _key(t: Tracer, x: Any) -> Any:
-    key = captured.lower(t, x)
-    if key is captured.UNKNOWN:
-        t.refuse("the keys of a dict or a set must be known when compiling", "Use a list.")
-    t.evaluate(lambda: hash(key))
-    return key
+@handles(ast.SetComp, ast.DictComp)
+def _keyed(t: Tracer, node: ast.SetComp | ast.DictComp) -> Object:
+    it, items = _source(t, node), Sequence(list, ())
+    _run(t, node, it, lambda item: sequences.append(t, items, item))
+    if isinstance(node, ast.SetComp):
+        return calls.call(t, set, [items])
+    pairs = cast(tuple[tuple[Object, Object], ...], iteration.items(t, items))
+    return Dict({keys.required(t, key): value for key, value in pairs})

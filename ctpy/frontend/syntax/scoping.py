@@ -1,53 +1,145 @@
-"""Which names a definition binds, as Python's compiler decides it."""
+"""Which names a definition binds, as Python's compiler decides it, and where a generator stops."""
 
 from __future__ import annotations
 
 import ast
 import functools
+import itertools
+import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, cast
 
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+Comprehension: TypeAlias = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+SOURCE = ".0"  # a comprehension's first iterator
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+
+
+class Stop(NamedTuple):
+    """A `yield`, and all that it stands in."""
+
+    path: frozenset[ast.AST]
+    resumable: bool  # going there again evaluates nothing again
+    tidies: bool  # closing the generator there would run some of its code
 
 
 class Names(NamedTuple):
     local: tuple[str, ...]
-    is_generator: bool
+    declared_global: tuple[str, ...]
+    stops: dict[ast.AST, Stop]
+    hidden: tuple[str, ...]  # for what a generator must keep while it waits
+
+
+def hidden_name(node: ast.AST) -> str:
+    return f".{id(node)}"
+
+
+@functools.lru_cache(maxsize=4096)
+def body_of(node: ast.AST) -> list[ast.stmt]:
+    """A lambda returns its expression. A comprehension is loops around a `yield`."""
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return node.body
+    if isinstance(node, ast.Lambda):
+        return [ast.copy_location(ast.Return(node.body), node.body)]
+    assert isinstance(node, Comprehension)
+    item = (
+        ast.copy_location(ast.Tuple([node.key, node.value]), node)
+        if isinstance(node, ast.DictComp)
+        else node.elt
+    )
+    inner: ast.stmt = ast.copy_location(ast.Expr(ast.copy_location(ast.Yield(item), item)), item)
+    for clause in reversed(node.generators):
+        for test in reversed(clause.ifs):
+            inner = ast.copy_location(ast.If(test, [inner], []), test)
+        source = (
+            ast.copy_location(ast.Name(SOURCE), clause.iter)
+            if clause is node.generators[0]
+            else clause.iter
+        )
+        loop = ast.AsyncFor if clause.is_async else ast.For
+        inner = ast.copy_location(loop(clause.target, source, [inner], []), clause.iter)
+    return [inner]
 
 
 @functools.lru_cache(maxsize=4096)
 def names_of(node: ast.AST) -> Names:
-    """For a function, a lambda or a comprehension."""
-    if isinstance(node, _COMPREHENSIONS):
-        targets = (name for clause in node.generators for name in _bound(clause.target))
-        return Names(tuple(dict.fromkeys(targets)), isinstance(node, ast.GeneratorExp))
-    assert isinstance(node, ast.FunctionDef | ast.Lambda)
-    body: list[ast.AST] = list(node.body) if isinstance(node.body, list) else [node.body]
-    inside = [each for statement in body for each in _own(statement)]
-    shared = {
-        n for each in inside if isinstance(each, ast.Nonlocal | ast.Global) for n in each.names
-    }
-    parameters = [each.arg for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg)]
-    bound = [name for statement in body for name in _bound(statement) if name not in shared]
-    generator = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in inside)
-    return Names(tuple(dict.fromkeys(parameters + bound)), generator)
+    """For a function, a lambda, a class or a comprehension."""
+    inside = [path for statement in body_of(node) for path in _own((statement,))]
+    declarations = [path[-1] for path in inside if isinstance(path[-1], ast.Nonlocal | ast.Global)]
+    shared = {name for each in declarations for name in cast(ast.Global, each).names}
+    if isinstance(node, Comprehension):
+        parts = (each for clause in node.generators for each in ast.walk(clause.target))
+        local = [
+            SOURCE,
+            *(x.id for x in parts if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)),
+        ]
+    else:
+        arguments = (
+            ast.iter_child_nodes(node.args)
+            if isinstance(node, ast.FunctionDef | ast.Lambda)
+            else ()
+        )
+        local = [each.arg for each in arguments if isinstance(each, ast.arg)]
+        local += (name for path in inside if (name := _bound(path[-1])) and name not in shared)
+    waits = [path for path in inside if isinstance(path[-1], ast.Yield | ast.YieldFrom)]
+    keepers = {x for path in waits for x in path if isinstance(x, ast.For | ast.YieldFrom)}
+    items = {item for path in waits for x in path if isinstance(x, ast.With) for item in x.items}
+    return Names(
+        tuple(dict.fromkeys(local)),
+        tuple(name for each in declarations if isinstance(each, ast.Global) for name in each.names),
+        {path[-1]: _stop(path) for path in waits},
+        tuple(map(hidden_name, sorted(keepers | items, key=ast.dump))),
+    )
 
 
-def _own(node: ast.AST) -> Iterator[ast.AST]:
-    """The nodes that belong to the same scope as `node`. `:=` in a comprehension does."""
-    pending = [node]
+def _stop(path: tuple[ast.AST, ...]) -> Stop:
+    statement = path[-2]
+    resumable = isinstance(statement, ast.Expr | ast.Return | ast.Assign | ast.AnnAssign) or (
+        isinstance(statement, ast.AugAssign) and isinstance(statement.target, ast.Name)
+    )
+    tidies = any(isinstance(each, ast.With) for each in path)
+    for outer, inner in itertools.pairwise(path):
+        if isinstance(outer, ast.Try):
+            resumable = resumable and inner in (*outer.body, *outer.orelse)
+            ordinary = all(
+                x.type and not re.search("BaseException|GeneratorExit", ast.dump(x.type))
+                for x in outer.handlers
+            )
+            tidies = tidies or bool(outer.finalbody) or not ordinary
+    return Stop(frozenset(path), resumable, tidies)
+
+
+def _own(path: tuple[ast.AST, ...]) -> Iterator[tuple[ast.AST, ...]]:
+    """The way to each node that belongs to the same scope. `:=` in a comprehension does."""
+    pending = [path]
     while pending:
-        each = pending.pop()
-        yield each
-        if isinstance(each, ast.comprehension):
-            pending += [each.iter, *each.ifs]
-        elif not isinstance(each, ast.FunctionDef | ast.Lambda | ast.ClassDef):
-            pending += ast.iter_child_nodes(each)
+        yield (path := pending.pop())
+        node = path[-1]
+        children: list[ast.AST] = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.comprehension):
+            children.remove(node.target)
+        elif isinstance(node, _SCOPES):
+            body = node.body if isinstance(node.body, list) else [node.body]
+            children = [each for each in children if each not in body]
+        pending += ((*path, each) for each in reversed(children))
 
 
-def _bound(node: ast.AST) -> Iterator[str]:
-    for each in _own(node):
-        if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load):
-            yield each.id
-        elif isinstance(each, ast.FunctionDef | ast.MatchAs) and each.name:
-            yield each.name
+def _bound(node: ast.AST) -> str | None:
+    if isinstance(node, ast.Name):
+        return node.id if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) else None
+    if isinstance(node, ast.alias):
+        return node.asname or node.name.partition(".")[0]
+    named = (
+        ast.FunctionDef,
+        ast.AsyncFunctionDef,
+        ast.ClassDef,
+        ast.MatchAs,
+        ast.MatchStar,
+        ast.ExceptHandler,
+    )
+    return node.name if isinstance(node, named) else None
+
+
+@functools.lru_cache(maxsize=4096)
+def makes_closures(node: ast.AST) -> bool:
+    inner = (each for each in ast.walk(node) if each is not node)
+    return any(isinstance(each, ast.Lambda | ast.GeneratorExp) for each in inner)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from ctpy.abi.entry import FIRST_FAILURE, Failure
 from ctpy.analysis.provenance import in_users_code
-from ctpy.build import Note
+from ctpy.build import Argument, Note
 from ctpy.errors import Position, SecretError
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy
@@ -82,11 +82,20 @@ class Exits:
         for buffer in buffers:
             self.b.emit(op.FILL, 0, self.b.extent(buffer), attribute=Access(buffer))
 
-    def _status(self, exception: type, message: str, argument: bool = False) -> Value:
+    def _status(
+        self,
+        exception: type,
+        message: str,
+        argument: bool = False,
+        parts: tuple[Argument, ...] | None = None,
+    ) -> Value:
         failure = Failure(f"{exception.__module__}:{exception.__qualname__}", message, argument)
-        if failure not in self.function.failures:
-            self.function.failures.append(failure)
-        return constant(FIRST_FAILURE + self.function.failures.index(failure))
+        known = list(zip(self.function.failures, self.function.arguments, strict=True))
+        if (failure, parts) in known:
+            return constant(FIRST_FAILURE + known.index((failure, parts)))
+        self.function.failures.append(failure)
+        self.function.arguments.append(parts)
+        return constant(FIRST_FAILURE + len(known))
 
     @property
     def may_have_failed(self) -> bool:
@@ -119,7 +128,9 @@ class Exits:
             condition = b.release(condition, listed)
         failing: Block = []
         with b.inside(failing):
-            status = self._status(how.exception, self._message(how.message, details), argument)
+            shown = self._show(details)
+            parts = how.arguments and tuple((n, form, shown(x)) for n, form, x in how.arguments)
+            status = self._status(how.exception, shown(how.message), argument, parts)
             b.block.append(Jump(self._out if argument else self._finish, [status]))
         if condition.constant == 0:
             b.block += failing
@@ -141,8 +152,8 @@ class Exits:
         filled.body.append(retry)
         b.block.append(filled)
 
-    def _message(self, message: str, details: list[Value]) -> str:
-        """Leave the numbers that may be shown for the caller, and take the others out."""
+    def _show(self, details: list[Value]) -> Callable[[str], str]:
+        """Leave the numbers that the caller may see. Gives what takes the others out of a text."""
         hidden = {
             str(index): "<secret>" if value.secret else "<a wide integer>"
             for index, value in enumerate(details)
@@ -157,4 +168,6 @@ class Exits:
                 self.b.store(
                     Access(buffer, 8, True), 8 * index, 0 if str(index) in hidden else value
                 )
-        return re.sub(r"\{\{|\}\}|\{(\d+):[^}]*\}", lambda m: hidden.get(m[1], m[0]), message)
+        return lambda message: re.sub(
+            r"\{\{|\}\}|\{(\d+):[^}]*\}", lambda m: hidden.get(m[1], m[0]), message
+        )

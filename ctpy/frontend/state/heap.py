@@ -1,0 +1,25 @@
+"""The journal of writes to boxes, which lets both arms of a branch run from one state."""
+
+from __future__ import annotations
+
+from ctpy.frontend.state.values import Box, Object
+
+
+class Heap:
+    def __init__(self) -> None:
+        self._journal: list[tuple[Box, Object]] = []
+
+    def mark(self) -> int:
+        return len(self._journal)
+
+    def set(self, box: Box, contents: Object) -> None:
+        self._journal.append((box, box.contents))
+        box.contents = contents
+
+    def changes(self, mark: int) -> dict[Box, Object]:
+        return {box: box.contents for box, _ in self._journal[mark:]}
+
+    def undo(self, mark: int) -> None:
+        while len(self._journal) > mark:
+            box, contents = self._journal.pop()
+            box.contents = contents

@@ -1,0 +1,33 @@
+"""What a trace has read from outside the function, and the tables that it has made of it."""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+from ctpy.frontend.state.values import Object
+from ctpy.ir.memory import Buffer
+from ctpy.language.types import IntType
+from ctpy.runtime.captures import Captures
+
+
+class Member(NamedTuple):
+    """What a class or one of its bases holds under a name."""
+
+    owner: type
+    value: object
+
+
+class Outside:
+    def __init__(self, *roots: object) -> None:
+        self._roots = roots
+        self.lifted: dict[int, tuple[object, Object]] = {}  # captured objects, by identity
+        self.members: dict[tuple[type, str], Member | None] = {}
+        self.reported: set[tuple[str, str]] = set()  # each captured name, and the file that has it
+        self.constants: dict[bytes, Buffer] = {}
+        self.tables: dict[tuple[int, ...], tuple[Buffer, IntType]] = {}
+
+    @functools.cached_property
+    def watched(self) -> set[str]:
+        """The names of attributes whose change would make the function compile again."""
+        return Captures(*self._roots).names

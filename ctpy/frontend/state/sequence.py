@@ -1,0 +1,170 @@
+"""Lists, bytes and text: their items are values of their own, or else lie in a buffer."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, TypeGuard, cast
+
+from ctpy.abi.entry import MAX_BYTES
+from ctpy.errors import Position
+from ctpy.frontend.state.numbers import Kind, raw
+from ctpy.frontend.state.values import Box, Copier, Mutable, NotKnown, Object, Record, fields_of
+from ctpy.ir.facts import between
+from ctpy.ir.linear import ZERO, difference
+from ctpy.ir.memory import Buffer
+from ctpy.ir.nodes import Value
+from ctpy.language.arrays import ArrayView
+from ctpy.language.types import ArrayType, BytesType, IntType, VecType
+
+if TYPE_CHECKING:
+    from ctpy.frontend.state.merge import Merger
+
+# A `Kind` is the item of a list in memory, whose width is chosen later.
+Item: TypeAlias = Kind | IntType | VecType | BytesType | ArrayType
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """The first `length` items of a buffer."""
+
+    buffer: Buffer
+    length: Value
+    item: Item
+    tip: Box | None = None  # how much of it some `bytes` uses, so that `+=` can append in place
+
+    @property
+    def is_entire(self) -> bool:
+        """Whether nothing has been appended beyond it."""
+        return self.tip is None or difference(tip_of(self.tip), self.length) == ZERO
+
+
+Contents: TypeAlias = tuple[Object, ...] | Region
+EXTENT = between(0, MAX_BYTES)
+IMMUTABLE = (bytes, str)
+_HEX = b"0123456789abcdefABCDEF"
+
+
+class Charset(enum.IntEnum):
+    """Each holds those before it."""
+
+    HEX = enum.auto()
+    ASCII = enum.auto()
+    ANY = enum.auto()
+
+
+def tip_of(box: Box) -> Value:
+    assert isinstance(box.contents, Value)
+    return box.contents
+
+
+class Sequence(Mutable):
+    """A list, bytes, bytearray or str. Its contents are a tuple of items, a `Region`, or `Broken`.
+
+    The items of a str are the numbers of its characters, each of which fits a byte.
+    """
+
+    __slots__ = ("charset", "kind", "site", "viewed")
+
+    def __init__(
+        self, kind: type, contents: Object, readonly: str = "", borrowed: bool = False
+    ) -> None:
+        super().__init__(contents, readonly, borrowed)
+        self.kind = kind
+        self.charset = Charset.ANY  # of one that cannot change
+        self.viewed = False  # a memoryview of it has been made
+        self.site: Position | None = None  # where it was made, if its items could be packed
+
+    def python_class(self) -> type:
+        return self.kind
+
+    def real(self, copy: Copier) -> object:
+        held = self.contents
+        if isinstance(held, Region) and copy.sampling and self.kind is not list:
+            held = (ord("0"),) * min(
+                1 if held.length.constant is None else held.length.constant, 300
+            )
+        if not isinstance(held, tuple):
+            raise NotKnown
+        if self.kind is list:
+            return [each if type(each) is int else copy(each) for each in held]
+        data = bytes([cast(int, each if type(each) is int else copy(each)) for each in held])
+        return data.decode("latin-1") if self.kind is str else self.kind(data)
+
+    def shape(self) -> object:
+        return self.kind
+
+    def anchor(self) -> Mutable | None:
+        return None if self.kind in IMMUTABLE else self
+
+    def blank(self) -> Sequence:
+        return Sequence(self.kind, ())
+
+
+def charset_of(x: Object) -> Charset:
+    """What is known of the items of bytes or text."""
+    if isinstance(x, (bytes, str)):
+        if not x.isascii():
+            return Charset.ANY
+        return (
+            Charset.ASCII
+            if (x.encode() if isinstance(x, str) else x).translate(None, _HEX)
+            else Charset.HEX
+        )
+    if not isinstance(x, Sequence):
+        return Charset.ANY
+    if x.charset is Charset.ANY and isinstance(x.contents, tuple):
+        if all(raw(each).fact.within(0, 127) for each in x.contents):
+            return Charset.ASCII
+    return x.charset
+
+
+def is_ascii(x: Object) -> bool:
+    return charset_of(x) <= Charset.ASCII
+
+
+def is_latin(x: Object) -> TypeGuard[str]:
+    return isinstance(x, str) and (x.isascii() or max(x) <= "\xff")
+
+
+@dataclass(frozen=True, eq=False)
+class Part(Record):
+    """`length` items that lie in `base`, from offset `start`."""
+
+    base: Sequence
+    start: Value
+    length: Value
+    dynamic: ClassVar[tuple[str, ...]] = ("base", "start", "length")
+
+    def anchor(self) -> Mutable | None:
+        return self.base
+
+    def merged(self, merger: Merger, samples: list[Object]) -> Self:
+        changes: dict[str, Any] = {"base": merger.alike(fields_of(samples, "base"))}
+        for name in self.dynamic[1:]:
+            changes[name] = merger.phi(fields_of(samples, name), EXTENT)
+        return dataclasses.replace(self, **changes)
+
+
+ArrayItem: TypeAlias = IntType | VecType | BytesType | ArrayType
+
+
+@dataclass(frozen=True, eq=False)
+class View(Part):
+    """A memoryview or an Array."""
+
+    item: ArrayItem
+    kind: Literal["memoryview", "array"]
+
+    def python_class(self) -> type:
+        return memoryview if self.kind == "memoryview" else ArrayView
+
+    def describe(self) -> str:
+        return "Array" if self.kind == "array" else self.kind
+
+    def real(self, copy: Copier) -> object:
+        if not copy.sampling or self.kind == "array":
+            raise NotKnown
+        length = 1 if self.length.constant is None else min(self.length.constant, 300)
+        return memoryview(b"0" * length if self.base.kind is bytes else bytearray(b"0" * length))

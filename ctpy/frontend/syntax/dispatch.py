@@ -1,0 +1,56 @@
+"""Sends each node of the syntax tree to its rule. A node that has none is refused."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ctpy.errors import Position
+from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.values import Object
+from ctpy.limits import enforce, limit
+
+_Run = TypeVar("_Run", bound=Callable[..., Object])
+_RULES: dict[type, Callable[[Tracer, Any], Object]] = {}
+_STEPS = limit("compile-time evaluation")
+
+
+def handles(*kinds: type[ast.AST]) -> Callable[[_Run], _Run]:
+    def register(run: _Run) -> _Run:
+        _RULES.update(dict.fromkeys(kinds, run))
+        return run
+
+    return register
+
+
+def locate(t: Tracer, node: Any) -> None:
+    frame = t.frame
+    if not frame.hidden:
+        end = node.end_col_offset if node.end_lineno == node.lineno else -1
+        file = frame.origin.__code__.co_filename
+        t.position = tuple.__new__(
+            Position, (file, node.lineno, node.col_offset, end, frame.caller)
+        )
+
+
+def value_of(t: Tracer, node: ast.expr) -> Object:
+    run = _RULES.get(type(node))
+    if run is None:
+        locate(t, node)
+        t.refuse(f"this kind of expression ({type(node).__name__}) does not compile")
+    return run(t, node)
+
+
+def execute(t: Tracer, body: list[ast.stmt]) -> None:
+    frame = t.frame
+    for node in body:
+        if frame.resuming and node not in frame.resuming.path:
+            continue
+        t.steps += 1
+        run = _RULES.get(type(node))
+        if run is None or t.steps > _STEPS:
+            locate(t, node)
+            enforce("compile-time evaluation", t.steps, t.position, "Compute it beforehand.")
+            t.refuse(f"this kind of statement ({type(node).__name__}) does not compile")
+        run(t, node)
