@@ -6,7 +6,9 @@ import importlib
 import random
 
 import pytest
-from cryptography.hazmat.primitives import padding
+from cryptography.hazmat.primitives import hashes, padding
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric.padding import MGF1, OAEP
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import ctpy as ct
@@ -120,3 +122,27 @@ def test_only_the_verdict_and_then_the_length_are_released(open_record):
     assert report.constant_time
     assert kinds.count("declassify") == 2
     assert report.speculative == ("extern" not in kinds)
+
+
+def test_rsa_oaep(example):
+    """One sound message of each extreme length, and each way in which a block can be wrong."""
+    decrypt, mask = example("rsa_oaep").decrypt, example("rsa_oaep").mask
+    p, q = 2**1024 - 105, 2**1023 + 2**1022 + 2**1000 + 1011
+    n, d = p * q, pow(65537, -1, (p - 1) * (q - 1))
+    parts = p, q, d % (p - 1), d % (q - 1), pow(q, -1, p)
+    public = rsa.RSAPublicNumbers(65537, n).public_key()
+    oaep = OAEP(MGF1(hashes.SHA256()), hashes.SHA256(), b"label")
+    for message in b"", b"\0\1", DATA[:190]:
+        ciphertext = public.encrypt(message, oaep)
+        assert decrypt(ciphertext, b"label", *parts) == message
+        assert decrypt(ciphertext, b"other", *parts) is None
+
+    def encrypted(first, rest):
+        block = mask(hashlib.sha256().digest() + rest.rjust(191, b"\0"), DATA[:32])
+        encoded = first + mask(DATA[:32], block) + block
+        return pow(int.from_bytes(encoded), 65537, n).to_bytes(256)
+
+    assert decrypt(encrypted(b"\0", b"\1abc"), b"", *parts) == b"abc"
+    for wrong in encrypted(b"\1", b"\1abc"), encrypted(b"\0", b"\2\1abc"), encrypted(b"\0", b""):
+        assert decrypt(wrong, b"", *parts) is None
+    assert decrypt(n.to_bytes(256), b"", *parts) is None

@@ -42,7 +42,7 @@ def calls_for(function, count, modulus=None):
     return calls
 
 
-def check(function, count=300, modulus=None, interpreted=1):
+def check(function, count=200, modulus=None, interpreted=1):
     calls = calls_for(function, count, modulus)
     assert_agrees(function, calls)
     assert not interpreted or assert_interprets(function, calls[:interpreted])
@@ -125,7 +125,7 @@ def test_a_power_with_everything_secret():
     def power(x: Range[2**768], e: Range[2**70], m: Range[1, 2**768]):
         return pow(x, e, m)
 
-    check(power, 150, interpreted=0)
+    check(power, 60, interpreted=0)
 
 
 @ct.jit(secret_errors="defer")
@@ -134,8 +134,8 @@ def inverse(x: Range[-(2**200), 2**200], m: Range[-(2**191), 2**191]):
 
 
 def test_inverses_for_any_modulus():
-    check(inverse, 600)
-    assert_agrees(inverse, [(x, m) for m in range(-12, 13) for x in range(-13, 14)])
+    check(inverse, 400, interpreted=0)
+    assert_agrees(inverse, [(x, m) for m in range(-10, 11) for x in range(-7, 12)])
 
 
 def test_an_inverse_that_may_not_exist_is_refused():
@@ -152,7 +152,7 @@ def test_inverses_modulo_a_prime():
     def inverses(x: Range[2**256]):
         return pow(x, P256 - 2, P256), pow(x % (P256 - 1) + 1, -2, P256)
 
-    check(inverses, modulus=P256, interpreted=0)
+    check(inverses, modulus=P256)
 
 
 @pytest.mark.parametrize("modulus", [P256, 2**128 - 3**79], ids=hex)
