@@ -2,12 +2,34 @@
 
 import pytest
 
-from tests.compiler.cases import aliasing, control, data, grids, idioms, numbers
+from tests.compiler.cases import (
+    aliasing,
+    control,
+    data,
+    grids,
+    handlers,
+    idioms,
+    laziness,
+    numbers,
+    objects,
+    texts,
+)
 from tests.support.compare import assert_agrees
 
 CASES = {
     name: value
-    for module in (control, data, numbers, idioms, aliasing, grids)
+    for module in (
+        control,
+        data,
+        numbers,
+        idioms,
+        aliasing,
+        grids,
+        objects,
+        handlers,
+        laziness,
+        texts,
+    )
     for name, value in vars(module).items()
     if hasattr(value, "py_func") and value.__annotations__
 }

@@ -1,0 +1,235 @@
+"""What agreeing with CPython on a result does not show: classes, messages, costs and changes."""
+
+import functools
+import os
+import subprocess
+import sys
+import types
+
+import pytest
+
+import ctpy as ct
+from ctpy import Bytes, Public, Range, u8
+from ctpy.ir.nodes import operations
+from tests.frontend import cpython
+from tests.support.interpret import transformed
+
+Byte = Range[256]
+
+
+class Rejected(Exception):
+    def __init__(self, field, limit):
+        super().__init__(f"{field} is over {limit}")
+        self.limit = limit
+
+
+def test_an_exception_keeps_its_arguments():
+    @ct.jit
+    def raises(x: Public[Range[8]]):
+        match x:
+            case 0:
+                raise ValueError(x)
+            case 1:
+                raise ValueError("bad", 7, b"\0", None)
+            case 2:
+                raise SystemExit(0)
+            case 3:
+                raise ValueError("bad %d" % x + " {tail}")  # noqa: UP031
+            case 4:
+                raise ValueError(f"{x > 1}", x > 5)
+            case 5:
+                raise Rejected("x", x)
+            case 6:
+                raise ValueError("")
+        return {1: 2}[x]
+
+    for x in range(8):
+        caught = []
+        for function in (raises, raises.py_func):
+            with pytest.raises(BaseException) as info:  # noqa: B017
+                function(x)
+            caught.append((info.type, repr(info.value.args), vars(info.value)))
+        assert caught[0] == caught[1]
+
+
+def test_a_secret_argument_is_not_shown():
+    @ct.jit
+    def raises(x: Public[bool], key: Byte):
+        if x:
+            raise Rejected("key", key)
+
+    with pytest.raises(Rejected) as info:
+        raises(True, 77)
+    assert (info.value.args, info.value.limit) == (("key is over <secret>",), "<secret>")
+
+
+def test_a_bool_stays_one():
+    @ct.jit
+    def least(x: Byte):
+        return min(True, x)
+
+    assert [repr(least(x)) for x in (0, 3)] == ["0", "True"]
+
+
+def test_objects_cost_nothing():
+    class State:
+        def __init__(self, key):
+            self.words = list(key)
+
+        def __ixor__(self, byte):
+            self.words = [(word + byte) & 255 for word in self.words]
+            return self
+
+    @ct.jit
+    def with_class(key: Bytes[4], data: bytes) -> Bytes[4]:
+        state = State(key)
+        for byte in data:
+            state ^= byte
+        return bytes(state.words)
+
+    @ct.jit
+    def with_list(key: Bytes[4], data: bytes) -> Bytes[4]:
+        words = list(key)
+        for byte in data:
+            words = [(word + byte) & 255 for word in words]
+        return bytes(words)
+
+    codes = [
+        [each.code for each in operations(transformed(f).body)] for f in (with_class, with_list)
+    ]
+    assert codes[0] == codes[1]
+
+
+def test_a_refusal_in_a_library_leads_with_the_users_line():
+    import colorsys
+
+    @ct.jit
+    def hue(x: Byte):
+        return colorsys.rgb_to_yiq(x, 0, 0)
+
+    with pytest.raises(ct.UnsupportedError, match="floats") as info:
+        hue.compile()
+    _, first, _, second, *_ = str(info.value).splitlines()
+    assert "test_frontend.py" in first and "colorsys.py" in second
+
+
+def _resizes_under_a_view(x: Byte):
+    data = bytearray([x, 2, 3])
+    view = memoryview(data)
+    data.clear()
+    return view[2]
+
+
+def _leaves_a_generator_open(out: Bytes[1]):
+    def generate():
+        try:
+            yield 1
+        finally:
+            out[0] = 1
+
+    return next(generate())
+
+
+def _joins_what_changes(x: Byte):
+    def blocks(block):
+        for i in range(2):
+            block[0] = x ^ i
+            yield block
+
+    return b"".join(blocks(bytearray(1)))
+
+
+def _parses_a_message(x: Public[Byte]):
+    try:
+        return b"a"[x]
+    except IndexError as error:
+        return len(str(error))
+
+
+class _FromEnvironment:
+    def __get__(self, instance, owner):
+        return len(os.environ["PATH"])
+
+
+class _Settings:
+    size = _FromEnvironment()
+
+
+def _reads_the_environment(x: Byte):
+    return _Settings.size + x
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        _resizes_under_a_view,
+        _leaves_a_generator_open,
+        _joins_what_changes,
+        _parses_a_message,
+        _reads_the_environment,
+    ],
+)
+def test_what_cannot_be_followed_is_refused(function):
+    with pytest.raises(ct.UnsupportedError) as info:
+        ct.jit(function).compile()
+    assert "Python raises" not in str(info.value)
+
+
+def test_changes_to_what_is_read_indirectly_are_seen(monkeypatch):
+    class First:
+        k = 1
+
+    class Second:
+        k = 50
+
+    class Derived(First):
+        pass
+
+    settings, module = types.SimpleNamespace(rounds=2), types.ModuleType("ctpy_test_module")
+    module.step = 3
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+
+    @ct.jit
+    def total(x: u8):
+        from ctpy_test_module import step
+
+        return x + Derived.k + getattr(settings, "ROUNDS".lower()) + step
+
+    assert total(0) == 6
+    Derived.__bases__ = (Second,)
+    assert total(0) == 55
+    settings.rounds = 4
+    assert total(0) == 57
+    module.step = 0
+    assert total(0) == 54
+
+
+def test_a_cache_that_is_out_of_date_is_refused():
+    source = [1, 2]
+    table = functools.cache(lambda: tuple(source))
+
+    @ct.jit
+    def look_up(x: bool):
+        return table()[x]
+
+    assert look_up(True) == 2
+    source[1] = 9
+    with pytest.raises(ct.UnsupportedError, match="cache_clear"):
+        look_up(True)
+
+
+def _run_cpythons_tests(modules):
+    pytest.importorskip("test.test_bool")
+    command = [sys.executable, "-m", "tests.frontend.cpython", *modules]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr[-2000:]
+    return int(done.stdout.splitlines()[-1].split()[0])
+
+
+def test_cpythons_tests_of_the_core():
+    assert _run_cpythons_tests(cpython.CORE) >= 300
+
+
+@pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="needs CTPY_TEST_LONG=1")
+def test_cpythons_other_tests():
+    assert _run_cpythons_tests(cpython.OTHERS) >= 300
