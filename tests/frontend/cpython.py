@@ -26,14 +26,19 @@ from ctpy.ir.interpreter import interpret
 from tests.support.interpret import transformed
 
 # Those that the count of passes is taken from.
-CORE = """augassign bool builtin bytes class generators int iter list listcomps long richcmp scope
-struct""".split()
-OTHERS = """abc base64 baseexception binascii binop call compare contains contextlib copy dataclasses
-decorators defaultdict deque descr dict dictcomps dictviews enum enumerate exception_variations
-exceptions extcall format fstring funcattrs functools genexps grammar hashlib hmac index isinstance
-itertools keywordonlyarg memoryio memoryview named_expressions numeric_tower opcodes operator
-ordered_dict patma positional_only_arg pow property raise range set setcomps slice sort string
-subclassinit super tuple types unary unicode unpack userdict userlist with yield_from zlib""".split()
+CORE = """
+    augassign bool builtin bytes class generators int iter list listcomps long richcmp scope
+    struct
+""".split()
+OTHERS = """
+    abc base64 baseexception binascii binop call compare contains contextlib copy dataclasses
+    decorators defaultdict deque descr dict dictcomps dictviews enum enumerate
+    exception_variations exceptions extcall format fstring funcattrs functools genexps grammar
+    hashlib hmac index isinstance itertools keywordonlyarg memoryio memoryview named_expressions
+    numeric_tower opcodes operator ordered_dict patma positional_only_arg pow property raise
+    range set setcomps slice sort string subclassinit super tuple types unary unicode unpack
+    userdict userlist with yield_from zlib
+""".split()
 
 
 class Raises:

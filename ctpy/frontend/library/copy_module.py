@@ -35,6 +35,7 @@ _PICKLING = (
     "__getnewargs_ex__",
     "__new__",
     "__getattr__",
+    "__getattribute__",
 )
 
 

@@ -102,7 +102,7 @@ def binary(t: Tracer, code: Binary, a: Object, b: Object, in_place: bool = False
         if right is not left:
             name = f"__r{code.value}__"
             backward = classes.lookup(t, right, name)
-            overrides = issubclass(right, left) and backward != classes.lookup(t, left, name)
+            overrides = left in right.__mro__ and backward != classes.lookup(t, left, name)
             attempts.insert(0 if overrides else 1, (backward, b, a))
         if in_place:
             attempts.insert(0, (classes.lookup(t, left, f"__i{code.value}__"), a, b))
@@ -144,7 +144,7 @@ def compare(t: Tracer, code: Comparison, a: Object, b: Object) -> Object:
         backward = (classes.lookup(t, right, f"__{code.reflected.value}__"), b, a)
         attempts = (
             [backward, forward]
-            if right is not left and issubclass(right, left)
+            if right is not left and left in right.__mro__
             else [forward, backward]
         )
 

@@ -35,6 +35,8 @@ def _memoryview(t: Tracer, object: Object) -> View:
     if isinstance(object, Typed):
         t.decline("a memoryview of an array.array does not compile", "Use its tobytes().")
     x = memory.require_bytes(t, object, "what a memoryview shows")
+    if t.frame.hidden:  # a stand-in is asking for a buffer, as its original would
+        memory.require_contiguous(t, x, "the data")
     if isinstance(x, View):
         return x
     if isinstance(x, bytes) or x.kind is bytes or x.readonly:

@@ -23,7 +23,7 @@ def _shown(kind: type) -> Callable[..., Object]:
     def run(t: Tracer, data: Object, /, *separator: Object, **named: Object) -> Object:
         if separator or named:
             return MISSING
-        held = text.new_bytes(t, memory.require_bytes(t, data, "what is shown in hexadecimal"))
+        held = text.new_bytes(t, memory.require_contiguous(t, data, "what is shown in hexadecimal"))
         return Formatted(kind, (formats.Hexadecimal(),), (held,))
 
     return run

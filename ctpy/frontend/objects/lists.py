@@ -15,7 +15,7 @@ from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import Integer, is_number, number
 from ctpy.frontend.state.raising import check, evaluate
 from ctpy.frontend.state.sequence import Sequence
-from ctpy.frontend.state.values import Object
+from ctpy.frontend.state.values import Object, describe
 from ctpy.limits import enforce
 
 _MUTABLE = (list, bytearray)
@@ -44,7 +44,9 @@ def _new_tuple(t: Tracer, x: Object = (), /) -> tuple[Object, ...]:
 
 
 @method(_MUTABLE, "__init__", direct=True)
-def _initialise(t: Tracer, x: Sequence, /, *arguments: Object) -> None:
+def _initialise(t: Tracer, x: Sequence, /, *arguments: Object, **named: Object) -> None:
+    if named:  # which a subclass with its own `__new__` may be given
+        t.refuse(f"{describe(x)}.__init__ does not compile with keywords")
     _replace(t, x)
     _replace(t, x, calls.call(t, x.kind, list(arguments)))
 
@@ -76,7 +78,9 @@ def _add_in_place(t: Tracer, x: Sequence, more: Object, /) -> Sequence:
     _extend(
         t,
         x,
-        more if x.kind is list else memory.require_bytes(t, more, "what is added to a bytearray"),
+        more
+        if x.kind is list
+        else memory.require_contiguous(t, more, "what is added to a bytearray"),
     )
     return x
 

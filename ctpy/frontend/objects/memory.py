@@ -78,6 +78,13 @@ def require_bytes(t: Tracer, x: Object, what: str) -> Sequence | View | bytes:
     return held
 
 
+def require_contiguous(t: Tracer, x: Object, what: str) -> Sequence | View | bytes:
+    held = require_bytes(t, x, what)
+    if isinstance(held, View) and held.is_stepped:
+        t.refuse(f"{what} cannot be a memoryview with a step", "Use its tobytes().")
+    return held
+
+
 def pack_items(t: Tracer, rows: Object, kind: type = list) -> None:
     """Start again with this list's items end to end in memory, unless it has had its chance."""
     if isinstance(rows, Sequence) and rows.site and t.plan.may_pack and not t.rolling.sketching:

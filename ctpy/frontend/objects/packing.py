@@ -276,7 +276,7 @@ def pack_into(
 
 def unpack(t: Tracer, format: Object, data: Object, offset: Object = None) -> tuple[Object, ...]:
     fields, total, big = _fields(t, format)
-    where = memory.byte_place(t, data, "the buffer")
+    where = memory.byte_place(t, memory.require_contiguous(t, data, "the buffer"), "")
     if offset is None:
         message = f"unpack requires a buffer of {total} bytes"
         check(t, t.eq(where.length, total), struct.error, message, f"the length may not be {total}")

@@ -18,6 +18,7 @@ from ctpy.frontend.state.raising import check, fail, mistyped, prove
 from ctpy.frontend.state.sequence import (
     EXTENT,
     IMMUTABLE,
+    STEPPED,
     Contents,
     Part,
     Region,
@@ -194,7 +195,7 @@ def _stepped_view(t: Tracer, x: View, start: Value, count: Value, step: int) -> 
     """A copy, which may not be written, and which a write to the original breaks."""
     copy = memory.new_array(t, x.item, count)
     loops.counted(t, count, lambda k: _set(t, copy, k, item(t, x, t.add(start, t.mul(k, step)))))
-    copy.base.readonly = "a slice with a step, of an Array or a memoryview"
+    copy.base.readonly = STEPPED
     aliases.link(copy.base, aliases.around(x.base))
     return View(copy.base, copy.start, count, x.item, x.kind)
 
@@ -361,7 +362,7 @@ def concatenate(t: Tracer, a: Object, b: Object, in_place: bool = False) -> Obje
     """`a + b`. With `in_place`, immutable bytes may be extended where they lie."""
     kind = class_of(a)
     if kind in (bytes, bytearray):
-        b = memory.require_bytes(t, b, f"what is added to {describe(a)}")
+        b = memory.require_contiguous(t, b, f"what is added to {describe(a)}")
     elif class_of(b := listed(t, b)) is not kind:
         mistyped(t, f"can't concatenate {describe(a)} and {describe(b)}")
     assert memory.is_sequence(a) and memory.is_sequence(b) and not isinstance(a, View)

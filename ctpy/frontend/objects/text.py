@@ -214,7 +214,7 @@ def _join(t: Tracer, separator: Object, parts: Object, /) -> Object:
     def take(part: Object) -> None:
         if text and not issubclass(class_of(part), str):
             mistyped(t, f"an item to join must be str, not {describe(part)}")
-        data = codes(t, part) if text else memory.require_bytes(t, part, "an item to join")
+        data = codes(t, part) if text else memory.require_contiguous(t, part, "an item to join")
         if isinstance(data, Traced) and (anchor := data.anchor()):
             # Python has all the items before it reads any.
             held.enter_context(aliases.frozen(anchor, "a bytearray that is waiting to be joined"))

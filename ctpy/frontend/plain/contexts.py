@@ -25,6 +25,8 @@ class GeneratorContext:
             raise RuntimeError("generator didn't yield") from None
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if kind is not None and traceback is None:
+            unsupported("only a `with` statement can give a contextmanager an exception")
         if isinstance(error, StopIteration):
             unsupported("a StopIteration cannot pass through a contextmanager")
         try:

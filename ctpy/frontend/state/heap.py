@@ -8,12 +8,15 @@ from ctpy.frontend.state.values import Box, Object
 class Heap:
     def __init__(self) -> None:
         self._journal: list[tuple[Box, Object]] = []
+        self.copied = 0  # items of lists, each of which is made anew when one item changes
 
     def mark(self) -> int:
         return len(self._journal)
 
     def set(self, box: Box, contents: Object) -> None:
         self._journal.append((box, box.contents))
+        if type(contents) is tuple:
+            self.copied += len(contents)
         box.contents = contents
 
     def changes(self, mark: int) -> dict[Box, Object]:

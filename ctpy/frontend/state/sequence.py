@@ -43,6 +43,7 @@ class Region:
 Contents: TypeAlias = tuple[Object, ...] | Region
 EXTENT = between(0, MAX_BYTES)
 IMMUTABLE = (bytes, str)
+STEPPED = "a slice with a step, of an Array or a memoryview"
 _HEX = b"0123456789abcdefABCDEF"
 
 
@@ -157,6 +158,11 @@ class View(Part):
     item: ArrayItem
     kind: Literal["memoryview", "array"]
 
+    @property
+    def is_stepped(self) -> bool:
+        """In Python its items do not lie side by side, and so it is not bytes-like."""
+        return self.base.readonly == STEPPED
+
     def python_class(self) -> type:
         return memoryview if self.kind == "memoryview" else ArrayView
 
@@ -164,7 +170,7 @@ class View(Part):
         return "Array" if self.kind == "array" else self.kind
 
     def real(self, copy: Copier) -> object:
-        if not copy.sampling or self.kind == "array":
+        if not copy.sampling or self.kind == "array" or self.is_stepped:
             raise NotKnown
         length = 1 if self.length.constant is None else min(self.length.constant, 300)
         return memoryview(b"0" * length if self.base.kind is bytes else bytearray(b"0" * length))

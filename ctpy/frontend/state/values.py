@@ -168,6 +168,12 @@ def options_of(x: Object) -> tuple[tuple[Value, Object], ...]:
     return x.options if isinstance(x, Choice) else ((constant(1), x),)
 
 
+def present(box: Box) -> Object:
+    """The contents of a box that is known to have been filled on this path."""
+    options = tuple(each for each in options_of(box.contents) if each[1] is not MISSING)
+    return Choice(options) if len(options) > 1 else options[0][1]
+
+
 class Mutable(Box, Traced):
     """An object with an identity, all of whose state is its contents.
 

@@ -14,6 +14,7 @@ from ctpy.limits import enforce, limit
 _Run = TypeVar("_Run", bound=Callable[..., Object])
 _RULES: dict[type, Callable[[Tracer, Any], Object]] = {}
 _STEPS = limit("compile-time evaluation")
+_ITEMS_IN_A_STEP = 128  # copying so many counts as one, which bounds the journal's memory too
 
 
 def handles(*kinds: type[ast.AST]) -> Callable[[_Run], _Run]:
@@ -49,6 +50,9 @@ def execute(t: Tracer, body: list[ast.stmt]) -> None:
             continue
         t.steps += 1
         run = _RULES.get(type(node))
+        if t.heap.copied > _ITEMS_IN_A_STEP:
+            steps, t.heap.copied = divmod(t.heap.copied, _ITEMS_IN_A_STEP)
+            t.steps += steps
         if run is None or t.steps > _STEPS:
             locate(t, node)
             enforce("compile-time evaluation", t.steps, t.position, "Compute it beforehand.")

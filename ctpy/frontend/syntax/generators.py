@@ -33,6 +33,7 @@ from ctpy.frontend.state.values import (
     class_of,
     describe,
     options_of,
+    present,
 )
 from ctpy.frontend.syntax import functions, scoping
 from ctpy.frontend.syntax.dispatch import handles, locate, value_of
@@ -198,7 +199,7 @@ def _yield_from(t: Tracer, node: ast.YieldFrom) -> Object:
 
     def run(done: Label) -> NoReturn:
         assert frame.suspend
-        frame.suspend(node, t.options(kept.contents, lambda it: step(it, done)))
+        frame.suspend(node, t.options(present(kept), lambda it: step(it, done)))
 
     return t.scope(run)
 

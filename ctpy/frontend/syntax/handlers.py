@@ -24,6 +24,7 @@ from ctpy.frontend.state.values import (
     class_of,
     describe,
     options_of,
+    present,
 )
 from ctpy.frontend.syntax import conditions, scoping, targets
 from ctpy.frontend.syntax.dispatch import execute, handles, locate, value_of
@@ -243,7 +244,7 @@ def _with(t: Tracer, node: ast.With, index: int = 0) -> None:
 
     def leave_with(*details: Object) -> Object:
         locate(t, item.context_expr)
-        return calls.special(t, kept.contents, "__exit__", *details, lacking="")
+        return calls.special(t, present(kept), "__exit__", *details, lacking="")
 
     def tidy() -> None:
         leave_with(None, None, None)

@@ -15,7 +15,7 @@ from ctpy.frontend.state import loops
 from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.frames import LoopExits
 from ctpy.frontend.state.numbers import boolean, raw
-from ctpy.frontend.state.values import Box, Object
+from ctpy.frontend.state.values import Box, Object, present
 from ctpy.frontend.syntax import conditions, expressions, scoping, targets
 from ctpy.frontend.syntax.dispatch import execute, handles, locate, value_of
 from ctpy.ir import op
@@ -106,7 +106,7 @@ def _loop(t: Tracer, node: ast.For | ast.While) -> None:
             loops.conditional(t, lambda done: conditions.branch(t, node.test, False, done), step)
         elif kept:
             locate(t, node.iter)
-            loops.conditional(t, lambda done: iteration.advance(t, kept.contents, done), step)
+            loops.conditional(t, lambda done: iteration.advance(t, present(kept), done), step)
         else:
             locate(t, node.iter)
             iteration.consume(t, it, step)

@@ -76,7 +76,7 @@ def _marking(out):
     try:
         yield out
     finally:
-        out[1] += 1
+        out[1] ^= 3
 
 
 @ct.jit
