@@ -23,6 +23,7 @@ import warnings
 import ctpy as ct
 from ctpy import pipeline
 from ctpy.ir.interpreter import interpret
+from ctpy.ir.nodes import Loop, walk
 from tests.support.interpret import transformed
 
 # Those that the count of passes is taken from.
@@ -136,7 +137,11 @@ def verdict(method, self):
         return "skipped", ""
     try:
         signal.setitimer(signal.ITIMER_PROF, 30)
-        error = interpret(transformed(ct.jit(entry), steps=pipeline.FRONT), []).error
+        function = ct.jit(entry)
+        ir = transformed(function, steps=pipeline.FRONT)
+        # Most leave next to no code, which it is quicker to interpret than to compile.
+        looping = any(isinstance(each, Loop) for each in walk(ir.body))
+        error = function() if looping else interpret(ir, []).error
     except ct.CompileError as refusal:
         return "fault" if "Python raises" in refusal.problem else "refused", refusal.problem
     except (Exception, TooSlow) as error:
