@@ -10,7 +10,7 @@ import itertools
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
 from ctpy.frontend.plain.sizes import as_size
 from ctpy.language.stand_ins import require, stands_for, unsupported
@@ -280,6 +280,11 @@ if sys.version_info >= (3, 12):
     stands_for(itertools.batched)(batched)
 
 
+@runtime_checkable
+class _Copyable(Protocol):
+    def __copy__(self) -> object: ...
+
+
 class _Tee(Generic[_T]):
     """One of several readers of an iterator. Whichever is ahead saves the items for the rest."""
 
@@ -311,7 +316,7 @@ def tee(iterable: Iterable[_T], n: int = 2, /) -> tuple[Iterator[_T], ...]:
     if readers == 0:
         return ()
     source = iter(iterable)
-    if hasattr(source, "__copy__"):
+    if isinstance(source, _Copyable):
         unsupported("tee() of an iterator that can be copied is not supported")
     saved: list[_T] = []
     return tuple([_Tee(source, saved) for _ in range(readers)])
