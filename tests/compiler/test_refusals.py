@@ -293,6 +293,14 @@ def too_large_a_frame(x: u32, i: Public[Range[2**32]]):
     return t[i ^ 1]
 
 
+HUGE = bytes(2**24 + 1)
+
+
+@refused(Unsupported, "limit")
+def too_large_a_constant(i: Public[Byte]):
+    return HUGE[i]  # here
+
+
 def forever(n):
     return forever(n + 1)  # here
 

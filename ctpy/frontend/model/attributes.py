@@ -7,6 +7,7 @@ from types import FunctionType, ModuleType
 from typing import NoReturn
 
 from ctpy.frontend.model import calls, captured, classes
+from ctpy.frontend.model.iteration import Loopable
 from ctpy.frontend.model.rules import RULES
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.outside import Member
@@ -29,6 +30,8 @@ def get(t: Tracer, x: Object, name: str) -> Object:
 
 
 def _get(t: Tracer, x: Object, cls: type, name: str) -> Object:
+    if not t.frame.hidden and _is_only_ours(x, cls, name):
+        t.refuse(f"the attribute `{name}` of this {describe(x)} does not compile")
     hook = classes.lookup(t, cls, "__getattribute__")
     fallback = classes.lookup(t, cls, "__getattr__")
     assert hook
@@ -41,6 +44,13 @@ def _get(t: Tracer, x: Object, cls: type, name: str) -> Object:
     if fallback is None:
         return usual()
     return attempt(t, usual, (AttributeError,), lambda _: calls.call_member(t, fallback, x, name))
+
+
+def _is_only_ours(x: Object, cls: type, name: str) -> bool:
+    """Whether what stands in for an object may have this attribute where the object does not."""
+    if isinstance(x, Loopable) and not x.has_own_class:
+        return name not in ("__iter__", "__next__")
+    return name.startswith("_") and not name.endswith("__") and classes.is_stand_in(cls)
 
 
 def is_data_descriptor(t: Tracer, member: Member) -> bool:

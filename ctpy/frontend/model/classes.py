@@ -76,9 +76,7 @@ def common_class(x: Object) -> type | None:
 
 def lacks(t: Tracer, x: Object, message: str, exception: type[Exception] = TypeError) -> NoReturn:
     """The class of `x` has no member for what is being done to it."""
-    if is_stand_in(class_of(x)) or (
-        getattr(x, "has_own_class", None) is False and exception is not TypeError
-    ):
+    if is_stand_in(class_of(x)):
         t.refuse(f"{message}, in compiled code")
     mistyped(t, message, exception)
 

@@ -111,7 +111,7 @@ def _int(t: Tracer, x: Object = 0, /, base: Object = MISSING) -> Object:
         )
         return packing.from_bytes(t, data)
     made = x.resolved(t) if isinstance(x, Traced) else x
-    return calls.call(t, plain_text.parse_integer, [text.codes(t, made), radix])
+    return calls.call(t, plain_text.parse_integer, [made, radix])
 
 
 def _whole(t: Tracer, x: Object) -> Object:

@@ -260,7 +260,7 @@ def _zip(t: Tracer, /, *iterables: Object, strict: Object = False) -> Zipped:
     return Zipped(t.position, zip, bool(flag), *(iteration.iterator(t, x) for x in iterables))
 
 
-_RAISED = Broken("an error may have ended this iterator", "Make a list of it first.")
+RAISED = Broken("an error may have ended this iterator", "Make a list of it first.")
 
 
 class Mapped(Iterator):
@@ -279,7 +279,7 @@ class Mapped(Iterator):
     def advance(self, t: Tracer, done: Label) -> Object:
         source, function = state = self.state(t)
         item = iteration.advance(t, source, done)
-        aliases.write(t, self, _RAISED)
+        aliases.write(t, self, RAISED)
         result = self.apply(t, function, item)
         t.heap.set(self, state)
         return result

@@ -65,6 +65,7 @@ def item(t: Tracer, x: Object, i: Value) -> Object:
         return items[i.constant]
     if not items or i.constant is not None:
         fail(t, IndexError, "index out of range")
+    enforce("constant size", len(items), t.position, "Pass it as an argument.")
     if all(isinstance(each, int) for each in items) and len(set(map(type, items))) == 1:
         return _look_up(t, cast(tuple[int, ...], items), i)
     if not memory.is_bytes(x):

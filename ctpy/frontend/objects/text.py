@@ -81,6 +81,11 @@ def within(t: Tracer, data: Object, charset: Charset) -> Object:
     return data
 
 
+@rule(stand_ins.is_known_ascii, direct=True)
+def _is_known_ascii(t: Tracer, x: Object, /) -> bool:
+    return is_ascii(payload(x))
+
+
 @rule(stand_ins.require_ascii, direct=True)
 def _require_ascii(t: Tracer, x: Object, /) -> None:
     def one(code: Object) -> None:

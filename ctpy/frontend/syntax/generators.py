@@ -117,11 +117,14 @@ class Generator(Stateful, Loopable):
         if isinstance(point, ast.AST):
             frame.resuming = Resumption(self.stops[point].path, sent, thrown)
             self._count(t, point, -1)
+        if frame.hidden:  # unlike a generator, the real iterator would go on after an error
+            t.heap.set(self.point, iterators.RAISED)
         self.running = True
         try:
             returned = functions.run(t, frame)
         finally:
             self.running = False
+        t.heap.set(self.point, _FINISHED)
         t.jump(done, returned)
 
     def _count(self, t: Tracer, node: ast.AST, change: int) -> None:

@@ -155,6 +155,8 @@ class _Elision:
         if born.loops != loops or any(self.site[each].number > site.number for each in uses):
             return False
         requests = [each for each in uses if each.code in (op.ALLOCATE, op.RESERVE)]
+        if any(each.arguments[0].secret for each in requests):
+            return False  # a secret length can only be read through
         if (
             target.kind is Storage.RESULT and target.size is not None
         ):  # it may be longer, then refused
