@@ -32,7 +32,7 @@ from ctpy.frontend.state.numbers import (
 )
 from ctpy.frontend.state.raising import check, evaluate, fail, mistyped
 from ctpy.frontend.state.sequence import Sequence, View
-from ctpy.frontend.state.values import Choice, Object, Traced, describe
+from ctpy.frontend.state.values import Choice, Object, describe, resolved
 from ctpy.ir import op
 from ctpy.ir.memory import Access
 from ctpy.ir.nodes import Value, constant, note
@@ -49,7 +49,7 @@ _RANDOM_BLOCK = 256  # the kernel fills a request of this size whole
 
 def _declassify(t: Tracer, x: Object, /) -> Object:
     listed = note("declassify", t.position, "made public")
-    x = x.resolved(t) if isinstance(x, Traced) else x
+    x = resolved(t, x)
     if isinstance(x, Number):
         return Number(t.release(arithmetic.scalar(t, x), listed), kind_of(x))
     if isinstance(x, Vector):

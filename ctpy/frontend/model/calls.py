@@ -9,13 +9,15 @@ from types import (
     BuiltinFunctionType,
     ClassMethodDescriptorType,
     FunctionType,
+    MethodDescriptorType,
     MethodType,
     WrapperDescriptorType,
 )
-from typing import NoReturn, cast
+from typing import NoReturn
 
 from ctpy.errors import Reason, UnsupportedError
 from ctpy.frontend.model import captured, classes, known
+from ctpy.frontend.model.codes import Binary, Comparison
 from ctpy.frontend.model.rules import CALLERS, EVERY, OWN_METHODS, RULES, Rule
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.outside import Member
@@ -32,6 +34,7 @@ from ctpy.frontend.state.values import (
     class_of,
     describe,
     payload,
+    resolved,
 )
 from ctpy.language.stand_ins import stand_in_for
 from ctpy.runtime.captures import is_library
@@ -41,6 +44,13 @@ _IMPURE = frozenset({
     "subprocess", "sys", "threading", "time", "uuid", "warnings",
 })  # fmt: skip
 _UNSETTLED = (Choice, Broken)
+_CHECKED, _UNCHECKED = Marker("the types are right"), Marker("the types may be wrong")
+_IN_PLACE = frozenset(f"__i{code.value}__" for code in Binary)
+# What `%` formats is no operand, and keeps its class.
+_OPERATORS = frozenset(
+    [f"__{side}{code.value}__" for side in ("", "r") for code in Binary]
+    + [f"__{code.value}__" for code in Comparison]
+) - {"__mod__"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,66 +132,79 @@ def _unwrapped(function: object, arguments: list[Object]) -> list[Object]:
     """C code sees through a subclass to its base: in `self`, and in an operator's operand."""
     if not classes.is_built_in(function) or function.__objclass__ not in known.DATA:
         return arguments
-    operator = isinstance(function, WrapperDescriptorType) and function.__name__ in _OPERANDS
-    return [*map(payload, arguments[: 1 + operator]), *arguments[1 + operator :]]
+    count = 2 if function.__name__ in _OPERATORS else 1
+    return [*map(payload, arguments[:count]), *arguments[count:]]
 
 
-_OPERANDS = frozenset(
-    f"__{side}{name}__"
-    for side in ("", "r")
-    for name in "add sub mul floordiv truediv divmod pow lshift rshift and or xor".split()
-) | {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__", "__rmod__"}
+def _rule_for(t: Tracer, function: object, arguments: list[Object]) -> Rule | None:
+    if arguments and type(arguments[0]) in OWN_METHODS and classes.is_built_in(function):
+        own = OWN_METHODS[type(arguments[0])]
+        return own.get(function.__name__) or _refuse(t, function, arguments)
+    return RULES.get(function)
 
 
-def _built_in(t: Tracer, function: object, arguments: list[Object], named: Keywords) -> Object:
-    arguments, found = _unwrapped(function, arguments), RULES.get(function)
-    is_method = arguments and classes.is_built_in(function)
-    if is_method and type(arguments[0]) in OWN_METHODS:
-        name = cast(WrapperDescriptorType, function).__name__
-        found = OWN_METHODS[type(arguments[0])].get(name) or _refuse(t, function, arguments)
-    how = found or Rule(call, splits=EVERY if known.is_pure(function) else 0)
-    for at, x in [
-        *enumerate(arguments[: how.splits]),
-        *(named.items() if how.splits == EVERY else ()),
-    ]:
-        if isinstance(x, Traced) and (isinstance(x, _UNSETTLED) or not how.lazy):
-            made = x if isinstance(x, _UNSETTLED) else x.resolved(t)
-            if made is not x or isinstance(x, _UNSETTLED):
-                return t.options(made, functools.partial(_again, t, function, arguments, named, at))
-    if is_method and not isinstance(function, ClassMethodDescriptorType):
-        owner = cast(WrapperDescriptorType, function).__objclass__
-        if not isinstance(arguments[0], _UNSETTLED) and not issubclass(
-            class_of(arguments[0]), owner
-        ):
-            mistyped(
-                t, f"this method of {owner.__name__} does not apply to {describe(arguments[0])}"
-            )
+def _built_in(t: Tracer, function: object, given: list[Object], named: Keywords) -> Object:
+    """Call what has no source to trace, or has a rule or a stand-in in place of it."""
+    arguments = _unwrapped(function, given)
+    found = _rule_for(t, function, arguments)
+    splits = found.splits if found else EVERY if known.is_pure(function) else 0
+    places = [*enumerate(arguments[:splits]), *(named.items() if splits == EVERY else ())]
+    for at, x in places:
+        made = x if found and found.lazy else resolved(t, x)
+        if made is not x or isinstance(x, _UNSETTLED):
+            return t.options(made, functools.partial(_again, t, function, arguments, named, at))
+    _require_receiver(t, function, arguments)
     if found and found.direct:
-        try:
-            return _apply(t, found, arguments, named)
-        except UnsupportedError as error:
-            if error.reason is not Reason.DECLINED:
-                raise
-            if not isinstance(result := _ask_python(t, function, arguments, named), Marker):
-                return result
+        result = _rule_first(t, function, found, arguments, named)
+    else:
+        result = _python_first(t, function, found, arguments, named)
+    # An operator that works in place gives the object itself, and not what is beneath it.
+    return given[0] if given and result is arguments[0] and _is_in_place(function) else result
+
+
+def _is_in_place(function: object) -> bool:
+    return classes.is_built_in(function) and function.__name__ in _IN_PLACE
+
+
+def _require_receiver(t: Tracer, function: object, arguments: list[Object]) -> None:
+    if arguments and isinstance(function, (WrapperDescriptorType, MethodDescriptorType)):
+        owner, x = function.__objclass__, arguments[0]
+        if not isinstance(x, _UNSETTLED) and not issubclass(class_of(x), owner):
+            mistyped(t, f"this method of {owner.__name__} does not apply to {describe(x)}")
+
+
+def _rule_first(
+    t: Tracer, function: object, found: Rule, arguments: list[Object], named: Keywords
+) -> Object:
+    try:
+        return _apply(t, found, arguments, named)
+    except UnsupportedError as error:
+        if error.reason is not Reason.DECLINED:
+            raise
+        result = _ask_python(t, function, arguments, named)
+        if isinstance(result, Marker):
             raise error.because(None) from None
-    result = _ask_python(t, function, arguments, named)
-    if not isinstance(result, Marker):
         return result
-    if found and (answer := _settled(t, found, arguments, named)) is not MISSING:
-        return answer
-    if how.lazy:
-        arguments = [x.resolved(t) if isinstance(x, Traced) else x for x in arguments]
+
+
+def _python_first(
+    t: Tracer, function: object, found: Rule | None, arguments: list[Object], named: Keywords
+) -> Object:
+    verdict = _ask_python(t, function, arguments, named)
+    if not isinstance(verdict, Marker):
+        return verdict
+    if found:
+        if (result := _settled(t, found, arguments, named)) is not MISSING:
+            return result
+        arguments = [resolved(t, x) for x in arguments]
     if isinstance(function, ClassMethodDescriptorType) and arguments[0] is function.__objclass__:
-        stand_in, arguments = (
-            stand_in_for(getattr(arguments[0], function.__name__), "builtins"),
-            arguments[1:],
-        )
+        cls, *arguments = arguments
+        stand_in = stand_in_for(getattr(cls, function.__name__), "builtins")
     else:
         stand_in = _stand_in(function)
-    if found and not stand_in and isinstance(function, FunctionType):
+    if not stand_in and isinstance(function, FunctionType):
         return follow(t, function, arguments, named)
-    if not stand_in or result is _UNCHECKED:  # a stand-in leaves its types to CPython
+    if not stand_in or verdict is _UNCHECKED:  # a stand-in leaves its types to CPython
         _refuse(t, function, arguments)
     return call(t, stand_in, arguments, named)
 
@@ -192,9 +215,6 @@ def _again(
     if isinstance(at, str):
         return _built_in(t, function, arguments, named | {at: x})
     return _built_in(t, function, [*arguments[:at], x, *arguments[at + 1 :]], named)
-
-
-_CHECKED, _UNCHECKED = Marker("the types are right"), Marker("the types may be wrong")
 
 
 def _ask_python(t: Tracer, function: object, arguments: list[Object], named: Keywords) -> Object:

@@ -31,10 +31,10 @@ from ctpy.frontend.state.values import (
     NotKnown,
     Object,
     Record,
-    Traced,
     class_of,
     describe,
     payload,
+    resolved,
 )
 from ctpy.ir import op
 from ctpy.ir.attributes import Bounds
@@ -170,10 +170,6 @@ def _put_off(x: Object) -> Formatted:
     return Formatted(class_of(x), (Data(),), (x,))
 
 
-def _made(t: Tracer, x: Object) -> Object:
-    return x.resolved(t) if isinstance(x, Traced) else x
-
-
 def _joined(t: Tracer, a: Object, b: Object, lazy: bool, in_place: bool = False) -> Object:
     def join(a: Object, b: Object) -> Object:
         put_off = isinstance(a, Formatted) or isinstance(b, Formatted)
@@ -187,7 +183,7 @@ def _joined(t: Tracer, a: Object, b: Object, lazy: bool, in_place: bool = False)
             if (put_off and wanted) or shown:
                 left, right = _put_off(a), _put_off(b)
                 return Formatted(left.kind, left.pieces + right.pieces, left.values + right.values)
-        return text.concatenate(t, _made(t, a), _made(t, b), in_place)
+        return text.concatenate(t, resolved(t, a), resolved(t, b), in_place)
 
     return t.options(a, lambda left: t.options(b, lambda right: join(left, right)))
 
@@ -242,7 +238,7 @@ def represent(t: Tracer, x: Object, /) -> Object:
 @rule(str, lazy=True)
 def show(t: Tracer, object: Object = "", *arguments: Object, **named: Object) -> Object:
     if arguments or named:
-        data = text.new_bytes(t, memory.require_bytes(t, _made(t, object), "what is decoded"))
+        data = text.new_bytes(t, memory.require_bytes(t, resolved(t, object), "what is decoded"))
         return calls.call(t, bytes.decode, [data, *arguments], named)
     return t.options(object, lambda x: x if class_of(x) is str else payload(_own(t, x, "__str__")))
 
@@ -319,7 +315,7 @@ def _get(t: Tracer, x: Object, index: Object, /) -> Object:
     if isinstance(x, Formatted) and isinstance(first := x.pieces[0], str):
         if known.real(index) == slice(len(first), None):
             return Formatted(str, x.pieces[1:], x.values)
-    return text.get(t, _made(t, x), index)
+    return text.get(t, resolved(t, x), index)
 
 
 def _padding(fill: tuple[str, ...]) -> Callable[..., Object]:
@@ -344,7 +340,7 @@ def _count(t: Tracer, x: Object, wanted: Object, /, *span: Object) -> Object:
     if isinstance(x, Formatted) and wanted == "1" and not span:
         if x.pieces in (("0b", Digits("b")), (Digits("#b"),), (Digits("b"),)):
             return calls.call(t, int.bit_count, [x.values[0]])
-    return text.count(t, _made(t, x), _made(t, wanted), *span)
+    return text.count(t, resolved(t, x), resolved(t, wanted), *span)
 
 
 def _percent_field(t: Tracer, kind: type, field: re.Match[str], x: Object) -> Object:
@@ -384,7 +380,7 @@ def _percent_field(t: Tracer, kind: type, field: re.Match[str], x: Object) -> Ob
     if kind is bytes:
         if letter in "ra":
             return Formatted(bytes, HIDDEN.pieces)
-        return text.new_bytes(t, memory.require_bytes(t, _made(t, x), "the value for %b"))
+        return text.new_bytes(t, memory.require_bytes(t, resolved(t, x), "the value for %b"))
     return show(t, x) if letter == "s" else represent(t, x) if letter == "r" else HIDDEN
 
 

@@ -16,7 +16,7 @@ from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import is_number, number
 from ctpy.frontend.state.raising import check, mistyped
 from ctpy.frontend.state.sequence import Charset, charset_of
-from ctpy.frontend.state.values import MISSING, Object, Traced, class_of, describe
+from ctpy.frontend.state.values import MISSING, Object, class_of, describe, resolved
 
 
 def _shown(kind: type) -> Callable[..., Object]:
@@ -45,7 +45,7 @@ def _source(t: Tracer, x: Object, odd_error: type[Exception] | None = None) -> O
         if fixed and not fixed[0] % 2 and fixed[1] in ("x", "X"):
             value = formats.fitting(t, x.values[0], fixed[0], 16)
             return packing.to_bytes(t, number(value), fixed[0] // 2)
-    made = x.resolved(t) if isinstance(x, Traced) else x
+    made = resolved(t, x)
     if charset_of(made) is not Charset.HEX:
         return MISSING
     digits = text.codes(t, made)
@@ -110,7 +110,7 @@ def _int(t: Tracer, x: Object = 0, /, base: Object = MISSING) -> Object:
             t, some, ValueError, "invalid literal for int() with base 16", "the text may be empty"
         )
         return packing.from_bytes(t, data)
-    made = x.resolved(t) if isinstance(x, Traced) else x
+    made = resolved(t, x)
     return calls.call(t, plain_text.parse_integer, [made, radix])
 
 

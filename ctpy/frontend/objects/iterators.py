@@ -16,7 +16,16 @@ from ctpy.frontend.state import aliases
 from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.numbers import Integer, boolean, number, raw
 from ctpy.frontend.state.raising import Thrown, attempt, check, evaluate, throw
-from ctpy.frontend.state.values import MISSING, Box, Broken, Object, Traced, class_of, describe
+from ctpy.frontend.state.values import (
+    MISSING,
+    Box,
+    Broken,
+    Object,
+    Traced,
+    class_of,
+    describe,
+    resolved,
+)
 from ctpy.ir import op
 from ctpy.ir.builder import Operand
 from ctpy.ir.nodes import constant
@@ -57,7 +66,7 @@ def _backwards(t: Tracer, x: Object, /) -> Object:
 def _reversed(t: Tracer, x: Object, /) -> Object:
     if isinstance(x, Unrolled):
         return Unrolled(calls.call(t, reversed, [x.iterable]))
-    x = x.resolved(t) if isinstance(x, Traced) else x
+    x = resolved(t, x)
     cls = class_of(x)
     if classes.lookup(t, cls, "__reversed__") and type(x) not in OWN_METHODS:
         return calls.special(t, x, "__reversed__", lacking="'{}' object is not reversible")

@@ -136,7 +136,7 @@ def contains(t: Tracer, x: Object, wanted: Object, /) -> Object:
     if items is not None and is_number(item) and all(isinstance(each, int) for each in items):
         return boolean(tables.contains(t, items, arithmetic.scalar(t, item)))
     every = is_simple(x) and is_simple(item)
-    return calls.call(t, searches.contains if every else searches.reaches, [x, item])
+    return _search_with(t, searches.contains if every else searches.reaches, x, item)
 
 
 def _search(t: Tracer, x: Object, wanted: Object, span: tuple[Object, ...]) -> tuple[Value, Value]:
@@ -149,7 +149,7 @@ def _search(t: Tracer, x: Object, wanted: Object, span: tuple[Object, ...]) -> t
         mistyped(t, "the start and the stop of a search must be integers")
     start, count, _ = ranges.bounds(t, Slice(*span), memory.length(t, x))
     search = searches.find if is_simple(x) and is_simple(wanted) else searches.find_first
-    place = raw(calls.call(t, search, [x, wanted, number(start), number(t.add(start, count))]))
+    place = raw(_search_with(t, search, x, wanted, number(start), number(t.add(start, count))))
     return t.le(0, place), place
 
 
@@ -175,4 +175,4 @@ def count(t: Tracer, x: Object, wanted: Object, /, *span: Object) -> Object:
         mistyped(t, "count() takes exactly one argument")
     if span or (item := _sought(t, x, wanted)) is MISSING:
         return MISSING
-    return calls.call(t, searches.count, [x, item])
+    return _search_with(t, searches.count, x, item)

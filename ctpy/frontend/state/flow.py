@@ -22,7 +22,7 @@ from ctpy.frontend.state.heap import Heap
 from ctpy.frontend.state.merge import Merger
 from ctpy.frontend.state.outside import Outside
 from ctpy.frontend.state.plan import Plan, Replanned
-from ctpy.frontend.state.values import Box, Broken, Choice, Object, Traced
+from ctpy.frontend.state.values import Box, Broken, Choice, Object, resolved
 from ctpy.ir import op
 from ctpy.ir.attributes import (
     Raise,
@@ -297,9 +297,7 @@ class Tracer(Emitter):
 
     def each(self, value: Object, action: Callable[[Object], Object]) -> Object:
         """As `options`, for an action that needs the value itself to have been made."""
-        return self.options(
-            value, lambda x: action(x.resolved(self) if isinstance(x, Traced) else x)
-        )
+        return self.options(value, lambda x: action(resolved(self, x)))
 
     def require(self, condition: Value, how: Raise, details: tuple[Value, ...] = ()) -> None:
         """End the call unless `condition` holds."""

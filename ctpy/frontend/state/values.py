@@ -294,6 +294,10 @@ def payload(x: Object) -> Object:
     return x.payload() if isinstance(x, Traced) else x
 
 
+def resolved(t: Tracer, x: Object) -> Object:
+    return x.resolved(t) if isinstance(x, Traced) else x
+
+
 def describe(x: Object) -> str:
     """The name of a value's type, for a message."""
     return x.describe() if isinstance(x, Traced) else type(x).__name__

@@ -67,6 +67,18 @@ def subclasses_keep_their_operators(x: Byte):
     return total, total < Residue(5), total._replace(value=1), int(x + THREE), THREE * x
 
 
+class Stack(list):
+    def top(self):
+        return self[-1]
+
+
+@ct.jit
+def a_subclass_survives_an_operator_in_place(x: Byte):
+    stack = Stack([1])
+    stack += [x]
+    return stack.top(), len(stack)
+
+
 class Field:
     __slots__ = ("n",)
 
