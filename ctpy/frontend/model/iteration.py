@@ -144,7 +144,7 @@ class Indexed(Iterator):
         ]
 
         def guard() -> None:
-            if any(t.eq(_length(t, x), before).constant != 1 for x, before in lengths):
+            if any(t.eq(_length(t, x), t.settled(old)).constant != 1 for x, old in lengths):
                 t.refuse_broken(self.lent())
 
         def get(i: Value) -> Object:
@@ -295,7 +295,23 @@ def items(t: Tracer, x: Object) -> tuple[Object, ...]:
     """Every item. Their number must be known when compiling."""
     if type(x) is tuple:
         return x
+    return _all(t, indexed(t, x), x)
+
+
+def tuple_of(t: Tracer, x: Object) -> Object:
+    """`tuple(x)`. If it has one of a few lengths, there is an option for each."""
+    if type(x) is tuple:
+        return x
     made = indexed(t, x)
+    length = t.settled(made.length)
+    if length.constant is not None or not length.fact.within(0, loops.FEW_LENGTHS):
+        return _all(t, made, x)
+    counts = range(int(length.fact.lo), int(length.fact.hi) + 1)
+    lengths = Choice(tuple((t.eq(length, count), count) for count in counts))
+    return t.options(lengths, lambda count: _first(t, made, cast(int, count)))
+
+
+def _all(t: Tracer, made: Walk, x: Object) -> tuple[Object, ...]:
     count = t.settled(made.length).constant
     if count is None:
         t.refuse(

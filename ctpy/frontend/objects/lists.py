@@ -39,8 +39,8 @@ def new_list(t: Tracer, x: Object = (), /) -> Sequence:
 
 
 @rule(tuple, direct=True)
-def _new_tuple(t: Tracer, x: Object = (), /) -> tuple[Object, ...]:
-    return iteration.items(t, x)
+def _new_tuple(t: Tracer, x: Object = (), /) -> Object:
+    return iteration.tuple_of(t, x)
 
 
 @method(_MUTABLE, "__init__", direct=True)

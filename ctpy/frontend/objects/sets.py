@@ -13,6 +13,7 @@ from ctpy.frontend.state import aliases
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.merge import Merger
 from ctpy.frontend.state.numbers import boolean
+from ctpy.frontend.state.raising import fail
 from ctpy.frontend.state.values import (
     ABSENT,
     MISSING,
@@ -127,6 +128,19 @@ def _add(t: Tracer, x: Set, item: Object, /) -> None:
             _any_history((*old.items, key)) if old.added is None else _by_adding((*old.added, key))
         )
         aliases.write(t, x, new)
+
+
+@method(set, "pop", direct=True)
+def _pop(t: Tracer, x: Set, /) -> Object:
+    items = aliases.contents(t, x, Members).items
+    if not items:
+        fail(t, KeyError, "pop from an empty set", ("pop from an empty set",))
+    if len(items) > 1:
+        t.decline(
+            "which member this gives is up to the interpreter", "Take min(...) and remove it."
+        )
+    aliases.write(t, x, _any_history(()))
+    return captured.lift(t, items[0])
 
 
 @method(_SETS, "__len__", direct=True)

@@ -31,6 +31,7 @@ _WORTHWHILE = 6000  # and up to which it is unrolled to keep lists in registers
 _NECESSARY = 30_000  # and up to which it is unrolled so that their ranges can be found
 _LONGEST_LIST = 96  # items, for that
 _RETRACES = 12
+FEW_LENGTHS = 32  # up to which a tuple may have a length that is not known when compiling
 _MOST_ROUNDS = 1 << 63  # more than can ever run
 
 
@@ -100,6 +101,8 @@ def counted(t: Tracer, count: Value, body: Callable[[Value], object], unroll: bo
         t.scope(run)
         if rounds and scopes[0].body:
             _close_sums(t, scopes[0], rounds)
+        elif count.fact.within(0, FEW_LENGTHS) and scopes[0].body:
+            _bound_sums(scopes[0], count)
 
 
 def conditional(
@@ -311,3 +314,17 @@ def _close_sums(t: Tracer, scope: Scope, rounds: int) -> None:
             if first is not None:
                 t.rolling.sums[phi] = constant(first + step * rounds)
                 t.remember(phi, t.rolling.sums[phi])
+
+
+def _bound_sums(scope: Scope, count: Value) -> None:
+    """After a loop of a few rounds, what grew by a constant each round has not grown far."""
+    loop = scope.body[0]
+    jumps = [s for s in walk(scope.body) if isinstance(s, Jump) and s.target is scope]
+    if not isinstance(loop, Loop) or len(jumps) != 1:
+        return
+    for phi, value in zip(scope.phis, jumps[0].values, strict=True):
+        if value in loop.phis:
+            at = loop.phis.index(value)
+            (base, step), first = split_constant(loop.nexts[at]), loop.starts[at].constant
+            if base is value and step > 0 and first is not None:
+                phi.fact = phi.fact.meet(between(first, first + step * count.fact.hi))

@@ -350,3 +350,18 @@ def count_that_an_inner_loop_only_sets(data: bytes, x: Byte):
             byte -= 7
             total = x
     return total
+
+
+@ct.jit
+def tuple_of_a_few_lengths(data: bytes):
+    words = []
+    for i in range(0, len(data[:9]), 2):
+        words.append(data[i] + 1)
+    frozen = tuple(words)
+    return len(frozen), sum(frozen), frozen == (1,), frozen[1]
+
+
+@ct.jit
+def only_member_of_a_set(a: Bytes[3], b: Bytes[3], again: Public[bool]):
+    lengths = {len(a), len(b)}
+    return bytes(lengths.pop()), len(lengths), lengths.pop() if again else 0
