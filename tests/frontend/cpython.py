@@ -16,6 +16,7 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 import types
 import unittest
 import warnings
@@ -151,6 +152,7 @@ def verdict(method, self):
 
 def main(modules):
     warnings.simplefilter("ignore")
+    threading.excepthook = lambda _: None  # in a method that CPython then skips
     signal.signal(signal.SIGPROF, _give_up)
     counts = collections.Counter()
     for module in modules:

@@ -37,13 +37,19 @@ def _get(t: Tracer, x: Object, cls: type, name: str) -> Object:
     assert hook
 
     def usual() -> Object:
-        if hook.value in RULES and hook.owner is not object or not classes.is_built_in(hook.value):
+        if (hook.value in RULES and hook.owner is not object) or not _is_generic(hook):
             return calls.call_member(t, hook, x, name)
         return generic(t, x, cls, name)
 
     if fallback is None:
         return usual()
     return attempt(t, usual, (AttributeError,), lambda _: calls.call_member(t, fallback, x, name))
+
+
+def _is_generic(hook: Member) -> bool:
+    """Whether it is one of Python's own ways to get, set or delete an attribute."""
+    names = ("__getattribute__", "__setattr__", "__delattr__")
+    return classes.is_built_in(hook.value) and hook.value.__name__ in names
 
 
 def _is_only_ours(x: Object, cls: type, name: str) -> bool:
@@ -136,7 +142,7 @@ def put(t: Tracer, x: Object, name: str, value: Object) -> None:
     def run(x: Object) -> None:
         deleting, cls = value is MISSING, class_of(x)
         hook = classes.lookup(t, cls, "__delattr__" if deleting else "__setattr__")
-        if hook and not classes.is_built_in(hook.value):
+        if hook and not _is_generic(hook):
             calls.call_member(t, hook, x, *([name] if deleting else [name, value]))
         else:
             generic_put(t, x, name, value)

@@ -48,6 +48,7 @@ _KEYS, _VALUES, _ITEMS = _VIEWS
 class Entries:
     items: dict[object, Object]  # which is never changed
     missing: Object = None  # a subclass's `__missing__`, bound
+    removals: int = 0  # which an iterator may notice, even if the key has come back
 
 
 class Dict(Mutable):
@@ -82,8 +83,9 @@ class Dict(Mutable):
         if len(orders) > 1:
             return _UNEVEN
         rows = [(x.missing, *x.items.values()) if isinstance(x, Entries) else x for x in samples]
+        removals = max(x.removals for x in samples if isinstance(x, Entries))
         missing, *values = merger.items(rows, len(present[0]) + 1)
-        return Entries(dict(zip(present[0], values, strict=True)), missing)
+        return Entries(dict(zip(present[0], values, strict=True)), missing, removals)
 
 
 def items_of(t: Tracer, x: Dict) -> dict[object, Object]:
@@ -92,7 +94,8 @@ def items_of(t: Tracer, x: Dict) -> dict[object, Object]:
 
 def _change(t: Tracer, x: Dict, items: dict[object, Object]) -> None:
     enforce("list length", len(items), t.position, "Use a list.")
-    aliases.write(t, x, Entries(items, aliases.contents(t, x, Entries).missing))
+    old = aliases.contents(t, x, Entries)
+    aliases.write(t, x, Entries(items, old.missing, old.removals + (len(items) < len(old.items))))
 
 
 @lifter(dict)
@@ -273,9 +276,12 @@ class DictView(Record):
 class _Cursor(DictView):
     """What an iterator goes through."""
 
+    removals: int = 0
+
 
 def _cursor_length(t: Tracer, x: _Cursor) -> Value:
-    if tuple(items_of(t, x.owner)) != x.order:
+    now = aliases.contents(t, x.owner, Entries)
+    if (tuple(now.items), now.removals) != (x.order, x.removals):
         t.refuse("this dict's keys change while it is iterated", "Iterate over a list of them.")
     return constant(len(x.order or ()))
 
@@ -303,7 +309,8 @@ def _view(x: Dict | DictView) -> DictView:
 def _iterate(backwards: bool) -> Callable[..., Object]:
     def run(t: Tracer, x: Dict | DictView, /) -> Object:
         view = _view(x)
-        cursor = _Cursor(view.python, view.owner, tuple(items_of(t, view.owner)))
+        now = aliases.contents(t, view.owner, Entries)
+        cursor = _Cursor(view.python, view.owner, tuple(now.items), now.removals)
         return iteration.over(t, cursor, backwards)
 
     return run

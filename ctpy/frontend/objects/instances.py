@@ -211,9 +211,9 @@ def _new(t: Tracer, cls: Object, /, *arguments: Object, **named: Object) -> Inst
         if base is not Generic and base is not Protocol
     ):
         t.refuse(f"{cls.__name__} does not compile: it is not part of the language, or is not pure")
-    if (arguments or named) and (
-        classes.overrides(t, cls, "__new__") or not classes.overrides(t, cls, "__init__")
-    ):
+    new, init = (classes.lookup(t, cls, name) for name in ("__new__", "__init__"))
+    assert new and init
+    if (arguments or named) and (new.owner is not object or init.owner is object):
         mistyped(t, f"{cls.__name__}() takes no arguments")
     if inspect.isabstract(cls):
         mistyped(t, f"can't instantiate abstract class {cls.__name__}")
@@ -272,7 +272,7 @@ def _unordered(t: Tracer, a: Object, b: Object, /) -> Object:
     return NotImplemented
 
 
-def _name(t: Tracer, name: Object) -> str:
+def attribute_name(t: Tracer, name: Object) -> str:
     if not isinstance(name, str):
         t.decline("the name of an attribute must be a str that is known when compiling")
     return name
@@ -280,17 +280,17 @@ def _name(t: Tracer, name: Object) -> str:
 
 @method(object, "__getattribute__", direct=True)
 def _get(t: Tracer, x: Object, name: Object, /) -> Object:
-    return attributes.generic(t, x, class_of(x), _name(t, name))
+    return attributes.generic(t, x, class_of(x), attribute_name(t, name))
 
 
 @method((object, BaseException), "__setattr__", direct=True, splits=2)
 def _put(t: Tracer, x: Object, name: Object, value: Object, /) -> None:
-    attributes.generic_put(t, x, _name(t, name), value)
+    attributes.generic_put(t, x, attribute_name(t, name), value)
 
 
 @method((object, BaseException), "__delattr__", direct=True)
 def _delete(t: Tracer, x: Object, name: Object, /) -> None:
-    attributes.generic_put(t, x, _name(t, name), MISSING)
+    attributes.generic_put(t, x, attribute_name(t, name), MISSING)
 
 
 def columns(t: Tracer, rows: tuple[Object, ...], i: Value) -> Object:

@@ -33,6 +33,7 @@ from ctpy.frontend.model.calls import Method
 from ctpy.frontend.model.iteration import Loopable
 from ctpy.frontend.model.rules import LIFTERS, RULES, Lifting, caller, lifter, members, method, rule
 from ctpy.frontend.objects import instances
+from ctpy.frontend.objects.instances import Instance
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import Integer, Number, boolean, raw
 from ctpy.frontend.state.raising import evaluate, mistyped
@@ -131,7 +132,8 @@ def _construct(t: Tracer, cls: type, /, *arguments: Object, **named: Object) -> 
 
 
 @method(type, "__getattribute__", direct=True)
-def _class_attribute(t: Tracer, cls: type, name: str, /) -> Object:
+def _class_attribute(t: Tracer, cls: type, name: Object, /) -> Object:
+    name = instances.attribute_name(t, name)
     meta = type(cls)
     outer = attributes.find(t, meta, name)
     if outer and attributes.is_data_descriptor(t, outer):
@@ -148,7 +150,8 @@ def _class_attribute(t: Tracer, cls: type, name: str, /) -> Object:
 
 
 @method(ModuleType, "__getattribute__", direct=True)
-def _module_attribute(t: Tracer, module: ModuleType, name: str, /) -> Object:
+def _module_attribute(t: Tracer, module: ModuleType, name: Object, /) -> Object:
+    name = instances.attribute_name(t, name)
     space, library = vars(module), is_library(module.__name__, vars(module))
     if name.startswith("__") and name != "__name__":
         t.refuse(f"the attribute `{name}` of a module does not compile")
@@ -281,11 +284,16 @@ def _is_subclass(t: Tracer, cls: type, target: Object, x: Object = MISSING) -> V
             return constant(1)
         return operators.truth(t, calls.call_member(t, hook, target, cls if x is MISSING else x))
     if hook is None:
+        if isinstance(target, Instance):  # which may have `__bases__`
+            t.refuse(f"a {describe(target)} cannot stand for a class")
         mistyped(t, "the second argument must be a type, a tuple of types, or a union")
     return _plain_check(t, cls, target, x)
 
 
 def _plain_check(t: Tracer, cls: type, target: Object, x: Object) -> Value:
+    if x is not MISSING and target not in cls.__mro__:
+        if any(classes.overrides(t, cls, name) for name in ("__class__", "__getattribute__")):
+            t.refuse(f"a {describe(x)} may claim another class, so this test does not compile")
     if (
         isinstance(target, type)
         and classes.overrides(t, target, "__subclasshook__")
