@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import (
@@ -45,6 +46,11 @@ _IMPURE = frozenset({
 })  # fmt: skip
 _UNSETTLED = (Choice, Broken)
 _CHECKED, _UNCHECKED = Marker("the types are right"), Marker("the types may be wrong")
+_BENEATH_ORDER = {
+    vars(dict)[name]
+    for name in vars(dict).keys() & vars(OrderedDict).keys()
+    if callable(vars(dict)[name])
+}
 _IN_PLACE = frozenset(f"__i{code.value}__" for code in Binary)
 # What `%` formats is no operand, and keeps its class.
 _OPERATORS = frozenset(
@@ -145,6 +151,8 @@ def _rule_for(t: Tracer, function: object, arguments: list[Object]) -> Rule | No
 
 def _built_in(t: Tracer, function: object, given: list[Object], named: Keywords) -> Object:
     """Call what has no source to trace, or has a rule or a stand-in in place of it."""
+    if given and function in _BENEATH_ORDER and issubclass(class_of(given[0]), OrderedDict):
+        t.refuse("this changes an OrderedDict behind its back")
     arguments = _unwrapped(function, given)
     found = _rule_for(t, function, arguments)
     splits = found.splits if found else EVERY if known.is_pure(function) else 0

@@ -235,12 +235,14 @@ def _require_bool(t: Tracer, result: Object) -> Object:
 
 def length(t: Tracer, x: Object) -> Value:
     if indexing := indexing_of(x):
-        return indexing.length(t, x)
-    result = calls.special(t, x, "__len__", lacking="object of type '{}' has no len()")
-    count = arithmetic.scalar(t, result, "a length")
-    check(
-        t, t.le(0, count), ValueError, "__len__() should return >= 0", "the length may be negative"
-    )
+        count = indexing.length(t, x)
+        if class_of(x) is not range:  # which alone may be longer than memory
+            return count
+    else:
+        result = calls.special(t, x, "__len__", lacking="object of type '{}' has no len()")
+        count = arithmetic.scalar(t, result, "a length")
+        problem = "the length may be negative"
+        check(t, t.le(0, count), ValueError, "__len__() should return >= 0", problem)
     message = "cannot fit 'int' into an index-sized integer"
     check(t, t.le(count, sys.maxsize), OverflowError, message, "the length may be too large")
     return count

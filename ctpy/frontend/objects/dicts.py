@@ -338,7 +338,7 @@ def _through_payload(name: str) -> Callable[..., Object]:
     def run(t: Tracer, x: Traced, /, *arguments: Object, **named: Object) -> Object:
         if class_of(x) is not OrderedDict and name in ("update", "__init__", "setdefault", "pop"):
             t.decline(f"`{name}` of a subclass of OrderedDict does not compile")
-        return calls.call(t, vars(dict)[name], [x, *arguments], named)
+        return calls.call(t, vars(dict)[name], [payload(x), *arguments], named)
 
     return run
 
