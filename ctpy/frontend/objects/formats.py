@@ -19,6 +19,7 @@ from ctpy.errors import Reason, UnsupportedError
 from ctpy.frontend.model import arithmetic, calls, classes, known, operators
 from ctpy.frontend.model.rules import method, rule
 from ctpy.frontend.objects import memory, sequences, text
+from ctpy.frontend.objects.instances import Instance
 from ctpy.frontend.plain import numerals
 from ctpy.frontend.plain import text as plain_text
 from ctpy.frontend.state.flow import Tracer
@@ -34,6 +35,7 @@ from ctpy.frontend.state.values import (
     class_of,
     describe,
     payload,
+    reachable,
     resolved,
 )
 from ctpy.ir import op
@@ -214,9 +216,12 @@ def _own(t: Tracer, x: Object, name: str, *arguments: Object) -> Object:
     try:
         result = calls.call_member(t, member, x, *arguments)
     except UnsupportedError as error:
-        if error.reason is Reason.PAST_LIMIT or not (
-            t.describing or classes.is_built_in(member.value)
-        ):
+        # Outside a message, the program's own code must not be skipped.
+        inner = (part for part in reachable(x) if part is not x)
+        harmless = classes.is_built_in(member.value) and not any(
+            isinstance(y, Instance) for y in inner
+        )
+        if error.reason is Reason.PAST_LIMIT or not (t.describing or harmless):
             raise
         t.restore(start)
         t.position = position
@@ -249,7 +254,19 @@ def apply(t: Tracer, x: Object, specification: Object = "", /) -> Object:
         mistyped(t, f"a format must be str, not {describe(specification)}")
     if specification == "" and class_of(x) is str:
         return x
-    return t.options(x, lambda each: _own(t, each, "__format__", specification))
+
+    def run(each: Object) -> Object:
+        member = classes.lookup(t, class_of(each), "__format__")
+        if (
+            specification == ""
+            and isinstance(each, Instance)
+            and member
+            and classes.is_built_in(member.value)
+        ):
+            return show(t, each)
+        return _own(t, each, "__format__", specification)
+
+    return t.options(x, run)
 
 
 @method(object, "__str__")

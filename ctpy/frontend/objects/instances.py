@@ -235,6 +235,8 @@ def _derived(base: type) -> Callable[..., Object]:
         if cls is bool or issubclass(cls, Fixed):
             t.refuse(f"{base.__name__}.__new__ does not compile for {cls.__name__}")
         mutable = base in (list, bytearray, dict)  # these take their arguments in `__init__`
+        if named and not mutable and classes.overrides(t, cls, "__init__"):  # which may be for them
+            t.refuse(f"{base.__name__}.__new__ does not compile with keywords for this subclass")
         value = calls.call(t, base, []) if mutable else calls.call(t, base, list(arguments), named)
         if cls is base:
             return value

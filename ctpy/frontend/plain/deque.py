@@ -11,6 +11,7 @@ from ctpy.frontend.plain.sizes import as_size
 from ctpy.language.stand_ins import require, stands_for, unsupported
 
 Item = Any
+_LONGEST = 4096  # since a change at the left end moves every item
 
 
 @stands_for(collections.deque)
@@ -38,6 +39,7 @@ class deque:
         self._changes = self._changes + 1 & 2**64 - 1
 
     def _is_over(self, spare: int = 0) -> bool:
+        require(len(self._items) <= _LONGEST, "this deque may hold over 4,096 items", "Use a list.")
         return self._maxlen is not None and len(self._items) + spare > self._maxlen
 
     def append(self, item: Item, /) -> None:
