@@ -43,6 +43,12 @@ $(VENV)/wheel.installed: pyproject.toml setup.py | $(VENV)/bin/pip
 	$(VENV)/bin/python -m pip install --quiet $(PACKAGE)
 	touch $@
 
+# The packages that tests/published compiles.
+$(VENV)/test.installed: $(VENV)/published.installed
+$(VENV)/published.installed: tests/published/requirements.txt | $(VENV)/bin/pip
+	$(VENV)/bin/python -m pip install --quiet --no-deps --requirement $<
+	touch $@
+
 $(VENV)/%.installed: pyproject.toml setup.py | $(VENV)/bin/pip
 	$(VENV)/bin/python -m pip install --quiet $(PACKAGE)'[$*]'
 	touch $@

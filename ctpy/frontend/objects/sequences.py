@@ -33,7 +33,7 @@ from ctpy.ir import op
 from ctpy.ir.builder import Operand
 from ctpy.ir.facts import between
 from ctpy.ir.memory import Access, Storage
-from ctpy.ir.nodes import Value
+from ctpy.ir.nodes import Value, constant
 from ctpy.language.arrays import ArrayView
 from ctpy.limits import enforce
 
@@ -392,6 +392,11 @@ def _concatenate(
     result = storage.allocate(t, element, t.add(first, storage.length_of(extra)))
     storage.write(t, result, 0, held)
     storage.write(t, result, first, extra)
+    for start, part in ((constant(0), held), (first, extra)):
+        if element == BYTE and isinstance(part, tuple) and len(part) <= _FEW:  # a tag or a prefix
+            for i, byte in enumerate(part):
+                if type(byte) is int:
+                    t.holds(storage.access(result.buffer, BYTE), t.add(start, i), constant(byte))
     return Sequence(kind, result)
 
 

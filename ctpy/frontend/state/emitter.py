@@ -54,6 +54,10 @@ class Emitter(Builder):
     def write(self, access: Access, offset: Operand, value: Value) -> None:
         """Store a value that fits the access."""
         self.store(access, offset, value)
+        self.holds(access, offset, value)
+
+    def holds(self, access: Access, offset: Operand, value: Value) -> None:
+        """Note what a load gives, until the buffer is next written."""
         self.remember(self._load_key(access, operand(offset), value.vector), value)
 
     def emit(self, code: Op, *arguments: Operand, **rest: Any) -> Value:

@@ -365,3 +365,11 @@ def tuple_of_a_few_lengths(data: bytes):
 def only_member_of_a_set(a: Bytes[3], b: Bytes[3], again: Public[bool]):
     lengths = {len(a), len(b)}
     return bytes(lengths.pop()), len(lengths), lengths.pop() if again else 0
+
+
+@ct.jit
+def tags_stay_known(a: Bytes[4], b: Bytes[4], at: Public[Range[5]]):
+    first, second = bytearray(a) + b"\x01", b"\x02" + bytes(b)
+    seen = {first[-1]: 0, second[0]: 1}
+    first[at] = 7
+    return len(seen), first[-1]
