@@ -184,6 +184,7 @@ class _Tracing:
     def run(self, unroll: bool) -> None:
         """Unroll, for as long as that is the better way."""
         t, rounds, index = self.t, self.rounds, 0
+        seemed_small = False  # by its first rounds, in which more may be known than in the rest
         if rounds and not unroll and self.site in t.rolling.rolled:
             cost = (self.sketch(constant(0)) or 0) * rounds
             if cost > _SMALL:
@@ -212,10 +213,12 @@ class _Tracing:
                         raise
                 self.restart()
                 unroll, index = True, 0  # it may still end after a few rounds
-            elif not unroll and (cost > _SMALL or self.is_long(index)):
+            elif (not unroll and (cost > _SMALL or self.is_long(index))) or (
+                seemed_small and spent > _NECESSARY and cost > limit("program size")
+            ):
                 self.restart()
                 self.try_rolling(cost)
-                unroll, index = True, 0
+                unroll, index, seemed_small = True, 0, cost <= _NECESSARY
 
     def is_long(self, done: int) -> bool:
         """Whether running it now would take too long, though it may leave no code."""
