@@ -10,6 +10,7 @@ from ctpy.frontend.library import (
     instructions,
     intrinsics,
     operator_module,
+    re_module,
     records,
     support,
 )

@@ -24,6 +24,7 @@ import linecache
 import marshal
 import opcode
 import os
+import re
 import struct
 import sys
 import types
@@ -59,6 +60,7 @@ _PARTS: dict[type, tuple[str, ...]] = {
     range: ("start", "stop", "step"),
     slice: ("start", "stop", "step"),
     struct.Struct: ("format",),
+    re.Pattern: ("pattern", "flags"),
     property: ("fget", "fset"),
     FieldAccessor: ("fget", "fset"),
     functools.cached_property: ("func",),

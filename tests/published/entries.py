@@ -199,7 +199,7 @@ def ecdsa_nonce(d: Range[1, _ORDER], digest: Bytes[32]):
     return ecdsa.rfc6979.generate_k(_ORDER, d, hashlib.sha256, digest)
 
 
-@entry("ecdsa", lambda: (1 + number(255),), refusal="program size limit")
+@entry("ecdsa", lambda: (1 + number(255),))
 @ct.jit(secret_errors="defer")
 def ecdsa_multiply(k: Range[1, _ORDER]):
     return (_GENERATOR * k).x()
@@ -313,7 +313,7 @@ def pyffx_integer(key: Bytes[16], value: Range[10**6]) -> Range[10**6]:
     return pyffx.Integer(bytes(key), length=6).encrypt(value)
 
 
-@entry("pyshamir", lambda: (some(16), some(16)), refusal="`c_ubyte` does not compile")
+@entry("pyshamir", lambda: (some(16), some(16)))
 @ct.jit
 def pyshamir_combine(first: Bytes[16], second: Bytes[16]) -> Bytes[16]:
     return pyshamir.combine([bytearray(first) + b"\x01", bytearray(second) + b"\x02"])

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import inspect
 from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ctpy.frontend.model import attributes, calls, captured, classes, operators
+from ctpy.frontend.model import attributes, calls, captured, classes, known, operators
 from ctpy.frontend.model.codes import Comparison
 from ctpy.frontend.model.rules import caller, rule
 from ctpy.frontend.objects.types import Super
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.raising import evaluate, fail, mistyped
-from ctpy.frontend.state.values import Keywords, Object, class_of, describe
+from ctpy.frontend.state.values import MISSING, Keywords, Object, class_of, describe
 
 
 def _is_generated(x: object) -> bool:
@@ -101,6 +102,15 @@ def _compare(t: Tracer, cls: type, code: Comparison, a: Object, b: Object) -> Ob
     names = [each.name for each in dataclasses.fields(cls) if each.compare]
     left, right = (tuple(attributes.get(t, x, name) for name in names) for x in (a, b))
     return operators.compare(t, code, left, right)
+
+
+@rule(collections.namedtuple)
+def _named_tuple(t: Tracer, typename: Object, field_names: Object) -> Object:
+    given: list[Any] = [known.real(typename), known.real(field_names)]
+    if MISSING in given:
+        t.refuse("the names of a named tuple must be known when compiling")
+    home = t.frame.origin.__globals__.get("__name__")
+    return evaluate(t, lambda: collections.namedtuple(*given, module=home))
 
 
 @rule(dataclasses.replace, direct=True, splits=1)

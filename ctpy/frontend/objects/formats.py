@@ -17,6 +17,7 @@ from typing import TypeAlias
 
 from ctpy.errors import Reason, UnsupportedError
 from ctpy.frontend.model import arithmetic, calls, classes, known, operators
+from ctpy.frontend.model.codes import Binary
 from ctpy.frontend.model.rules import method, rule
 from ctpy.frontend.objects import memory, sequences, text
 from ctpy.frontend.objects.instances import Instance
@@ -58,6 +59,14 @@ class Digits:
 
 
 @dataclass(frozen=True)
+class LastDigits:
+    """The next value is a number that is not negative, of which at most `count` digits show."""
+
+    specification: str
+    count: int
+
+
+@dataclass(frozen=True)
 class Hexadecimal:
     """The next value is bytes, shown as two digits each."""
 
@@ -74,7 +83,7 @@ class Wording:
     text: str = "<not shown>"
 
 
-Piece: TypeAlias = str | Digits | Hexadecimal | Data | Wording
+Piece: TypeAlias = str | Digits | LastDigits | Hexadecimal | Data | Wording
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,7 +154,7 @@ def _data(t: Tracer, piece: Piece, value: Object) -> Object:
         return text.within(t, calls.call(t, plain_text.hex_digits, [value]), Charset.HEX)
     if isinstance(piece, Wording):
         t.refuse("this text is not known when compiling, and serves only as an exception's message")
-    if not (fixed := fixed_width(piece, value)):
+    if isinstance(piece, LastDigits) or not (fixed := fixed_width(piece, value)):
         t.refuse(
             "the length of this text depends on a number that is known only at run time",
             'Give its format a fixed width, as in f"{x:08x}".',
@@ -158,7 +167,7 @@ def _data(t: Tracer, piece: Piece, value: Object) -> Object:
 def _can_be_data(x: Object) -> bool:
     pairs = x.paired() if isinstance(x, Formatted) else ()
     return not any(
-        isinstance(p, Wording) or (isinstance(p, Digits) and not fixed_width(p, v))
+        isinstance(p, Wording | LastDigits) or (isinstance(p, Digits) and not fixed_width(p, v))
         for p, v in pairs
     )
 
@@ -328,10 +337,16 @@ for _function, _letter in ((hex, "x"), (bin, "b"), (oct, "o")):
 
 @method(str, "__getitem__", lazy=True)
 def _get(t: Tracer, x: Object, index: Object, /) -> Object:
-    """`hex(x)[2:]` is still a number's digits."""
+    """`hex(x)[2:]` and `str(x)[-6:]` are still a number's digits."""
     if isinstance(x, Formatted) and isinstance(first := x.pieces[0], str):
         if known.real(index) == slice(len(first), None):
             return Formatted(str, x.pieces[1:], x.values)
+    if isinstance(x, Formatted) and len(x.pieces) == 1 and not _can_be_data(x):
+        piece, part = x.pieces[0], known.real(index)
+        if isinstance(piece, Digits) and piece.specification in _BASES and isinstance(part, slice):
+            to_end = type(part.start) is int and part.start < 0 and part == slice(part.start, None)
+            if to_end and raw(x.values[0]).fact.lo >= 0:
+                return Formatted(str, (LastDigits(piece.specification, -part.start),), x.values)
     return text.get(t, resolved(t, x), index)
 
 
@@ -342,6 +357,11 @@ def _padding(fill: tuple[str, ...]) -> Callable[..., Object]:
             if isinstance(piece, Digits) and not rest and piece.specification in _BASES:
                 if not fill or raw(values[0]).fact.lo >= 0:
                     return Formatted(str, (Digits(f"0{width}{piece.specification}"),), values)
+            if isinstance(piece, LastDigits) and not rest and piece.count <= width:
+                enforce("integer width", 4 * piece.count, t.position, "Pad it with a string.")
+                modulus = _BASES[piece.specification] ** piece.count
+                last = operators.binary(t, Binary.MOD, values[0], modulus)
+                return Formatted(str, (Digits(f"0{width}{piece.specification}"),), (last,))
         return MISSING
 
     return run

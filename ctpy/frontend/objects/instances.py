@@ -197,7 +197,7 @@ def require_ordinary(t: Tracer, cls: Object, base: type) -> type:
     if not isinstance(cls, type) or not issubclass(cls, base):
         mistyped(t, f"{base.__name__}.__new__ needs a subclass of {base.__name__}")
     for name in ("__del__", "__buffer__", "__class__"):
-        if classes.overrides(t, cls, name):
+        if classes.overrides(t, cls, name) and not classes.is_stand_in(cls):
             t.refuse(f"an object with its own `{name}` does not compile")
     return cls
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias, TypeGuard, cast
 
 from ctpy.build import Note
-from ctpy.frontend.model import iteration
+from ctpy.frontend.model import classes, iteration
 from ctpy.frontend.objects import stores
 from ctpy.frontend.state import aliases, loops, storage
 from ctpy.frontend.state.flow import Tracer
@@ -62,8 +62,15 @@ def is_bytes(x: Object) -> TypeGuard[Sequence | View | bytes]:
     return isinstance(x, bytes) or (isinstance(x, View) and x.kind == "memoryview")
 
 
+def has_hidden_bytes(x: Object) -> bool:
+    """Whether it stands in for something with the buffer protocol, and has no such bytes."""
+    return classes.is_stand_in(class_of(x)) and hasattr(class_of(x), "__buffer__")
+
+
 def bytes_like(t: Tracer, x: Object) -> Sequence | View | bytes | None:
     """The bytes of what has the buffer protocol."""
+    if has_hidden_bytes(x):
+        t.refuse(f"the bytes of this {describe(x)} do not compile")
     held = x.resolved(t) if isinstance(x, Traced) and class_of(x) is bytes else x
     held = held.buffer() if isinstance(held, Traced) else held
     if isinstance(held, Choice | Broken) and held is not x:

@@ -19,7 +19,7 @@ from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BYTE, Integer, Number, boolean, is_number, number, raw
 from ctpy.frontend.state.raising import check, mistyped
 from ctpy.frontend.state.sequence import Part, Sequence
-from ctpy.frontend.state.values import MISSING, Box, Choice, Mutable, Object, class_of
+from ctpy.frontend.state.values import MISSING, Box, Choice, Mutable, Object, class_of, describe
 from ctpy.ir import op
 from ctpy.ir.memory import Access
 from ctpy.ir.nodes import Value, constant
@@ -68,6 +68,8 @@ def _comparison(code: Comparison) -> Callable[..., Object]:
         if not alike:
             if class_of(b) is array.array and memory.is_bytes(a):
                 t.decline("bytes cannot be compared with an array", "Use its tobytes().")
+            if memory.has_hidden_bytes(b):
+                t.refuse(f"the bytes of this {describe(b)} do not compile")
             return NotImplemented
         if code in (Comparison.EQ, Comparison.NE):
             same = equal(t, a, b)
