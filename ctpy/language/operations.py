@@ -31,7 +31,8 @@ def random_bytes(length: int, /) -> Any:
 
 def zeros(item: Any, length: int, /) -> Any:
     """A new `Array[item, length]` of zeros."""
-    described = array_of(item, operator.index(length))
+    length = operator.index(length)
+    described = array_of(item, length)
     if length < 0:
         raise ValueError("ct.zeros needs a length that is not negative")
     if not holds_zero(described):

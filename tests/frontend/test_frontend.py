@@ -120,6 +120,16 @@ def _resizes_under_a_view(x: Byte):
     return view[2]
 
 
+def _resizes_under_a_view_in_a_loop(x: Byte):
+    data = bytearray([x, 2])
+    return [data.pop() for _ in memoryview(data)]
+
+
+def _resizes_under_an_unnamed_view(x: Byte):
+    data = bytearray([x, 2])
+    return (memoryview(data), data.clear())[0][1]
+
+
 def _leaves_a_generator_open(out: Bytes[1]):
     def generate():
         try:
@@ -163,6 +173,8 @@ def _reads_the_environment(x: Byte):
     "function",
     [
         _resizes_under_a_view,
+        _resizes_under_a_view_in_a_loop,
+        _resizes_under_an_unnamed_view,
         _leaves_a_generator_open,
         _joins_what_changes,
         _parses_a_message,

@@ -53,7 +53,6 @@ def assert_interprets(function, calls=4, target="avx2", most_steps=1_000_000, st
     if isinstance(calls, int):
         source = random.Random(0)
         calls = [arguments_for(function, source) for _ in range(calls)]
-    types = [said.type for said in function._signature.parameters.values()]
     expected = [outcome_of(function.py_func, call) for call in calls]
     budgets = [most_steps] * len(calls)
     ran, before = [], []
@@ -66,14 +65,14 @@ def assert_interprets(function, calls=4, target="avx2", most_steps=1_000_000, st
         check(ir)
         for n, (call, want) in enumerate(zip(calls, expected)):
             try:
-                got = _interpreted(ir, types, call, budgets[n])
+                got = interpreted(ir, function, call, budgets[n])
             except GaveUp:  # later passes are checked on its beginning
                 budgets[n] = most_steps // 10
                 continue
             except BrokenPromise as error:
                 error.add_note(f"after {name}, for {call}")
                 raise
-            if got.error == _name(ct.UnsupportedError):  # it is about to be refused
+            if got.error == name_of(ct.UnsupportedError):  # it is about to be refused
                 continue
             assert _agree(function, call, want, got), (
                 f"the answer changes at {name}\nfor  {call}\nwant {want}\ngot  {got}"
@@ -84,20 +83,21 @@ def assert_interprets(function, calls=4, target="avx2", most_steps=1_000_000, st
     return any(ran)
 
 
-def _name(exception):
+def name_of(exception):
     return exception and f"{exception.__module__}:{exception.__qualname__}"
 
 
 def _agree(function, call, want, got):
-    if got.error == _name(ct.SecretError):
+    if got.error == name_of(ct.SecretError):
         options = function._options
         passed_bound = options.max_iterations is not None or options.max_depth is not None
         deferred = Outcome(None, ct.SecretError, got.arguments)
         return passed_bound or is_deferred(function, call, want, deferred)
-    return got == Outcome(want.result, _name(want.error), want.arguments)
+    return got == Outcome(want.result, name_of(want.error), want.arguments)
 
 
-def _interpreted(ir, types, call, most_steps):
+def interpreted(ir, function, call, most_steps):
+    types = [said.type for said in function._signature.parameters.values()]
     words = [
         int(value) if slot.scalar else encoded(kind, value)
         for slot, kind, value in zip(ir.slots, types, call)

@@ -196,11 +196,24 @@ class Unrolled(Record):
         return self.iterable
 
 
+@dataclass(frozen=True, eq=False)
+class _Begun(Record):
+    """An iterator whose `__iter__` must not be called, since Python would not call it again."""
+
+    iterator: Object
+    dynamic = ("iterator",)
+
+    def python_class(self) -> type:
+        return _SOME_ITERATOR
+
+
 def iterator(t: Tracer, x: Object) -> Object:
     """`iter(x)`."""
     x = t.possible(x)
     if isinstance(x, Loopable):
         return x
+    if isinstance(x, _Begun):
+        return x.iterator
     if is_indexable(x):
         return over(t, x)
     if isinstance(x, Unrolled):
@@ -287,7 +300,7 @@ def indexed(t: Tracer, x: Object) -> Walk:
     it = iterator(t, x)
     if can_walk(t, it):
         return walk(t, it)
-    gathered = calls.call(t, list, [it])
+    gathered = calls.call(t, list, [_Begun(it)])
     return Walk(_length(t, gathered), lambda i: _item(t, gathered, i))
 
 

@@ -43,6 +43,7 @@ _GROWING = frozenset({
     "round", "zfill", "__imul__", "__mul__", "__rmul__", "__round__",
 })  # fmt: skip
 _FORMATS = frozenset({"format", "format_map", "__format__", "__mod__", "pack", "pack_into"})
+_PERCENT = (str.__mod__, bytes.__mod__, bytearray.__mod__)
 _ORDERLESS = frozenset({all, any, bool, frozenset, len, max, min, set, sorted, sum})
 _WRITABLE = (list, bytearray, dict, set)
 _LONG_NUMBER = re.compile(r"[1-9]\d{6}|%[^a-zA-Z]*\*")
@@ -64,7 +65,10 @@ def is_pure(function: object) -> bool:
 class _Copier:
     """Remembers its copies, so that a result can be traced back and a write be seen."""
 
-    def __init__(self, function: object = sorted, sampling: bool = False) -> None:
+    def __init__(
+        self, function: object = sorted, sampling: bool = False, free_length: int = 1
+    ) -> None:
+        self.free_length = free_length
         self.sampling, self.needs_order = sampling, function not in _ORDERLESS
         if getattr(function, "__objclass__", None) in (set, frozenset):
             self.needs_order = getattr(function, "__name__", "") in ("pop", "__iter__", "__repr__")
@@ -176,7 +180,20 @@ def check_types(t: Tracer, function: object, arguments: list[Object], named: Key
 
     Gives NotImplemented if that is the answer, MISSING if there are no samples, and otherwise None.
     """
-    copy = _Copier(function, sampling=True)
+    if function in _PERCENT and arguments and real(arguments[0]) is MISSING:
+        return MISSING  # the types that it takes depend on its text
+    outcome = _sampled(function, arguments, named, 1)
+    if not isinstance(outcome, TypeError):
+        return outcome
+    # Some lengths may do where others do not: an empty sequence has no item of a wrong type.
+    if not all(isinstance(_sampled(function, arguments, named, n), TypeError) for n in (0, 2)):
+        return MISSING
+    mistyped(t, str(outcome))
+
+
+def _sampled(function: object, arguments: list[Object], named: Keywords, length: int) -> object:
+    """What `check_types` gives for one sample, or else the TypeError."""
+    copy = _Copier(function, sampling=True, free_length=length)
     try:
         given, keywords = [*map(copy, arguments)], {key: copy(x) for key, x in named.items()}
     except NotKnown:
@@ -186,6 +203,6 @@ def check_types(t: Tracer, function: object, arguments: list[Object], named: Key
     try:
         return NotImplemented if _run(function, given, keywords) is NotImplemented else None
     except TypeError as error:
-        mistyped(t, str(error))
+        return error
     except Exception:  # it depends on the values
         return None

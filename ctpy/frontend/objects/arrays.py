@@ -83,7 +83,7 @@ def _one(t: Tracer, x: View, /) -> int:
 @method(memoryview, "cast", direct=True)
 def _cast(t: Tracer, x: View, format: Object) -> View:
     if format != "B":
-        t.decline('a memoryview can be cast only to "B"', "Use ct.load, or struct.unpack.")
+        t.refuse('a memoryview can be cast only to "B"', "Use ct.load, or struct.unpack.")
     return x
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -30,6 +29,7 @@ from ctpy.frontend.state.values import (
     Record,
     Traced,
     class_of,
+    describe,
     fields_of,
     payload,
 )
@@ -42,6 +42,8 @@ _UNEVEN = Broken(
 )
 _VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _KEYS, _VALUES, _ITEMS = _VIEWS
+_VIEW_NAMES = ("keys", "values", "items")
+_ORDERED_VIEWS = tuple(type(getattr(OrderedDict(), name)()) for name in _VIEW_NAMES)
 
 
 @dataclass(frozen=True, eq=False)
@@ -293,10 +295,10 @@ def _cursor_item(t: Tracer, x: _Cursor, i: Value) -> Object:
         key = sequences.item(t, tuple(captured.lift(t, each) for each in items), i)
     else:
         key = captured.lift(t, (x.order or ())[i.constant])
-    if x.python is _KEYS:
+    if issubclass(x.python, _KEYS):
         return key
     value = sequences.item(t, tuple(items.values()), i)
-    return value if x.python is _VALUES else (key, value)
+    return value if issubclass(x.python, _VALUES) else (key, value)
 
 
 INDEXING[_Cursor] = Indexing(_cursor_length, _cursor_item)
@@ -316,12 +318,15 @@ def _iterate(backwards: bool) -> Callable[..., Object]:
     return run
 
 
-method((dict, *_VIEWS), "__iter__", direct=True)(_iterate(False))
-method((dict, *_VIEWS), "__reversed__", direct=True)(_iterate(True))
-for _name, _python in zip(("keys", "values", "items"), _VIEWS, strict=True):
-    method(dict, _name, direct=True)(
-        functools.partial(lambda python, t, x, /: DictView(python, x), _python)
-    )
+def _viewer(python: type) -> Callable[..., Object]:
+    return lambda t, x, /: DictView(python, cast(Dict, payload(x)))
+
+
+method((dict, *_VIEWS, *_ORDERED_VIEWS), "__iter__", direct=True)(_iterate(False))
+method((dict, *_VIEWS, *_ORDERED_VIEWS), "__reversed__", direct=True)(_iterate(True))
+for _owner, _views in ((dict, _VIEWS), (OrderedDict, _ORDERED_VIEWS)):
+    for _name, _python in zip(_VIEW_NAMES, _views, strict=True):
+        method(_owner, _name, direct=True)(_viewer(_python))
 
 
 @method((dict, *_VIEWS), "__len__", direct=True)
@@ -338,13 +343,17 @@ def _through_payload(name: str) -> Callable[..., Object]:
     def run(t: Tracer, x: Traced, /, *arguments: Object, **named: Object) -> Object:
         if class_of(x) is not OrderedDict and name in ("update", "__init__", "setdefault", "pop"):
             t.decline(f"`{name}` of a subclass of OrderedDict does not compile")
+        if name in ("update", "__init__") and arguments:
+            source = classes.common_class(arguments[0])
+            if source is None or classes.overrides(t, source, "__getitem__"):  # dict ignores it
+                t.refuse(f"an OrderedDict cannot be filled from this {describe(arguments[0])}")
         return calls.call(t, vars(dict)[name], [payload(x), *arguments], named)
 
     return run
 
 
 # An OrderedDict has the order of the dict beneath it, for as long as only these are used.
-_ORDERED = "__init__ __setitem__ __delitem__ __iter__ __reversed__ keys values items update pop"
+_ORDERED = "__init__ __setitem__ __delitem__ __iter__ __reversed__ update pop"
 for _name in (*_ORDERED.split(), "setdefault", "clear"):
     method(OrderedDict, _name, direct=True, splits=1)(_through_payload(_name))
 

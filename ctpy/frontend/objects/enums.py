@@ -12,8 +12,9 @@ from ctpy.frontend.model.rules import members, rule
 from ctpy.frontend.objects import keys, sequences
 from ctpy.frontend.objects.instances import CapturedInstance
 from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.numbers import is_number
 from ctpy.frontend.state.raising import check, evaluate
-from ctpy.frontend.state.values import MISSING, Object, class_of, payload
+from ctpy.frontend.state.values import MISSING, Object, class_of, describe, payload
 
 _MOST_FLAGS = 256  # values of a run-time number, each of which becomes a member of its own
 _HOOKS = ("_missing_", "_iter_member_", "_numeric_repr_")
@@ -43,6 +44,9 @@ def _by_value(t: Tracer, cls: enum.EnumType, value: Object, /) -> Object:
         t.refuse(f"looking up a member of {cls.__name__} does not compile", "Use a dict.")
     if (key := _real(t, value)) is not MISSING:
         return captured.lift(t, evaluate(t, lambda: cls(key)))
+    is_odd = any(classes.overrides(t, class_of(value), name) for name in ("__eq__", "__hash__"))
+    if is_odd or (issubclass(cls, enum.Flag) and not is_number(value)):
+        t.refuse(f"a member of {cls.__name__} cannot be looked up by a {describe(value)}")
     members: dict[object, object] = {x._value_: x for x in cls._member_map_.values()}
     if issubclass(cls, enum.Flag):
         fact = arithmetic.scalar(t, value).fact

@@ -37,6 +37,8 @@ def _binary(owner: type, code: Binary, reflected: bool) -> Callable[..., Object]
             return arithmetic.binary(t, code, a, b)
         if code is not Binary.POW:
             t.decline("this operator takes one operand")
+        if not is_number(payload(modulus)):
+            t.refuse("the modulus of `pow` must be an integer")
         return powers.power_modulo(t, a, b, modulus)
 
     return run

@@ -14,8 +14,8 @@ from ctpy.frontend.model.rules import OWN_METHODS, method, rule
 from ctpy.frontend.plain import iterables
 from ctpy.frontend.state import aliases
 from ctpy.frontend.state.flow import Label, Tracer
-from ctpy.frontend.state.numbers import Integer, boolean, number, raw
-from ctpy.frontend.state.raising import Thrown, attempt, check, evaluate, throw
+from ctpy.frontend.state.numbers import Integer, boolean, is_number, number, raw
+from ctpy.frontend.state.raising import Thrown, attempt, check, throw
 from ctpy.frontend.state.values import (
     MISSING,
     Box,
@@ -24,6 +24,9 @@ from ctpy.frontend.state.values import (
     Traced,
     class_of,
     describe,
+    options_of,
+    payload,
+    reachable,
     resolved,
 )
 from ctpy.ir import op
@@ -34,10 +37,29 @@ from ctpy.language.vec import Vec
 from ctpy.limits import enforce
 
 
+class Source(Iterator):
+    """The program's own iterator, as a stand-in holds it: C code calls `__iter__` only once."""
+
+    def advance(self, t: Tracer, done: Label) -> Object:
+        return iteration.advance(t, self.state(t)[0], done)
+
+
+def _source(t: Tracer, x: Object) -> Object:
+    it = iteration.iterator(t, x)
+    if all(isinstance(option, Loopable) for _, option in options_of(it)):
+        return it
+    return t.options(it, lambda each: Source(t.position, class_of(each), each))
+
+
+def may_act_after_end(*values: Object) -> bool:
+    """Whether these hold an iterator that may do something if it is asked again after its end."""
+    return any(isinstance(each, Source | Zipped) for each in reachable(*values))
+
+
 @rule(iter, direct=True, splits=0)
 def _iter(t: Tracer, x: Object, sentinel: Object = MISSING, /) -> Object:
     if sentinel is MISSING:
-        return iteration.iterator(t, x)
+        return _source(t, x) if t.frame.hidden else iteration.iterator(t, x)
     if not classes.lookup(t, class_of(x), "__call__"):
         t.decline("iter() with a sentinel needs a function")
     return calls.call(t, iterables.until, [x, sentinel])
@@ -316,30 +338,48 @@ def _map(t: Tracer, function: Object, first: Object, /, *more: Object) -> Mapped
 
 @rule(filter, direct=True, splits=0)
 def _filter(t: Tracer, test: Object, iterable: Object, /) -> Object:
-    return calls.call(t, iterables.filtered, [test, iteration.iterator(t, iterable)])
+    return calls.call(t, iterables.filtered, [test, _source(t, iterable)])
 
 
-def _enumerated(function: Callable[..., Iterable[tuple[Object, ...]]]) -> Callable[..., Object]:
-    """One of `itertools`, on items whose number is known. It never looks at them."""
+def _count(t: Tracer, x: Object, name: str) -> int:
+    count = arithmetic.known(t, x, f"`{name}`")
+    if count < 0:
+        t.refuse(f"`{name}` is negative")
+    enforce("list length", count, t.position, "Write nested loops.")
+    return count
 
-    def run(t: Tracer, /, *arguments: Object, **named: Object) -> Object:
-        given = [x if x is None or isinstance(x, int) else iteration.items(t, x) for x in arguments]
-        counts = {name: arithmetic.known(t, x, f"`{name}`") for name, x in named.items()}
-        for count in (*counts.values(), *(x for x in given if isinstance(x, int))):
-            enforce("list length", count, t.position, "")
-        rows: list[tuple[Object, ...]] = []
-        for row in evaluate(t, lambda: function(*given, **counts)):
-            rows.append(row)
-            enforce("list length", len(rows) * len(row), t.position, "Write nested loops.")
-        return iteration.over(t, tuple(rows))
+
+def _over_rows(t: Tracer, rows: Iterable[tuple[Object, ...]]) -> Object:
+    """`itertools` itself arranges the items, since it never looks at them."""
+    found = []
+    for row in rows:
+        found.append(row)
+        enforce("list length", len(found) * len(row), t.position, "Write nested loops.")
+    return iteration.over(t, tuple(found))
+
+
+@rule(itertools.product)
+def _product(t: Tracer, /, *iterables: Object, repeat: Object = 1) -> Object:
+    count = _count(t, repeat, "repeat")
+    pools = [iteration.items(t, x) for x in iterables] if count else []
+    return _over_rows(t, itertools.product(*pools, repeat=count))
+
+
+@rule(itertools.permutations)
+def _permutations(t: Tracer, iterable: Object, r: Object = None) -> Object:
+    if r is not None and not is_number(payload(r)):
+        t.refuse("`r` must be an int or None, and known when compiling")
+    pool = iteration.items(t, iterable)
+    return _over_rows(t, itertools.permutations(pool, None if r is None else _count(t, r, "r")))
+
+
+def _combinations(function: Callable[..., Iterable[tuple[Object, ...]]]) -> Callable[..., Object]:
+    def run(t: Tracer, iterable: Object, r: Object) -> Object:
+        count = _count(t, r, "r")
+        return _over_rows(t, function(iteration.items(t, iterable), count))
 
     return run
 
 
-for _function in (
-    itertools.product,
-    itertools.permutations,
-    itertools.combinations,
-    itertools.combinations_with_replacement,
-):
-    rule(_function)(_enumerated(_function))
+for _function in (itertools.combinations, itertools.combinations_with_replacement):
+    rule(_function)(_combinations(_function))

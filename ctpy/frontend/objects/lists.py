@@ -15,10 +15,11 @@ from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import Integer, is_number, number
 from ctpy.frontend.state.raising import check, evaluate
 from ctpy.frontend.state.sequence import Sequence
-from ctpy.frontend.state.values import Object, describe
+from ctpy.frontend.state.values import Broken, Object, describe
 from ctpy.limits import enforce
 
 _MUTABLE = (list, bytearray)
+_HALF_FILLED = Broken("this bytearray's __init__ may not have finished", "Make a new bytearray.")
 
 
 @lifter(list, bytearray)
@@ -47,8 +48,14 @@ def _new_tuple(t: Tracer, x: Object = (), /) -> Object:
 def _initialise(t: Tracer, x: Sequence, /, *arguments: Object, **named: Object) -> None:
     if named:  # which a subclass with its own `__new__` may be given
         t.refuse(f"{describe(x)}.__init__ does not compile with keywords")
+    if len(arguments) > 1 and x.kind is list:
+        t.decline("list.__init__ takes one iterable")
     _replace(t, x)
-    _replace(t, x, calls.call(t, x.kind, list(arguments)))
+    if x.kind is list:
+        _extend(t, x, arguments[0] if arguments else ())
+    else:
+        t.heap.set(x, _HALF_FILLED)
+        t.heap.set(x, memory.contents(t, cast(Sequence, calls.call(t, bytearray, [*arguments]))))
 
 
 @method(_MUTABLE, "copy", direct=True)
@@ -75,13 +82,11 @@ def _extend(t: Tracer, x: Sequence, more: Object, /) -> None:
 
 @method(_MUTABLE, "__iadd__", direct=True)
 def _add_in_place(t: Tracer, x: Sequence, more: Object, /) -> Sequence:
-    _extend(
-        t,
-        x,
-        more
-        if x.kind is list
-        else memory.require_contiguous(t, more, "what is added to a bytearray"),
-    )
+    if x.kind is bytearray:
+        more = memory.require_contiguous(t, more, "what is added to a bytearray")
+        if more is x or more in x.aliases:  # whose buffer Python holds while it resizes
+            t.refuse("a bytearray cannot be added to itself in place", "Use `*= 2`.")
+    _extend(t, x, more)
     return x
 
 

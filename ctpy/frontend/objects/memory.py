@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias, TypeGuard, cast
+from typing import NamedTuple, NoReturn, TypeAlias, TypeGuard, cast
 
 from ctpy.build import Note
 from ctpy.frontend.model import classes, iteration
@@ -26,7 +26,7 @@ from ctpy.frontend.state.values import Broken, Choice, Object, Traced, class_of,
 from ctpy.ir import op
 from ctpy.ir.builder import Operand, operand
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Buffer, Storage, Transfer
+from ctpy.ir.memory import Buffer, Storage, Transfer, next_serial
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.types import ArrayType, BytesType, VecType
 from ctpy.limits import enforce
@@ -157,6 +157,8 @@ def _unchanging(t: Tracer, items: tuple[Object, ...] | bytes, item: Item) -> Reg
 def place(t: Tracer, x: Object) -> Place:
     assert isinstance(x, (Sequence, View, bytes))
     if isinstance(x, View):
+        if x.serial < x.base.resized_at:  # no variable held it then
+            _refuse_resize(t)
         held = region(t, x.base)
         entire = (
             x.start.constant == 0 and x.item == held.item and t.eq(x.length, held.length).constant
@@ -175,7 +177,10 @@ def byte_place(t: Tracer, x: Object, what: str) -> Place:
     return Place(_unchanging(t, items, BYTE).buffer, constant(0), constant(len(items)), BYTE)
 
 
-def about_to_write(t: Tracer, x: Sequence | View, resize: bool = False) -> None:
+def about_to_write(
+    t: Tracer, x: Sequence | View, resize: bool = False, source: Object = None
+) -> None:
+    """The `source` of the write may be a view that no variable holds."""
     target = x.base if isinstance(x, View) else x
     contents(t, target)
     if target.kind is bytes:
@@ -187,11 +192,14 @@ def about_to_write(t: Tracer, x: Sequence | View, resize: bool = False) -> None:
             "Work on a copy, as in bytearray(x).",
         )
     if resize and target.viewed:
-        held = reachable(*(box for frame in t.frames for box in frame.boxes()))
+        held = reachable(source, *(box for frame in t.frames for box in frame.boxes()))
         if any(isinstance(y, View) and y.base in (target, *target.aliases) for y in held):
-            t.refuse(
-                "this resizes a bytearray while a memoryview of it lives", "`del` the view first."
-            )
+            _refuse_resize(t)
+        target.resized_at = next_serial()
+
+
+def _refuse_resize(t: Tracer) -> NoReturn:
+    t.refuse("this resizes a bytearray while a memoryview of it lives", "`del` the view first.")
 
 
 def read(t: Tracer, owner: Object, where: Place, index: Operand) -> Object:

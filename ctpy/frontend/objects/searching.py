@@ -18,12 +18,13 @@ from ctpy.frontend.state import aliases, loops
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BYTE, Integer, Number, boolean, is_number, number, raw
 from ctpy.frontend.state.raising import check, mistyped
-from ctpy.frontend.state.sequence import Part, Sequence
+from ctpy.frontend.state.sequence import Part, Region, Sequence
 from ctpy.frontend.state.values import MISSING, Box, Choice, Mutable, Object, class_of, describe
 from ctpy.ir import op
 from ctpy.ir.memory import Access
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.arrays import ArrayView
+from ctpy.language.types import VecType
 
 _ORDERED = (list, tuple, bytes, bytearray)
 
@@ -36,6 +37,14 @@ def is_simple(x: Object) -> bool:
     if isinstance(x, Choice):
         return all(is_simple(option) for _, option in x.options)
     return x is None or isinstance(x, int | bytes | str | Number | Sequence | Part)
+
+
+def _holds_numbers(x: Object) -> bool:
+    """Whether its items can all be ordered, even those that Python would not get to."""
+    held = x.contents if isinstance(x, Sequence) else x
+    if isinstance(held, Region):
+        return not isinstance(held.item, VecType)
+    return all(map(is_number, held)) if isinstance(held, tuple) else memory.is_bytes(x)
 
 
 @rule(searches.matches, direct=True, splits=0)
@@ -74,7 +83,7 @@ def _comparison(code: Comparison) -> Callable[..., Object]:
         if code in (Comparison.EQ, Comparison.NE):
             same = equal(t, a, b)
             return boolean(same if code is Comparison.EQ else t.negate(same))
-        if not (is_simple(a) and is_simple(b)):
+        if not (_holds_numbers(a) and _holds_numbers(b)):
             return _search_with(t, searches.order, a, b, getattr(operator, code.value))
         ordered = [a, b] if code in (Comparison.LT, Comparison.GE) else [b, a]
         before = operators.truth(t, calls.call(t, searches.precedes, ordered))

@@ -235,7 +235,7 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Object) -> Non
             "this changes length while what is assigned to it is made", "Make a list of that first."
         )
     if resizable and same.constant != 1 and isinstance(x, Sequence):
-        memory.about_to_write(t, x, resize=True)
+        memory.about_to_write(t, x, resize=True, source=value)
     if (
         kind is bytearray
         and step != 1
@@ -334,7 +334,7 @@ def append(t: Tracer, x: Sequence, value: Object) -> None:
 
 def extend(t: Tracer, x: Sequence, iterable: Object) -> None:
     extra = gather(t, x.kind, iterable)
-    memory.about_to_write(t, x, resize=True)
+    memory.about_to_write(t, x, resize=True, source=iterable)
     _grow(t, x, extra)
 
 

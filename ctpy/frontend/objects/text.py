@@ -217,8 +217,14 @@ def _join(t: Tracer, separator: Object, parts: Object, /) -> Object:
         )
 
     def take(part: Object) -> None:
-        if text and not issubclass(class_of(part), str):
-            mistyped(t, f"an item to join must be str, not {describe(part)}")
+        if not (
+            issubclass(class_of(part), str) if text else memory.bytes_like(t, part) is not None
+        ):
+            wanted = "str" if text else "bytes-like"
+            problem = f"an item to join must be {wanted}, not {describe(part)}"
+            if not iteration.is_indexable(parts):  # Python takes the rest first, which may raise
+                t.refuse(problem)
+            mistyped(t, problem)
         data = codes(t, part) if text else memory.require_contiguous(t, part, "an item to join")
         if isinstance(data, Traced) and (anchor := data.anchor()):
             # Python has all the items before it reads any.
@@ -233,7 +239,8 @@ def _join(t: Tracer, separator: Object, parts: Object, /) -> Object:
             held.enter_context(
                 aliases.frozen(separator, "the separator of a join that is under way")
             )
-        iteration.for_each(t, parts, lambda part: t.each(part, take))
+        # Python makes a list of the iterator, and so calls its `__iter__` too.
+        iteration.for_each(t, iteration.iterator(t, parts), lambda part: t.each(part, take))
     return like(t, separator, joined.contents)
 
 

@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Callable
 from typing import NoReturn, cast
 
-from ctpy.frontend.model import arithmetic, iteration
+from ctpy.frontend.model import arithmetic, classes, iteration
 from ctpy.frontend.model.codes import Binary, Comparison
 from ctpy.frontend.model.rules import INDEXING, Indexing, caller, method
 from ctpy.frontend.objects import ranges, sequences
@@ -22,7 +22,7 @@ from ctpy.frontend.state.numbers import (
     vector,
 )
 from ctpy.frontend.state.raising import check, evaluate, fail, mistyped
-from ctpy.frontend.state.values import Keywords, Object, describe, payload
+from ctpy.frontend.state.values import Keywords, Object, class_of, describe, payload
 from ctpy.ir import op
 from ctpy.ir.facts import between
 from ctpy.ir.nodes import Value, constant
@@ -47,6 +47,8 @@ def make(t: Tracer, type: VecType, x: Object = 0) -> Object:
         return vector(operand(t, x, type))
     if isinstance(x, Vector) and x.type.length == type.length:
         return x if x.type == type else Vector(t.pure(op.CONVERT, x.value, vector=type))
+    if not classes.lookup(t, class_of(x), "__iter__"):
+        return vector(operand(t, arithmetic.convert(t, x, type.lane.python), type))
     lanes = [arithmetic.convert(t, each, type.lane.python) for each in iteration.items(t, x)]
     if len(lanes) != type.length:
         fail(t, ValueError, f"{vec_class(type).__name__} needs {type.length} lanes: {len(lanes)}")

@@ -235,9 +235,15 @@ def filterfalse(function: Callable[[_T], object] | None, iterable: Iterable[_T],
     return _rejected(function, iter(iterable))
 
 
+def _selected(pairs: Iterator[tuple[_T, object]]) -> Iterator[_T]:
+    for item, selected in pairs:
+        if selected:
+            yield item
+
+
 @stands_for(itertools.compress)
 def compress(data: Iterable[_T], selectors: Iterable[object]) -> Iterator[_T]:
-    return (item for item, selected in zip(data, selectors, strict=False) if selected)
+    return _selected(zip(data, selectors, strict=False))
 
 
 def _pairing(items: Iterator[_T]) -> Iterator[tuple[_T, _T]]:

@@ -142,6 +142,9 @@ class Merger:
                 source = storage.spill(b, source.item, source)
             if source is not ABSENT:
                 pending.append((target, source))
+            elif target.length.serial < self.boundary:  # a later merge copies that many items
+                size = b.mul(target.length, storage.unit(target.item))
+                b.emit(op.RESERVE, size, attribute=target.buffer)
         for target, source in pending:
             storage.replace(b, target, source)
 

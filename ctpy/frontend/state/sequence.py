@@ -13,7 +13,7 @@ from ctpy.frontend.state.numbers import Kind, raw
 from ctpy.frontend.state.values import Box, Copier, Mutable, NotKnown, Object, Record, fields_of
 from ctpy.ir.facts import between
 from ctpy.ir.linear import ZERO, difference
-from ctpy.ir.memory import Buffer
+from ctpy.ir.memory import Buffer, next_serial
 from ctpy.ir.nodes import Value
 from ctpy.language.arrays import ArrayView
 from ctpy.language.types import ArrayType, BytesType, IntType, VecType
@@ -55,6 +55,10 @@ class Charset(enum.IntEnum):
     ANY = enum.auto()
 
 
+def _sample(length: Value, copy: Copier) -> bytes:
+    return b"0" * (copy.free_length if length.constant is None else min(length.constant, 300))
+
+
 def tip_of(box: Box) -> Value:
     assert isinstance(box.contents, Value)
     return box.contents
@@ -66,7 +70,7 @@ class Sequence(Mutable):
     The items of a str are the numbers of its characters, each of which fits a byte.
     """
 
-    __slots__ = ("charset", "kind", "site", "viewed")
+    __slots__ = ("charset", "kind", "resized_at", "site", "viewed")
 
     def __init__(
         self, kind: type, contents: Object, readonly: str = "", borrowed: bool = False
@@ -75,6 +79,7 @@ class Sequence(Mutable):
         self.kind = kind
         self.charset = Charset.ANY  # of one that cannot change
         self.viewed = False  # a memoryview of it has been made
+        self.resized_at = 0  # the serial of the last change to its length since then
         self.site: Position | None = None  # where it was made, if its items could be packed
 
     def python_class(self) -> type:
@@ -83,9 +88,7 @@ class Sequence(Mutable):
     def real(self, copy: Copier) -> object:
         held = self.contents
         if isinstance(held, Region) and copy.sampling and self.kind is not list:
-            held = (ord("0"),) * min(
-                1 if held.length.constant is None else held.length.constant, 300
-            )
+            held = tuple(_sample(held.length, copy))
         if not isinstance(held, tuple):
             raise NotKnown
         if self.kind is list:
@@ -157,6 +160,10 @@ class View(Part):
 
     item: ArrayItem
     kind: Literal["memoryview", "array"]
+    serial: int = dataclasses.field(default_factory=next_serial)
+
+    def shape(self) -> object:
+        return View, self.item, self.kind
 
     @property
     def is_stepped(self) -> bool:
@@ -172,5 +179,5 @@ class View(Part):
     def real(self, copy: Copier) -> object:
         if not copy.sampling or self.kind == "array" or self.is_stepped:
             raise NotKnown
-        length = 1 if self.length.constant is None else min(self.length.constant, 300)
-        return memoryview(b"0" * length if self.base.kind is bytes else bytearray(b"0" * length))
+        data = _sample(self.length, copy)
+        return memoryview(data if self.base.kind is bytes else bytearray(data))

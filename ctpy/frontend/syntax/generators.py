@@ -50,6 +50,8 @@ class Generator(Stateful, Loopable):
         self.stops = scoping.names_of(frame.node).stops
         self.is_expression = isinstance(frame.node, ast.GeneratorExp)
         self.has_own_class, self.running = not frame.hidden, False
+        # An iterator that is written in C may ask its source again, which a generator never does.
+        self.asks_again = frame.hidden and iterators.may_act_after_end(*frame.boxes())
 
     def python_class(self) -> type:
         return GeneratorType
@@ -100,6 +102,8 @@ class Generator(Stateful, Loopable):
         if not isinstance(point, ast.AST) and thrown:
             rethrow(t, sent)
         if point is _FINISHED:
+            if self.asks_again:
+                t.refuse("this iterator may be asked again after its end", "Make a list of it.")
             t.jump(done)
 
         def suspend(node: ast.expr, value: Object) -> NoReturn:
