@@ -12,7 +12,7 @@ import ctpy as ct
 from ctpy import Bytes, Public, Range, u8
 from ctpy.ir.nodes import operations
 from tests.frontend import cpython
-from tests.support.interpret import transformed
+from tests.support.interpret import assert_interprets, transformed
 
 Byte = Range[256]
 
@@ -98,6 +98,22 @@ def test_objects_cost_nothing():
         [each.code for each in operations(transformed(f).body)] for f in (with_class, with_list)
     ]
     assert codes[0] == codes[1]
+
+
+@pytest.mark.parametrize("make", [bytes, lambda n: n.to_bytes(10)], ids=["run-time", "known"])
+def test_a_sequence_that_one_path_lacks_is_not_read_past_its_end(make):
+    @ct.jit
+    def total(n: Public[int], again: Public[bool]):
+        data = None
+        if 0 <= n < 100:
+            data = make(n)
+        if again:
+            data = b"abc" if n & 1 else None
+        return -1 if data is None else sum(data)
+
+    calls = [(n, again) for n in (-8, 3, 1 << 40) for again in (False, True)]
+    assert assert_interprets(total, calls)
+    assert [total(*call) for call in calls] == [total.py_func(*call) for call in calls]
 
 
 def test_a_refusal_in_a_library_leads_with_the_users_line():

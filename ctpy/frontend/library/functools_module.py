@@ -87,6 +87,11 @@ def _update_wrapper(
     """All that it changes are attributes, and those of a closure cannot be read."""
     if not isinstance(wrapper, Stateful):
         t.decline("only a function that is defined here can be made a wrapper")
+    for names in (assigned, updated):
+        if not isinstance(names, tuple) or not all(isinstance(name, str) for name in names):
+            t.refuse("the attributes that a wrapper takes must be named by a tuple of constants")
+    if updated not in ((), functools.WRAPPER_UPDATES):
+        t.refuse("only the `__dict__` of a wrapper can be updated")
     return wrapper
 
 

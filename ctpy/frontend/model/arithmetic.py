@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import sys
 
 from ctpy.frontend.model import calls
 from ctpy.frontend.model.codes import Binary, Comparison, Unary
@@ -74,6 +75,14 @@ def known(t: Tracer, x: Object, what: str) -> int:
     value = t.settled(scalar(t, x, what)).constant
     if value is None:
         t.refuse(f"{what} must be known when compiling", "Use a constant, or a ct.Const parameter.")
+    return value
+
+
+def size(t: Tracer, x: Object, what: str, error: type[Exception] = OverflowError) -> Value:
+    """An integer that C takes as a `Py_ssize_t`."""
+    value = t.settled(scalar(t, x, what))
+    fits = t.in_range(value, -sys.maxsize - 1, sys.maxsize)
+    check(t, fits, error, f"{what} is too large", f"{what} may not fit 64 bits")
     return value
 
 
@@ -168,11 +177,11 @@ def binary(t: Tracer, code: Binary, a: int | Number, b: int | Number) -> Object:
 def _limit_size(t: Tracer, code: Binary, a: int, b: int) -> None:
     if isinstance(a, Fixed) or (isinstance(b, Fixed) and code is not Binary.SHL) or not a:
         return
-    size = a.bit_length() - 1
+    top = a.bit_length() - 1
     sizes = {
-        Binary.SHL: size + int(b),
-        Binary.POW: size * int(b),
-        Binary.MUL: size + b.bit_length(),
+        Binary.SHL: top + int(b),
+        Binary.POW: top * int(b),
+        Binary.MUL: top + b.bit_length(),
     }
     enforce("integer width", sizes.get(code, 0), t.position, _MASK_IT)
 

@@ -25,7 +25,7 @@ from ctpy.frontend.plain import numerals
 from ctpy.frontend.plain import text as plain_text
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BOOL, Number, is_number, number, raw
-from ctpy.frontend.state.raising import evaluate, literal, mistyped, prove
+from ctpy.frontend.state.raising import check, evaluate, literal, mistyped, prove
 from ctpy.frontend.state.sequence import IMMUTABLE, Charset, Sequence
 from ctpy.frontend.state.values import (
     MISSING,
@@ -413,7 +413,11 @@ def _percent_field(t: Tracer, kind: type, field: re.Match[str], x: Object) -> Ob
     ):
         t.decline(f"the format {field[0]} does not compile for {describe(x)}")
     if letter == "c":
-        return text.new_character(t, x) if kind is str else text.new_bytes(t, (x,))
+        if kind is str:
+            return text.new_character(t, x)
+        fits, problem = t.in_range(arithmetic.scalar(t, x), 0, 255), "this may not fit a byte"
+        check(t, fits, OverflowError, "%c arg not in range(256)", problem)
+        return text.new_bytes(t, (x,))
     if kind is bytes:
         if letter in "ra":
             return Formatted(bytes, HIDDEN.pieces)

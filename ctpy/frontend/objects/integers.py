@@ -29,6 +29,8 @@ def _binary(owner: type, code: Binary, reflected: bool) -> Callable[..., Object]
         if isinstance(other, Choice):
             return t.options(other, lambda option: run(t, x, option, modulus))
         if not is_number(other):
+            if owner is Fixed and code is Binary.DIVMOD:  # which uses operators, and so may raise
+                t.refuse("`divmod` of a fixed type compiles only with another integer")
             return NotImplemented
         if owner is int:
             x, other = _exact(t, x), _exact(t, other)

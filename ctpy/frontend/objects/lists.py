@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import cast
 
 from ctpy.frontend.model import arithmetic, calls, iteration, known
@@ -13,7 +12,7 @@ from ctpy.frontend.plain import sorting
 from ctpy.frontend.state import aliases
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import Integer, is_number, number
-from ctpy.frontend.state.raising import check, evaluate
+from ctpy.frontend.state.raising import evaluate
 from ctpy.frontend.state.sequence import Sequence
 from ctpy.frontend.state.values import Broken, Object, describe
 from ctpy.limits import enforce
@@ -112,11 +111,7 @@ def _replace(t: Tracer, x: Sequence, *parts: Object) -> None:
 
 
 def _position(t: Tracer, index: Object) -> Integer:
-    """An index that C takes as a `Py_ssize_t`."""
-    value = arithmetic.scalar(t, index, "an index")
-    fits = t.in_range(value, -sys.maxsize - 1, sys.maxsize)
-    check(t, fits, OverflowError, "the index is too large", "the index may not fit 64 bits")
-    return number(value)
+    return number(arithmetic.size(t, index, "the index"))
 
 
 @method(_MUTABLE, "insert", direct=True)

@@ -91,10 +91,10 @@ def from_bytes(
 ) -> Object:
     big, signed = is_big(t, byteorder), _is_signed(t, signed)
     data = memory.bytes_like(t, bytes)
+    if classes.overrides(t, class_of(bytes), "__bytes__"):
+        t.refuse(f"int.from_bytes of {describe(bytes)} does not compile", "Call bytes() on it.")
     if data is None:
-        if issubclass(class_of(bytes), int | str) or classes.lookup(
-            t, class_of(bytes), "__bytes__"
-        ):
+        if issubclass(class_of(bytes), int | str):
             t.decline(f"int.from_bytes of {describe(bytes)} does not compile")
         data = Sequence(bytearray, sequences.gather(t, bytearray, bytes))
     items, length = memory.in_registers(t, data), memory.length(t, data)
@@ -155,7 +155,7 @@ def to_bytes(
     signed: Object = False,
 ) -> Object:
     big, signed = is_big(t, byteorder), _is_signed(t, signed)
-    value, size = arithmetic.scalar(t, x), t.settled(arithmetic.scalar(t, length, "the length"))
+    value, size = arithmetic.scalar(t, x), arithmetic.size(t, length, "the length")
     check(
         t,
         t.le(0, size),
@@ -266,7 +266,8 @@ def pack_into(
     if len(values) != len(fields):
         t.decline(f"this format takes {len(fields)} values")
     memory.about_to_write(t, buffer)
-    start = _offset(t, offset, total, memory.length(t, buffer))
+    at = arithmetic.size(t, offset, "the offset", IndexError)
+    start = _offset(t, number(at), total, memory.length(t, buffer))
     if any(isinstance(x, Traced) and x.anchor() is buffer.anchor() is not None for x in values):
         t.refuse("pack_into cannot be given its own buffer as a value")
     where = memory.place(t, buffer).part(t, start, total)
@@ -299,7 +300,7 @@ def _unpack(t: Tracer, format: Object, data: Object, /) -> Object:
 
 @rule(struct.unpack_from)
 def _unpack_from(t: Tracer, format: Object, /, buffer: Object, offset: Object = 0) -> Object:
-    return unpack(t, format, buffer, number(arithmetic.scalar(t, offset, "the offset")))
+    return unpack(t, format, buffer, number(arithmetic.size(t, offset, "the offset")))
 
 
 @rule(struct.iter_unpack, direct=True)

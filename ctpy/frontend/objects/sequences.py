@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from typing import TypeGuard, cast
 
@@ -137,9 +136,13 @@ def get(t: Tracer, x: Object, index: Object, /) -> Object:
             if class_of(x) is bytes
             else _get_slice(t, x, index)
         )
-    if isinstance(index, tuple) and isinstance(x, View):
-        t.decline("a view cannot be indexed by a tuple", "Index one axis at a time.")
-    return item(t, x, ranges.checked_index(t, index, memory.length(t, x)))
+    return item(t, x, _index(t, x, index))
+
+
+def _index(t: Tracer, x: Object, index: Object) -> Value:
+    if isinstance(x, View) and issubclass(class_of(index), tuple):
+        t.refuse("a view cannot be indexed by a tuple", "Index one axis at a time.")
+    return ranges.checked_index(t, index, memory.length(t, x))
 
 
 def put(t: Tracer, x: Sequence | View, index: Object, value: Object, /) -> None:
@@ -149,7 +152,7 @@ def put(t: Tracer, x: Sequence | View, index: Object, value: Object, /) -> None:
         return
     if isinstance(x, Sequence) and x.kind is bytearray:
         value = stores.stored(t, value, BYTE)  # a memoryview looks at its index first
-    i = ranges.checked_index(t, index, memory.length(t, x))
+    i = _index(t, x, index)
     items = memory.in_registers(t, x)
     if isinstance(items, tuple) and isinstance(x, Sequence):
         if i.constant is not None:
@@ -225,6 +228,8 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Object) -> Non
         mistyped(t, f"can't assign {describe(value)} to a slice of a bytearray")
     elif kind is bytearray and (data := memory.bytes_like(t, value)) is not None:
         value = data
+    elif kind is list and class_of(value) not in (list, tuple):
+        value = iteration.iterator(t, value)  # whose own `__iter__` Python calls too
     unchanging = kind is bytearray and isinstance(value, Sequence) and value.kind is bytes
     incoming = cast(Sequence, value) if unchanging else Sequence(kind, gather(t, kind, value))
     size, items = memory.length(t, incoming), memory.in_registers(t, x)
@@ -410,23 +415,13 @@ def zeros(t: Tracer, kind: type, count: Value) -> Object:
     count = t.settled(count)
     if count.constant is not None and count.constant <= _SHORT:
         return new(kind, (0,) * count.constant)
-    check(
-        t,
-        t.le(count, sys.maxsize),
-        OverflowError,
-        "the length is too large",
-        "the length may not fit 64 bits",
-    )
     return Sequence(kind, storage.zeroed(t, BYTE, checked_length(t, count)))
 
 
 def repeat(t: Tracer, x: Object, times: Object, /) -> Object:
     assert isinstance(x, (Sequence, tuple, bytes))
     kind, items = class_of(x), memory.in_registers(t, x)
-    count = t.settled(arithmetic.scalar(t, times, "a repeat count"))
-    fits = t.in_range(count, -sys.maxsize - 1, sys.maxsize)
-    check(t, fits, OverflowError, "the repeat count is too large", "the count may not fit 64 bits")
-    count = t.apply(op.MAX, count, 0)
+    count = t.apply(op.MAX, arithmetic.size(t, times, "the repeat count"), 0)
     if items is not None and not memory.is_bytes(x):
         loops.prefer_known(t, count)
     if items is not None and count.constant is not None:

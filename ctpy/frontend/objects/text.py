@@ -113,7 +113,7 @@ def _made(
             calls.call_member(t, own, source), lambda result: _require_class(t, result, bytes)
         )
     if classes.lookup(t, cls, "__index__"):
-        count = arithmetic.scalar(t, source)
+        count = arithmetic.size(t, source, "the length")
         check(t, t.le(0, count), ValueError, "negative count", "the length may be negative")
         return sequences.zeros(t, kind, count)
     data = memory.bytes_like(t, source)

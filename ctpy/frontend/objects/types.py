@@ -41,6 +41,7 @@ from ctpy.frontend.state.values import (
     MISSING,
     Box,
     Broken,
+    Choice,
     Keywords,
     Object,
     Record,
@@ -48,6 +49,7 @@ from ctpy.frontend.state.values import (
     class_of,
     describe,
     options_of,
+    payload,
 )
 from ctpy.ir import op
 from ctpy.ir.nodes import Value, constant
@@ -271,6 +273,10 @@ def exact_class(t: Tracer, x: Object, /) -> type:
 
 def _is_subclass(t: Tracer, cls: type, target: Object, x: Object = MISSING) -> Value:
     """`isinstance(x, target)` for an `x` of class `cls`; without one, `issubclass`."""
+    if isinstance(target, Choice | Broken):
+        return raw(t.options(target, lambda each: boolean(_is_subclass(t, cls, each, x))))
+    if issubclass(class_of(target), tuple):
+        target = payload(target)
     if isinstance(target, tuple | UnionType):
         result = constant(0)
         for each in target if isinstance(target, tuple) else target.__args__:
@@ -320,14 +326,11 @@ def _plain_check(t: Tracer, cls: type, target: Object, x: Object) -> Value:
 
 @rule(isinstance, direct=True, splits=0)
 def is_instance(t: Tracer, x: Object, target: Object, /) -> Integer:
-    def against(cls: type, each: Object) -> Value:
-        return raw(t.options(target, lambda y: boolean(_is_subclass(t, cls, y, each))))
-
     def test(each: Object) -> Value:
         if isinstance(each, Broken):
             t.refuse_broken(each)
         own = each.kind.classes if isinstance(each, Number) else [class_of(each)]
-        answers = [against(cls, each) for cls in own]
+        answers = [_is_subclass(t, cls, target, each) for cls in own]
         if len({answer.constant for answer in answers}) > 1:
             exact_class(t, each)  # which refuses
         return answers[0]

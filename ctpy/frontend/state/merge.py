@@ -142,7 +142,7 @@ class Merger:
                 source = storage.spill(b, source.item, source)
             if source is not ABSENT:
                 pending.append((target, source))
-            elif target.length.serial < self.boundary:  # a later merge copies that many items
+            elif target.length.constant:  # a later merge copies that many items
                 size = b.mul(target.length, storage.unit(target.item))
                 b.emit(op.RESERVE, size, attribute=target.buffer)
         for target, source in pending:
@@ -379,7 +379,11 @@ class Merger:
             classes = (class_of(x) for row in rows for each in row for _, x in options_of(each))
             nested = (cls for cls in classes if cls in (list, bytes, bytearray, str))
             return dataclasses.replace(UNEVEN, items=next(nested, None))
-        length = self.phi(self._parts(samples, storage.length_of), EXTENT)
+        # On a way that lacks the sequence its length may be anything, and must not size a copy.
+        size = storage.length_of(first)
+        unchecked = len(present) < len(samples) and size.constant is None
+        unchecked = unchecked and (not self.looping or size.fact.lo < 0)
+        length = self.phi(self._parts(samples, storage.length_of), EXTENT, unchecked)
         regions = [x for x in present if isinstance(x, Region)]
         if (
             shared
