@@ -41,7 +41,11 @@ class Source(Iterator):
     """The program's own iterator, as a stand-in holds it: C code calls `__iter__` only once."""
 
     def advance(self, t: Tracer, done: Label) -> Object:
-        return iteration.advance(t, self.state(t)[0], done)
+        def whole(end: Label) -> NoReturn:
+            t.scope(lambda ended: t.jump(end, iteration.advance(t, self.state(t)[0], ended)))
+            t.jump(done)  # without what it returns, which no stand-in reads
+
+        return t.scope(whole)
 
 
 def _source(t: Tracer, x: Object) -> Object:
