@@ -1,4 +1,4 @@
-"""What published packages use beside arithmetic: `ctypes`, `re`, `namedtuple` and digits."""
+"""What published packages use beside arithmetic: `ctypes`, `re`, digits, words and copies."""
 
 import base64
 import binascii
@@ -134,6 +134,77 @@ def test_a_named_tuple_class_is_made():
         return pair.right, pair[0], pair._replace(left=3), type(pair).__name__.encode()
 
     assert_agrees(swapped, 3)
+
+
+def test_strings_of_bits_and_of_digits_are_read_without_an_error():
+    @ct.jit
+    def regrouped(data: Bytes[3], x: Range[10**6]):
+        bits, digits = "".join(f"{byte:08b}" for byte in data), f"{x:06d}"
+        pairs = [int("".join(pair), 2) for pair in zip(bits[::2], bits[1::2])]
+        return int(bits[::-1], 2), int(bits[3:9]), pairs, int(digits[::-1]), int(digits[1:], 16)
+
+    assert_agrees(regrouped)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda x, n: int(f"{x:03d}"[:n]),
+        lambda x, n: int(f"{x:03d}"[1:], 2),
+        lambda x, n: int(f"{x:02x}"[::-1]),
+        lambda x, n: int(f"{x:08b}" + "2" * n, 2),
+    ],
+)
+def test_digits_that_may_not_be_a_number(read):
+    @ct.jit
+    def number(x: Public[Range[256]], n: Public[Range[3]]):
+        return read(x, n)
+
+    assert_agrees(number, [(x, n) for x in (1, 11, 25, 255) for n in range(3)])
+
+
+WORDS = ["abcdefg"[: i % 5] + str(i) for i in range(300)]
+
+
+def test_a_word_of_a_long_list():
+    @ct.jit
+    def phrase(a: Public[Range[300]], b: Public[Range[-300, 301]], c: Range[300]):
+        return (
+            " ".join([WORDS[a], WORDS[b], WORDS[a ^ 1]]).encode(),
+            len(WORDS[c]),
+            WORDS[c] == "a1",
+        )
+
+    assert_agrees(phrase, [(0, -1, 1), (299, 4, 0), (104, 300, 7), (11, -300, 299)])
+
+
+def test_a_secret_word_of_a_long_list_is_not_returned():
+    @ct.jit
+    def word(i: Range[300]):
+        return WORDS[i].encode()
+
+    with pytest.raises(ct.LeakError):
+        word.compile()
+
+
+class Stepper:
+    def __init__(self, x):
+        self.state, self.step = [x], self.double
+
+    def double(self):
+        self.state[0] *= 2
+
+
+def test_a_copy_of_an_object_that_holds_its_own_method():
+    @ct.jit
+    def stepped(x: Range[256]):
+        original = Stepper(x)
+        deep, shallow = copy.deepcopy(original), copy.copy(original)
+        deep.step(), deep.step(), shallow.step(), copy.copy(deep.step)()
+        copy.deepcopy(original.step)()
+        return original.state, deep.state, shallow.state
+
+    assert_agrees(stepped, 3)
 
 
 def test_the_last_digits_of_a_number():

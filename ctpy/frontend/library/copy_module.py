@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import enum
 from collections.abc import Callable
-from types import FunctionType
+from types import FunctionType, MethodType
+from typing import TypeAlias
 
 from ctpy.frontend.model import calls, classes
 from ctpy.frontend.model.rules import rule
@@ -27,6 +28,8 @@ from ctpy.frontend.state.values import (
 )
 from ctpy.language.vec import Vec
 
+Memo: TypeAlias = dict[int, tuple[Object, Object]]  # each original, with its copy
+
 _PICKLING = (
     "__reduce__",
     "__reduce_ex__",
@@ -39,7 +42,7 @@ _PICKLING = (
 )
 
 
-def _copied(t: Tracer, x: Object, memo: dict[int, tuple[Object, Object]] | None) -> Object:
+def _copied(t: Tracer, x: Object, memo: Memo | None) -> Object:
     """A deep copy has a memo."""
     cls = class_of(x)
 
@@ -63,7 +66,9 @@ def _copied(t: Tracer, x: Object, memo: dict[int, tuple[Object, Object]] | None)
     elif isinstance(x, Struct):
         made = structs.copy(t, structs.allocate(t, x.type), x)
     elif isinstance(x, Instance):
-        made = _instance(t, x, inner)
+        made = _instance(t, x, inner, memo)
+    elif isinstance(x, calls.Method) and cls is MethodType:
+        made = calls.Method(x.function, inner(x.receiver))
     elif isinstance(x, Dict):
         made = Dict({key: inner(value) for key, value in dicts.items_of(t, x).items()})
     elif cls in (list, bytearray, set):
@@ -79,15 +84,29 @@ def _copied(t: Tracer, x: Object, memo: dict[int, tuple[Object, Object]] | None)
     return made
 
 
-def _instance(t: Tracer, x: Instance, inner: Callable[[Object], Object]) -> Instance:
+def _instance(
+    t: Tracer, x: Instance, inner: Callable[[Object], Object], memo: Memo | None
+) -> Instance:
     plain_tuple = hasattr(x.python, "_fields") and not x.changeable
     own = any(classes.overrides(t, x.python, name) for name in _PICKLING) or x.payload() is not x
     if isinstance(x, exceptions.Error) or (own and not plain_tuple):
         t.refuse(f"copying a {x.describe()} does not compile", "Give its class a __copy__.")
     made = Instance(x.python, inner(x.payload()) if plain_tuple else MISSING)
+    if memo is not None:
+        memo[id(x)] = (x, made)  # for its own methods
     for name in () if plain_tuple else x.names(t):
         made.set_own_attribute(t, name, inner(x.own_attribute(t, name)))
     return made
+
+
+def _holds_itself(x: Instance) -> bool:
+    """An attribute that is one of its own methods does not count."""
+    parts = (part for part in x.held() if not _is_method_of(part, x))
+    return x in reachable(*parts)
+
+
+def _is_method_of(part: Object, x: Instance) -> bool:
+    return isinstance(part, calls.Method) and part.receiver is x
 
 
 @rule(copy.copy, direct=True)
@@ -98,7 +117,7 @@ def _copy(t: Tracer, x: Object) -> Object:
 @rule(copy.deepcopy, direct=True)
 def _deep_copy(t: Tracer, x: Object, memo: Object = None) -> Object:
     if memo is not None or any(
-        part in reachable(*part.held()) for part in reachable(x) if isinstance(part, Instance)
+        _holds_itself(part) for part in reachable(x) if isinstance(part, Instance)
     ):
         t.refuse("deepcopy compiles without a memo, and for what does not hold itself")
     return _copied(t, x, {})

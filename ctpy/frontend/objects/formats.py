@@ -26,7 +26,7 @@ from ctpy.frontend.plain import text as plain_text
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BOOL, Number, is_number, number, raw
 from ctpy.frontend.state.raising import check, evaluate, literal, mistyped, prove
-from ctpy.frontend.state.sequence import IMMUTABLE, Charset, Sequence
+from ctpy.frontend.state.sequence import IMMUTABLE, Charset, Sequence, digits_of
 from ctpy.frontend.state.values import (
     MISSING,
     Copier,
@@ -161,7 +161,7 @@ def _data(t: Tracer, piece: Piece, value: Object) -> Object:
         )
     width, base = fixed[0], _BASES[fixed[1]]
     arguments: list[Object] = [number(fitting(t, value, width, base)), width, base, fixed[1] == "X"]
-    return text.within(t, calls.call(t, numerals.digits, arguments), Charset.HEX)
+    return text.within(t, calls.call(t, numerals.digits, arguments), digits_of(base))
 
 
 def _can_be_data(x: Object) -> bool:

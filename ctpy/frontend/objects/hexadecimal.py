@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import binascii
 import dataclasses
+import sys
 from collections.abc import Callable
 
 from ctpy.frontend.model import arithmetic, calls, classes
@@ -15,7 +16,7 @@ from ctpy.frontend.plain import text as plain_text
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import is_number, number
 from ctpy.frontend.state.raising import check, mistyped
-from ctpy.frontend.state.sequence import Charset, charset_of
+from ctpy.frontend.state.sequence import Charset, charset_of, digits_of
 from ctpy.frontend.state.values import MISSING, Object, class_of, describe, resolved
 
 
@@ -46,7 +47,7 @@ def _source(t: Tracer, x: Object, odd_error: type[Exception] | None = None) -> O
             value = formats.fitting(t, x.values[0], fixed[0], 16)
             return packing.to_bytes(t, number(value), fixed[0] // 2)
     made = resolved(t, x)
-    if charset_of(made) is not Charset.HEX:
+    if charset_of(made) > Charset.HEX:
         return MISSING
     digits = text.codes(t, made)
     odd = t.low(memory.length(t, digits), 1)
@@ -105,13 +106,21 @@ def _int(t: Tracer, x: Object = 0, /, base: Object = MISSING) -> Object:
     if not 2 <= radix <= 36:
         t.decline("the base must be from 2 to 36")
     if radix == 16 and (data := _source(t, x)) is not MISSING:
-        some = t.lt(0, memory.length(t, data))
-        check(
-            t, some, ValueError, "invalid literal for int() with base 16", "the text may be empty"
-        )
+        _check_not_empty(t, data, radix)
         return packing.from_bytes(t, data)
     made = resolved(t, x)
+    if radix in (2, 10) and charset_of(made) <= digits_of(radix):
+        digits = text.codes(t, made)
+        longest = memory.length(t, digits).fact.hi
+        if radix == 2 or longest <= sys.int_info.str_digits_check_threshold:
+            _check_not_empty(t, digits, radix)
+            return calls.call(t, numerals.from_digits, [digits, radix])
     return calls.call(t, plain_text.parse_integer, [made, radix])
+
+
+def _check_not_empty(t: Tracer, data: Object, radix: int) -> None:
+    some, message = t.lt(0, memory.length(t, data)), f"invalid literal for int() with base {radix}"
+    check(t, some, ValueError, message, "the text may be empty")
 
 
 def _whole(t: Tracer, x: Object) -> Object:

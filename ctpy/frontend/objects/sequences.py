@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeGuard, cast
 
 from ctpy.abi.entry import MAX_BYTES
-from ctpy.frontend.model import arithmetic, iteration
+from ctpy.frontend.model import arithmetic, iteration, operators
 from ctpy.frontend.model.rules import INDEXING, OWN_METHODS, Indexing, method
 from ctpy.frontend.objects import memory, ranges, stores
 from ctpy.frontend.objects.ranges import Slice
@@ -38,6 +38,7 @@ from ctpy.limits import enforce
 
 _FEW = 8  # items among which a run-time index selects in registers
 _FEW_ROWS = 4  # and lists among which it forks
+_FEW_WORDS = 64  # and strings of different lengths, each of which stays known
 _SHORT = 1024  # bytes that may stay out of memory
 
 # Other ways to pick one of many items by a run-time index. Each gives MISSING if it has none.
@@ -100,6 +101,10 @@ def _choose_row(t: Tracer, rows: tuple[Object, ...], i: Value) -> Object:
     first = rows[0]
     if all(row is first for row in rows):
         return first
+    if len(rows) > _FEW_WORDS and (all(map(is_latin, rows)) or set(map(type, rows)) == {bytes}):
+        words = cast(tuple[str | bytes, ...], rows)
+        if len(set(map(len, words))) > 1:
+            return _choose_word(t, words, i)
     if len(rows) > _FEW_ROWS and all(is_latin(row) for row in rows):
         if len({len(cast(str, row)) for row in rows}) == 1:
             rows = tuple(
@@ -127,6 +132,14 @@ def _choose_row(t: Tracer, rows: tuple[Object, ...], i: Value) -> Object:
     chosen = t.possible(Choice(tuple((t.eq(i, k), row) for k, row in enumerate(rows))))
     nested = any(isinstance(row, Choice) for row in rows)
     return t.options(chosen, lambda row: row) if nested else chosen  # which merges like options
+
+
+def _choose_word(t: Tracer, words: tuple[str | bytes, ...], i: Value) -> Object:
+    """One of many constants of different lengths, whose length is then known only at run time."""
+    lengths = tuple(map(len, words))
+    widest = max(lengths)
+    padded = _choose_row(t, tuple(word.ljust(widest) for word in words), i)
+    return operators.get_item(t, padded, Slice(None, _look_up(t, lengths, i), None))
 
 
 def get(t: Tracer, x: Object, index: Object, /) -> Object:

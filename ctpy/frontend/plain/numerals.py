@@ -28,6 +28,14 @@ def digits(value: int, width: int, base: int, upper: bool) -> bytes:
     return bytes(result)
 
 
+def from_digits(digits: bytes, base: int) -> int:
+    """For what are known to be binary or decimal digits."""
+    result = 0
+    for digit in digits:
+        result = result << 1 | digit & 1 if base == 2 else result * 10 + min(digit & 15, 9)
+    return result
+
+
 def from_hex_digits(digits: bytes) -> bytes:
     """For an even number of what are known to be hexadecimal digits."""
     result = bytearray(len(digits) // 2)

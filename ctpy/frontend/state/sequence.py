@@ -44,12 +44,13 @@ Contents: TypeAlias = tuple[Object, ...] | Region
 EXTENT = between(0, MAX_BYTES)
 IMMUTABLE = (bytes, str)
 STEPPED = "a slice with a step, of an Array or a memoryview"
-_HEX = b"0123456789abcdefABCDEF"
 
 
 class Charset(enum.IntEnum):
     """Each holds those before it."""
 
+    BINARY = enum.auto()
+    DECIMAL = enum.auto()
     HEX = enum.auto()
     ASCII = enum.auto()
     ANY = enum.auto()
@@ -57,6 +58,14 @@ class Charset(enum.IntEnum):
 
 def _sample(length: Value, copy: Copier) -> bytes:
     return b"0" * (copy.free_length if length.constant is None else min(length.constant, 300))
+
+
+_DIGITS = {
+    Charset.BINARY: b"01",
+    Charset.DECIMAL: b"0123456789",
+    Charset.HEX: b"0123456789abcdefABCDEF",
+}
+_RANGES = {Charset.BINARY: b"01", Charset.DECIMAL: b"09", Charset.ASCII: b"\0\x7f"}  # ends
 
 
 def tip_of(box: Box) -> Value:
@@ -111,17 +120,21 @@ def charset_of(x: Object) -> Charset:
     if isinstance(x, (bytes, str)):
         if not x.isascii():
             return Charset.ANY
-        return (
-            Charset.ASCII
-            if (x.encode() if isinstance(x, str) else x).translate(None, _HEX)
-            else Charset.HEX
-        )
+        data = x.encode() if isinstance(x, str) else x
+        fitting = (each for each, digits in _DIGITS.items() if not data.translate(None, digits))
+        return next(fitting, Charset.ASCII)
     if not isinstance(x, Sequence):
         return Charset.ANY
-    if x.charset is Charset.ANY and isinstance(x.contents, tuple):
-        if all(raw(each).fact.within(0, 127) for each in x.contents):
-            return Charset.ASCII
+    if isinstance(x.contents, tuple):
+        for charset, ends in _RANGES.items():
+            if charset < x.charset and all(raw(each).fact.within(*ends) for each in x.contents):
+                return charset
     return x.charset
+
+
+def digits_of(base: int) -> Charset:
+    """The least set that has the digits of a base of up to 16."""
+    return Charset.BINARY if base == 2 else Charset.DECIMAL if base <= 10 else Charset.HEX
 
 
 def is_ascii(x: Object) -> bool:
