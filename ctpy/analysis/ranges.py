@@ -69,7 +69,7 @@ def _widened(old: Fact, new: Fact, attempt: int, landmarks: list[int]) -> Fact:
     joined = old.join(new)
     if attempt < _JOINS or joined == old:
         return joined
-    top = 1 << joined.bits if attempt <= _JOINS + 1 and joined.bounded else INFINITY
+    top = 1 << joined.bits if attempt < _THRESHOLDS and joined.bounded else INFINITY
     near = landmarks if _JOINS < attempt < _THRESHOLDS else []
     below = max((x for x in (*near, 0, -1) if x <= new.lo), default=-top)
     above = min((x for x in near if x >= new.hi), default=top - 1)
