@@ -239,9 +239,9 @@ def floating_point(x: Byte):
     return int(x * 0.5)  # here
 
 
-@refused(Unsupported)
+@refused(ct.LeakError)
 def text_of_a_secret(x: Byte):
-    return len(str(x))  # here
+    return str(x).encode()  # here
 
 
 @refused(ct.CompileError)

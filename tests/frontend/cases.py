@@ -408,6 +408,13 @@ LIBRARY = [
     *_each("b64 standard_b64 urlsafe_b64 b32 b32hex b16", 'base64.@encode(b"ab")'),
     *_each("b64 standard_b64 urlsafe_b64 b32 b32hex b16", 'base64.@decode(b"ABCD2345")'),
     *_each(sorted(hashlib.algorithms_guaranteed), 'hashlib.@(b"ab").digest_size'),
+    *_each("8 16 32 64", "ctypes.c_int@(200).value", "ctypes.c_uint@(1 - 2).value"),
+    *_each("match fullmatch search", 'bool(re.@("a.", "ab"))'),
+    *_each("findall split", 're.@("a", "bab")'),
+    *_each("group start end span __getitem__", 're.search("a(?P<x>.)", "cab").@(1)'),
+    *_each("groups groupdict", 're.search("a(?P<x>.)", "cab").@()'),
+    're.sub("a", "c", "bab")',
+    'collections.namedtuple("Point", "x y")(1, 2).y',
     *_lines("""
         x = [1, 2]; operator.setitem(x, 1, 3)
         operator.itemgetter(1, 0)([1, 2])

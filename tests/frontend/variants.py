@@ -21,8 +21,8 @@ from tests.support.interpret import interpreted, name_of, transformed
 from tests.support.run import Outcome, outcome_of
 
 _HEADER = """\
-import _operator, array, base64, binascii, builtins, collections, copy, dataclasses
-import functools, hashlib, hmac, inspect, io, itertools, math, operator, struct, zlib
+import _operator, array, base64, binascii, builtins, collections, copy, ctypes, dataclasses
+import functools, hashlib, hmac, inspect, io, itertools, math, operator, re, struct, zlib
 import ctpy as ct
 from ctpy import Array, Bytes, Public, Range, Secret, Vec, i8, i16, u8, u16, u32, u64
 from ctpy.language import stand_ins

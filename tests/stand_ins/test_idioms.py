@@ -215,13 +215,62 @@ def test_the_last_digits_of_a_number():
     assert_agrees(code, [(x,) for x in (0, 7, 99_999, 100_000, 1_000_007, 2**31 - 1)])
 
 
-@pytest.mark.parametrize(
-    "show", [lambda x: str(x)[-6:], lambda x: str(x)[-6:].zfill(5), lambda x: str(-x)[-6:].zfill(6)]
-)
-def test_last_digits_of_no_fixed_form_are_refused(show):
+SHOWN = [
+    lambda x: str(x),
+    lambda x: str(x)[-3:],
+    lambda x: str(x)[-6:].zfill(5),
+    lambda x: hex(x) + oct(x)[3:],
+    lambda x: f"{x:b}:{x:X}"[::-1],
+]
+
+
+@pytest.mark.parametrize("show", SHOWN)
+def test_a_public_number_needs_no_width(show):
     @ct.jit
-    def code(x: Range[2**31]):
+    def shown(x: Public[Range[2**31]]):
         return show(x).encode()
 
+    edges = [0, 1, 2, 7, 8, 9, 10, 15, 16, 99, 100, 4096, 10**9 - 1, 10**9, 2**31 - 1]
+    assert_agrees(shown, [(x,) for x in edges])
+
+
+@pytest.mark.parametrize("show", SHOWN)
+def test_the_length_of_a_secret_number_is_not_returned(show):
+    @ct.jit
+    def shown(x: Range[2**31]):
+        return show(x).encode()
+
+    with pytest.raises(ct.LeakError):
+        shown.compile()
+
+
+def test_the_digits_of_a_secret_number_are_counted_and_read():
+    @ct.jit
+    def read(x: Range[2**20]):
+        return len(format(x, "b")), len(str(x)), sum(int(digit) for digit in str(x))
+
+    assert_agrees(read, [(x,) for x in (0, 1, 9, 10, 1023, 1024, 999_999, 2**20 - 1)])
+
+
+def joined_digits(data, mask):
+    digits = [byte & mask for byte in data]
+    return "".join(map(str, digits)).encode()
+
+
+def test_a_list_of_digits_is_joined_only_if_each_is_one_digit():
+    @ct.jit
+    def joined(data: bytes, mask: Const[int]):
+        return joined_digits(data, mask)
+
+    assert joined(bytes(range(20)), 9) == joined_digits(range(20), 9)
     with pytest.raises(ct.UnsupportedError, match="the length of this text"):
-        code.compile()
+        joined(bytes(range(20)), 11)
+
+
+def test_a_number_that_may_be_negative_is_not_shown():
+    @ct.jit
+    def shown(x: Public[Range[-1, 9]]):
+        return str(x)[-6:].zfill(6).encode()
+
+    with pytest.raises(ct.UnsupportedError, match="the length of this text"):
+        shown.compile()

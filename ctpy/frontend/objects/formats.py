@@ -1,7 +1,7 @@
 """Text with run-time numbers in it: f-strings, `%`, `format`, `str` and hexadecimal.
 
-The digits are made only once the text is used as data, and their number must then be fixed. Until
-then it may become an exception's message, or be parsed back into the number or the bytes.
+The digits are made only once the text is used as data, and their number must then be bounded.
+Until then it may become an exception's message, or be parsed back into the number or the bytes.
 """
 
 from __future__ import annotations
@@ -21,8 +21,10 @@ from ctpy.frontend.model.codes import Binary
 from ctpy.frontend.model.rules import method, rule
 from ctpy.frontend.objects import memory, sequences, text
 from ctpy.frontend.objects.instances import Instance
+from ctpy.frontend.objects.ranges import Slice
 from ctpy.frontend.plain import numerals
 from ctpy.frontend.plain import text as plain_text
+from ctpy.frontend.state import loops
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BOOL, Number, is_number, number, raw
 from ctpy.frontend.state.raising import check, evaluate, literal, mistyped, prove
@@ -45,6 +47,11 @@ from ctpy.ir.nodes import Value
 from ctpy.limits import enforce
 
 _BASES = {"b": 2, "o": 8, "d": 10, "": 10, "x": 16, "X": 16}
+_LARGEST = 1 << 4096  # number whose digits are made without a width in its format
+_NO_LENGTH = (
+    "the length of this text depends on a number that is known only at run time",
+    'Give its format a fixed width, as in f"{x:08x}".',
+)
 _ZERO_PADDED = re.compile(r"(?:0>?0?(?P<width>\d+))?(?P<type>[bodxX]?)")
 _PERCENT = re.compile(
     r"%(?P<flags>[-+ #0]*)(?P<width>\d*)(?:\.(?P<precision>\d+))?[lhL]?(?P<type>.?)"
@@ -134,7 +141,7 @@ def fixed_width(piece: Digits, value: Object) -> tuple[int, str] | None:
         return None
     if match["width"]:
         return max(int(match["width"]), 1), match["type"]
-    if not fact.within(0, 1 << 4096):
+    if not fact.within(0, _LARGEST):
         return None
     widths = {len(format(bound, match["type"])) for bound in (fact.lo, fact.hi)}
     return (widths.pop(), match["type"]) if len(widths) == 1 else None
@@ -154,14 +161,37 @@ def _data(t: Tracer, piece: Piece, value: Object) -> Object:
         return text.within(t, calls.call(t, plain_text.hex_digits, [value]), Charset.HEX)
     if isinstance(piece, Wording):
         t.refuse("this text is not known when compiling, and serves only as an exception's message")
-    if isinstance(piece, LastDigits) or not (fixed := fixed_width(piece, value)):
-        t.refuse(
-            "the length of this text depends on a number that is known only at run time",
-            'Give its format a fixed width, as in f"{x:08x}".',
-        )
+    if isinstance(piece, LastDigits):
+        return sequences.get(t, _data(t, Digits(piece.specification), value), Slice(-piece.count))
+    if piece.specification in _BASES:
+        if not fixed_width(piece, value) and raw(value).fact.within(0, _LARGEST):
+            return _unpadded(t, piece.specification, value)
+        if _BASES[piece.specification] == 10 and not raw(value).fact.bounded:
+            return _one_digit(t, value)
+    if not (fixed := fixed_width(piece, value)):
+        t.refuse(*_NO_LENGTH)
     width, base = fixed[0], _BASES[fixed[1]]
     arguments: list[Object] = [number(fitting(t, value, width, base)), width, base, fixed[1] == "X"]
     return text.within(t, calls.call(t, numerals.digits, arguments), digits_of(base))
+
+
+def _unpadded(t: Tracer, letter: str, value: Object) -> Object:
+    """As many digits as a number needs, so that their length is as secret as it is."""
+    exact, base = arithmetic.scalar(t, value), _BASES[letter]
+    loops.prefer_known(t, exact)
+    width = len(format(exact.fact.hi, letter))
+    padded = _data(t, Digits(f"0{width}{letter}"), value)
+    count = calls.call(t, numerals.count_digits, [number(exact), width, base])
+    return sequences.get(t, padded, Slice(operators.binary(t, Binary.SUB, width, count)))
+
+
+def _one_digit(t: Tracer, value: Object) -> Object:
+    """For an item of a list of bits or digits, whose range is found only after tracing."""
+    exact = arithmetic.scalar(t, value)
+    loops.prefer_known(t, exact)
+    prove(t, t.in_range(exact, 0, 9), *_NO_LENGTH)
+    digit = t.apply(op.FIT, exact, attribute=Bounds(0, 9))
+    return sequences.new(bytes, (number(t.add(digit, ord("0"))),))
 
 
 def _can_be_data(x: Object) -> bool:

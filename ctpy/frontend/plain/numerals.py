@@ -28,6 +28,12 @@ def digits(value: int, width: int, base: int, upper: bool) -> bytes:
     return bytes(result)
 
 
+def count_digits(value: int, most: int, base: int) -> int:
+    if base == 10:
+        return 1 + sum([value >= power for power in [10**i for i in range(1, most)]])
+    return max(value.bit_length() - 1, 0) // (base.bit_length() - 1) + 1
+
+
 def from_digits(digits: bytes, base: int) -> int:
     """For what are known to be binary or decimal digits."""
     result = 0
