@@ -416,6 +416,10 @@ class _Analysis:
             if after is None or index == loop.rounds:
                 if loop.rounds is None or rounds < loop.rounds:
                     loop.rounds, loop.limited = rounds, False
+                if loop.needs_bound and rounds > index and (masked := self.round(loop, seen)):
+                    # Though every call has left, the code comes to the loop's head once more.
+                    ways = zip(loop.phis, seen, masked, strict=True)
+                    seen = [old if phi.secret else old.join(new) for phi, old, new in ways]
                 facts = [_within(old, new) for old, new in zip(facts, seen, strict=True)]
                 break
             stuck = all(old.join(new) == new for old, new in zip(state[1:], after[1:], strict=True))

@@ -450,3 +450,14 @@ def label_is_flow_sensitive(s: Byte, p: Public[Byte]) -> Public[int]:
     x = s
     x = p
     return x
+
+
+@ct.jit
+def a_loop_that_every_secret_leaves_in_its_second_round(s: Range[8]):
+    left = 3
+    while True:
+        left -= 1
+        if left < s:
+            break
+        s = 3 * s + 4
+    return s
