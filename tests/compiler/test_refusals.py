@@ -39,6 +39,19 @@ def public_result(key: Byte) -> Public[int]:
     return x  # here
 
 
+@refused(Unsupported, "cannot stop here")
+def a_variable_that_changes_while_its_generator_waits(x: Byte):
+    def adder():
+        nonlocal x
+        x += yield  # here
+        yield x
+
+    adding = adder()
+    next(adding)
+    x = 0
+    return adding.send(1)
+
+
 @refused(Leak, "key")
 def public_result_through_control(key: Byte) -> Public[int]:
     x = 0

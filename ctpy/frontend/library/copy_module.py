@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import copy
+import copyreg
 import enum
+import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import TypeAlias
 
-from ctpy.frontend.model import calls, classes
+from ctpy.frontend.model import attributes, calls, classes
 from ctpy.frontend.model.rules import rule
 from ctpy.frontend.objects import dicts, exceptions, grids, structs
 from ctpy.frontend.objects.dicts import Dict
@@ -94,8 +96,17 @@ def _instance(
     made = Instance(x.python, inner(x.payload()) if plain_tuple else MISSING)
     if memo is not None:
         memo[id(x)] = (x, made)  # for its own methods
+    slots: list[str] = copyreg._slotnames(x.python)  # type: ignore[attr-defined]
+
+    def put(name: str, value: Object) -> None:
+        if value is not MISSING:
+            attributes.put(t, made, name, inner(value))
+
     for name in () if plain_tuple else x.names(t):
-        made.set_own_attribute(t, name, inner(x.own_attribute(t, name)))
+        if name not in slots:
+            made.set_own_attribute(t, name, inner(x.own_attribute(t, name)))
+    for name in slots:  # unlike the others, these go through the class's own `__setattr__`
+        t.options(attributes.optional(t, x, name, MISSING), functools.partial(put, name))
     return made
 
 

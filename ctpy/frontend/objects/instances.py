@@ -17,7 +17,7 @@ from ctpy.frontend.state import aliases
 from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.merge import Merger
 from ctpy.frontend.state.numbers import boolean
-from ctpy.frontend.state.raising import attempt, mistyped
+from ctpy.frontend.state.raising import Thrown, attempt, mistyped
 from ctpy.frontend.state.values import MISSING, Broken, Keywords, Mutable, Object, Traced, class_of
 from ctpy.ir.nodes import Value
 from ctpy.language.fixed import Fixed
@@ -27,7 +27,6 @@ _PAYLOAD = ".payload"  # among the attributes of an instance of a subclass of a 
 _FEW = 8  # captured objects among which a run-time index forks
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
 _BASES = (int, bytes, str, tuple, float, list, bytearray, dict)
-_RETURNED = Broken("what this iterator returns is not kept", "Use a generator.")
 
 WHEN_MADE: list[Callable[[Tracer, Traced], None]] = []
 
@@ -140,11 +139,15 @@ def advance_by_method(t: Tracer, x: Traced, done: Label) -> Object:
     assert member
     if classes.is_built_in(member.value):
         t.refuse(f"iterating over this {x.describe()} does not compile")
+
+    def returned(stop: Object) -> Object:
+        return attributes.get(t, cast(Thrown, stop).error, "value")
+
     return attempt(
         t,
         lambda: calls.call_member(t, member, x),
         (StopIteration,),
-        lambda _: t.jump(done, _RETURNED),
+        lambda stop: t.jump(done, t.options(stop, returned)),
     )
 
 

@@ -97,6 +97,10 @@ def _known_items(x: Object) -> Object:
     return tuple(x.encode("latin-1") if type(x) is str else x) if isinstance(x, IMMUTABLE) else x
 
 
+def _is_filled(contents: Object) -> Value:
+    return contents.filled if isinstance(contents, Region) else constant(contents is not ABSENT)
+
+
 class Merger:
     """Values made from `boundary` on are not visible where the samples meet."""
 
@@ -139,12 +143,9 @@ class Merger:
             if isinstance(source, Region) and source.buffer in ours:
                 if source.buffer is target.buffer:
                     continue
-                source = storage.spill(b, source.item, source)
+                source = storage.set_aside(b, source)
             if source is not ABSENT:
                 pending.append((target, source))
-            elif target.length.constant:  # a later merge copies that many items
-                size = b.mul(target.length, storage.unit(target.item))
-                b.emit(op.RESERVE, size, attribute=target.buffer)
         for target, source in pending:
             storage.replace(b, target, source)
 
@@ -384,6 +385,7 @@ class Merger:
         unchecked = len(present) < len(samples) and size.constant is None
         unchecked = unchecked and (not self.looping or size.fact.lo < 0)
         length = self.phi(self._parts(samples, storage.length_of), EXTENT, unchecked)
+        filled = self.phi([_is_filled(x) for x in samples], BOOLEAN)
         regions = [x for x in present if isinstance(x, Region)]
         if (
             shared
@@ -393,11 +395,11 @@ class Merger:
         ):
             if first.tip and first.tip.serial >= self.opened:
                 self._visit(first.tip, self._parts(samples, lambda each: each.tip or each.length))
-            return Region(first.buffer, length, item, first.tip)
+            return Region(first.buffer, length, item, first.tip, filled)
         self.signature.append(Buffer)
         buffer = Buffer("", Storage.LOCAL, self.position, elastic=isinstance(item, Kind))
         if regions and regions[0].buffer.kind is Storage.LOCAL:
             buffer.name, buffer.label = regions[0].buffer.name, regions[0].buffer.label
-        self.buffers.append(Region(buffer, length, item, Box(length)))
+        self.buffers.append(Region(buffer, length, item, Box(length), filled))
         self.sources.append(samples)
         return self.buffers[-1]

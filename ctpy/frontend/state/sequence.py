@@ -14,7 +14,7 @@ from ctpy.frontend.state.values import Box, Copier, Mutable, NotKnown, Object, R
 from ctpy.ir.facts import between
 from ctpy.ir.linear import ZERO, difference
 from ctpy.ir.memory import Buffer, next_serial
-from ctpy.ir.nodes import Value
+from ctpy.ir.nodes import Value, constant
 from ctpy.language.arrays import ArrayView
 from ctpy.language.types import ArrayType, BytesType, IntType, VecType
 
@@ -33,6 +33,8 @@ class Region:
     length: Value
     item: Item
     tip: Box | None = None  # how much of it some `bytes` uses, so that `+=` can append in place
+    # Whether it holds them. It may not if it belongs to an option of a `Choice` that does not hold.
+    filled: Value = constant(1)  # noqa: RUF009
 
     @property
     def is_entire(self) -> bool:

@@ -120,7 +120,21 @@ def spill(b: Builder, item: Item, contents: Contents) -> Region:
     return region
 
 
+def set_aside(b: Builder, region: Region) -> Region:
+    """As `spill`, for a region that may not have been filled."""
+    if region.filled.constant:
+        return spill(b, region.item, region)
+    copy = allocate(b, region.item, 0)
+    replace(b, copy, region)
+    return Region(copy.buffer, region.length, region.item, filled=region.filled)
+
+
 def replace(b: Builder, target: Region, contents: Contents) -> None:
     """Make `contents` the whole of a local that may grow."""
-    b.emit(op.RESERVE, b.mul(length_of(contents), unit(target.item)), attribute=target.buffer)
-    write(b, target, 0, contents)
+
+    def copy() -> None:
+        size = b.mul(length_of(contents), unit(target.item))
+        b.emit(op.RESERVE, size, attribute=target.buffer)
+        write(b, target, 0, contents)
+
+    b.when(contents.filled if isinstance(contents, Region) else constant(1), copy)

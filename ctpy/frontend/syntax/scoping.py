@@ -83,19 +83,39 @@ def names_of(node: ast.AST) -> Names:
     waits = [path for path in inside if isinstance(path[-1], ast.Yield | ast.YieldFrom)]
     keepers = {x for path in waits for x in path if isinstance(x, ast.For | ast.YieldFrom)}
     items = {item for path in waits for x in path if isinstance(x, ast.With) for item in x.items}
+    private = set(local) - _shared_within(node) if waits else set()
     return Names(
         tuple(dict.fromkeys(local)),
         tuple(name for each in declarations if isinstance(each, ast.Global) for name in each.names),
-        {path[-1]: _stop(path) for path in waits},
+        {path[-1]: _stop(path, private) for path in waits},
         tuple(map(hidden_name, sorted(keepers | items, key=ast.dump))),
     )
 
 
-def _stop(path: tuple[ast.AST, ...]) -> Stop:
-    statement = path[-2]
-    resumable = isinstance(statement, ast.Expr | ast.Return | ast.Assign | ast.AnnAssign) or (
-        isinstance(statement, ast.AugAssign) and isinstance(statement.target, ast.Name)
-    )
+def _shared_within(node: ast.AST) -> set[str]:
+    """The variables that a function or a generator expression inside it may assign to."""
+    inner = list(ast.walk(node))
+    declared = {name for x in inner if isinstance(x, ast.Nonlocal) for name in x.names}
+    return declared | {x.target.id for x in inner if isinstance(x, ast.NamedExpr)}
+
+
+def _evaluated_first(node: ast.AST) -> ast.expr | None:
+    if isinstance(node, ast.BinOp | ast.Compare):
+        return node.left
+    if isinstance(node, ast.BoolOp):
+        return node.values[0]
+    return node.operand if isinstance(node, ast.UnaryOp) else None
+
+
+def _stop(path: tuple[ast.AST, ...], private: set[str]) -> Stop:
+    """Nothing can assign to the `private` variables while the generator waits."""
+    at = len(path) - 1
+    while path[at] is _evaluated_first(path[at - 1]):
+        at -= 1
+    statement = path[at - 1]
+    resumable = isinstance(statement, ast.Expr | ast.Return | ast.Assign | ast.AnnAssign)
+    if isinstance(statement, ast.AugAssign):  # which reads its target first
+        resumable = isinstance(statement.target, ast.Name) and statement.target.id in private
     tidies = any(isinstance(each, ast.With) for each in path)
     for outer, inner in itertools.pairwise(path):
         if isinstance(outer, ast.Try):

@@ -131,3 +131,53 @@ def stop_iteration_does_not_escape(x: Public[Range[2]]):
             raise StopIteration
 
     return sum(generate())
+
+
+def _sometimes_a_slice(key, more):
+    yield 1
+    yield from key[:2]
+    if more:
+        yield 2
+
+
+@ct.jit
+def a_slice_that_a_generator_has_not_yet_made(key: Bytes[4], more: Public[bool]):
+    items, total = _sometimes_a_slice(key, more), 0
+    for item in items:
+        total = (3 * total + item) & 255
+    return total, next(items, 99)
+
+
+def _running_total(total):
+    while True:
+        total = (yield total) + total & 255
+        total = (yield total) or total
+        total ^= yield -1
+
+
+@ct.jit
+def a_yield_that_begins_an_expression(a: Byte, b: Range[2]):
+    totals = _running_total(a)
+    return next(totals), totals.send(5), totals.send(b), totals.send(a)
+
+
+class _Empty:
+    def __init__(self, last_word):
+        self.last_word = last_word
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        raise StopIteration(self.last_word)
+
+
+@ct.jit
+def what_an_iterator_of_a_class_returns(x: Byte):
+    def delegate():
+        yield (yield from _Empty(x))
+
+    try:
+        next(map(abs, _Empty(x + 1)))
+    except StopIteration as stop:
+        return stop.value, list(delegate())

@@ -263,3 +263,21 @@ def products_that_are_reduced_late(data: Bytes[128]):
                 items[j], items[j + span] = items[j] + product, items[j] - product
         span //= 2
     return items[0] % 3329, items[127] % 3329
+
+
+class _Counted:
+    __slots__ = ("__dict__", "__hidden", "unset", "value")
+
+    def __init__(self, value):
+        self.value = self.__hidden = self.other = value
+
+    def __setattr__(self, name, value):
+        super().__setattr__(name, value + 1)
+
+    def all(self):
+        return self.value, self.__hidden, self.other, hasattr(self, "unset")
+
+
+@ct.jit
+def a_copy_sets_its_slots_by_setattr(x: Range[256]):
+    return copy.copy(_Counted(x)).all(), copy.deepcopy(_Counted(x)).all()
