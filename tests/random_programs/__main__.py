@@ -79,7 +79,7 @@ def result_of(source, trial, seconds=30):
 def _check(function, trial):
     calls = functools.partial(GENERATORS[trial.generator].calls, function)
     if trial.by == "interpreter":
-        ended = assert_interprets(function, calls(3), trial.target, most_steps=200_000)
+        ended = assert_interprets(function, calls(6), trial.target, most_steps=200_000)
         return Result("passed" if ended else "too long to interpret")
     if trial.by == "valgrind":
         target = valgrind.TARGETS[0 if trial.target == "baseline" else -1]
@@ -92,23 +92,23 @@ def _attempt(source, trial, seconds):
     generator = GENERATORS[trial.generator]
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         os.environ["CTPY_CACHE_DIR"] = folder
+        signal.signal(signal.SIGPROF, _interrupt)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
         try:
             function = load(source, folder)
             for call in generator.calls(function, 3):
                 outcome = outcome_of(function.py_func, call)
                 assert outcome.error not in _BROKEN, outcome.message
-        except Exception:
+        except (Exception, Slow):  # shrinking may have left a loop that never ends
             return Result("ill-formed", traceback.format_exc())
-        signal.signal(signal.SIGPROF, _interrupt)
-        signal.setitimer(signal.ITIMER_PROF, seconds)
         try:
             return _check(function, trial)
         except Slow:
             return Result("slow", traceback.format_exc(-12))
-        except generator.refusals:
-            return Result("refused")
         except ct.CompileError as error:
             problem = re.sub(r"`.*?`|0x\w+|\d+", "_", error.problem.split("\n")[0])
+            if isinstance(error, generator.refusals):
+                return Result("refused", problem)
             return Result(f"{type(error).__name__}: {problem[:70]}", str(error))
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]

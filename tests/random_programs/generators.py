@@ -1,5 +1,6 @@
 """Each kind of random program, and the calls that it is tried with."""
 
+import functools
 import random
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import ctpy as ct
 from tests.random_programs.hazards import hazard
 from tests.random_programs.loops import ends_soon, risky_loop
 from tests.random_programs.programs import Program, program
+from tests.random_programs.themes import THEMES, mixture, themed
 from tests.support.inputs import arguments_for
 
 _REFUSALS = (ct.SafetyError, ct.LeakError, ct.UnsupportedError)
@@ -36,4 +38,6 @@ GENERATORS = {
     "arithmetic": Generator(arithmetic),
     "hazards": Generator(hazard, _REFUSALS),
     "loops": Generator(risky_loop, _REFUSALS, ends_soon),
+    **{name: Generator(functools.partial(themed, name), _REFUSALS) for name in THEMES},
+    "mixtures": Generator(mixture, _REFUSALS),
 }

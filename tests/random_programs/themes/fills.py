@@ -1,0 +1,96 @@
+"""Results that are filled piece by piece, in loops and branches, of fixed and of free length."""
+
+from tests.random_programs.themes.grammar import Theme
+
+_SETUP = """
+    out, text, words = $buffer, $text, $words
+    table, parts = ct.zeros(u16, $size), []
+"""
+
+THEME = Theme(
+    {
+        "setup": (_SETUP,),
+        "results": ("$result", "$result, $result", "$result, $result"),
+        "result": (
+            "out",
+            "bytes(out)",
+            "bytes(out)",
+            "out[:$index]",
+            "text",
+            "text + out",
+            "words",
+            "table",
+            "b''.join(parts)",
+        ),
+        "buffer": ("bytearray()", "bytearray($size)", "bytearray(key)", "bytearray(data)"),
+        "text": ("b''", "b'ab'", "bytes(key)", "bytes(data[:p])"),
+        "words": ("[]", "[0] * $size", "[s, 1000]", "list(key)"),
+        "size": ("4", "8", "40", "(p + 4)", "(len(data) + 4)"),
+        "index": ("$digit", "p", "p", "-1", "len(data) // 2", "len(out) - 1"),
+        # What decides a length is public.
+        "test": ("p & 1", "p > 2", "p == 0", "len(data) > 8", "len(out) & 1", "len(words) < 3"),
+        "count": ("2", "3", "p", "p", "40", "len(data)"),
+        "piece": (
+            "key",
+            "key[:p]",
+            "data",
+            "data[p:$index]",
+            "b'xyz'",
+            "bytes(p)",
+            "bytes([$number])",
+            "bytes([$atom, $atom]) * p",
+            "($number).to_bytes(2, 'big')",
+            "struct.pack('<H', $number)",
+            "bytes(v ^ $atom for v in data[:5])",
+            "out[-2:]",
+            "text[:3]",
+        ),
+        "write": (
+            "if len(out) > 3: out[$atom & 3] = $number",
+            "if p < len(out): out[p] ^= $number",
+            "if out: out[-1] = $number",
+            "if len(words) > 1: words[$atom & 1] = $number * 9",
+            "if len(out) >= 4: out[:4] = key",
+            "table[$atom & 3] += $number",
+            "table[-1] = $number",
+            "table[:2] = table[2:4]",
+            "out.reverse()",
+        ),
+        "simple": (
+            "$write",
+            "$write",
+            "$write",
+            "if $secret_test:\n    $write",
+            "if $secret_test:\n    $write\nelse:\n    $write",
+            "if $secret_test:\n    out.append(x)\nelse:\n    out.append(y)",
+            "out.append($number)",
+            "out += $piece",
+            "out.extend($piece)",
+            "out = out + $piece",
+            "out[$index:$index] = $piece",
+            "out[$index:] = $piece",
+            "out = out[$index:]",
+            "out = $buffer",
+            "out.insert($index, $number)",
+            "del out[$index:]",
+            "if out: x = out.pop()",
+            "text += $piece",
+            "text = bytes($piece) + text",
+            "text = text[:$index]",
+            "words.append($number - 5)",
+            "words += [$number, 300]",
+            "words.extend($piece)",
+            "words = words[:$index]",
+            "words = [v & 255 ^ $atom for v in words]",
+            "parts.append(bytes($piece))",
+        ),
+        "compound": (
+            "for y in $piece:\n    $in_loop",
+            "for k in range(0, len(data), 4):\n    out += data[k:k + 4]\n    $in_loop",
+            "for k in range(len(out)):\n    out[k] ^= $number",
+            "for k in range(len(table)):\n    table[k] = $number + k",
+            "while len(out) % 4:\n    out.append($number)",
+        ),
+    },
+    replaced=("test", "count"),
+)
