@@ -1,5 +1,6 @@
 """What must not compile, and the line that each refusal names."""
 
+import json
 import linecache
 import os
 import random
@@ -386,3 +387,14 @@ def test_refused_at_its_line(name):
     position = caught.value.position
     assert linecache.getline(position.file, position.line).rstrip().endswith("# here"), caught.value
     assert (SEEN, calls) == ([], 0)
+
+
+def test_what_a_library_captures_is_not_asked_for_as_an_argument():
+    def dump(x: Byte):
+        return json.dumps([x]).encode()
+
+    with pytest.raises(Unsupported) as caught:
+        ct.jit(dump).compile()
+    lines = str(caught.value).splitlines()
+    assert lines[1].endswith("return json.dumps([x]).encode()")
+    assert lines[-1].startswith("Capture only numbers")

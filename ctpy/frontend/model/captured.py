@@ -12,6 +12,7 @@ from types import (
     NoneType,
     NotImplementedType,
 )
+from typing import Any
 
 from ctpy.frontend.model.rules import LIFTERS
 from ctpy.frontend.state.flow import Tracer
@@ -72,10 +73,18 @@ def adopt(t: Tracer, x: object, originals: dict[int, tuple[object, Object]]) -> 
 
 def unfit(x: object) -> Broken:
     """For an object whose changes would not be noticed."""
-    return Broken(
-        f"a captured {type(x).__name__} cannot be compiled in",
-        "Pass it as an argument, or convert it to an int, bytes or a list.",
-    )
+    fix = "Capture only numbers, bytes, text, containers of them and objects of your own classes."
+    if _is_buffer(x) or hasattr(type(x), "_ctpy_type"):
+        fix = "Pass it as an argument, or convert it to an int, bytes or a list."
+    return Broken(f"a captured {type(x).__name__} cannot be compiled in", fix)
+
+
+def _is_buffer(x: Any) -> bool:
+    try:
+        memoryview(x).release()
+    except (TypeError, ValueError, BufferError):
+        return False
+    return True
 
 
 def peek(function: FunctionType, name: str) -> object:
