@@ -280,7 +280,11 @@ def add(a, b=1):
 
 
 INCREMENT = functools.partial(add, 1)
-remembered = functools.cache(add)
+
+
+@functools.cache
+def remembered(a, b=None):
+    return b is None
 
 
 @ct.jit

@@ -19,6 +19,7 @@ from ctpy.frontend.state.values import (
     Record,
     Stateful,
     class_of,
+    describe,
     options_of,
     reachable,
 )
@@ -98,6 +99,10 @@ def _update_wrapper(
 @caller(classes.is_cached)
 def _cached(t: Tracer, function: Any, arguments: list[Object], named: Keywords) -> Object:
     """Traced as if there were no cache, so the cache must hold what the function now gives."""
+    for each in (*arguments, *named.values()):
+        hashing = classes.lookup(t, classes.common_class(each) or object, "__hash__")
+        if hashing and hashing.value is None:
+            t.refuse(f"a cached function cannot be given a {describe(each)}, which has no hash")
     given, start = known.real((tuple(arguments), tuple(named.values()))), next_serial()
     result = calls.call(t, function.__wrapped__, arguments, named)
     for part in reachable(result):

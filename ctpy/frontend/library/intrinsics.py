@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 from collections.abc import Callable
 
 from ctpy.frontend.model import arithmetic, iteration, operators
@@ -32,7 +33,7 @@ from ctpy.frontend.state.numbers import (
 )
 from ctpy.frontend.state.raising import check, evaluate, fail, mistyped
 from ctpy.frontend.state.sequence import Sequence, View
-from ctpy.frontend.state.values import Choice, Object, describe, resolved
+from ctpy.frontend.state.values import Choice, Object, class_of, describe, payload, resolved
 from ctpy.ir import op
 from ctpy.ir.memory import Access
 from ctpy.ir.nodes import Value, constant, note
@@ -174,8 +175,11 @@ def _word(t: Tracer, described: object, who: str) -> IntType | VecType:
 
 
 def _window(t: Tracer, buffer: Object, index: Object, size: int) -> Place:
+    buffer = payload(buffer)
     if isinstance(buffer, View) and buffer.kind == "array":
         _word(t, buffer.item, "an Array buffer")
+    elif class_of(buffer) is array.array:
+        t.refuse("this does not compile for an array.array", "Use its tobytes().")
     elif not memory.is_bytes(buffer):
         mistyped(t, f"the buffer must be bytes-like or an Array, not {describe(buffer)}")
     where, start = memory.place(t, buffer), arithmetic.scalar(t, index, "the index")
@@ -220,7 +224,7 @@ def _store(
 ) -> None:
     type = value.type if is_vector(value) else fixed_class(t, value, "ct.store").type
     big = packing.is_big(t, byteorder)
-    if not isinstance(buffer, Sequence | View):
+    if not isinstance(buffer := payload(buffer), Sequence | View):
         mistyped(t, f"ct.store cannot write to {describe(buffer)}")
     memory.about_to_write(t, buffer)
     where = _window(t, buffer, index, type.size)

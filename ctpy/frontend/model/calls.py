@@ -51,6 +51,8 @@ _BENEATH_ORDER = {
     for name in vars(dict).keys() & vars(OrderedDict).keys()
     if callable(vars(dict)[name])
 }
+# Their result may hold the very instance of a subclass that they were given.
+_GIVE_SELF = {vars(cls)[name] for cls in (str, bytes) for name in ("partition", "rpartition")}
 _IN_PLACE = frozenset(f"__i{code.value}__" for code in Binary)
 # What `%` formats is no operand, and keeps its class.
 _OPERATORS = frozenset(
@@ -154,6 +156,8 @@ def _built_in(t: Tracer, function: object, given: list[Object], named: Keywords)
     if given and function in _BENEATH_ORDER and issubclass(class_of(given[0]), OrderedDict):
         t.refuse("this changes an OrderedDict behind its back")
     arguments = _unwrapped(function, given)
+    if function in _GIVE_SELF and given and arguments[0] is not given[0]:
+        t.refuse(f"this method does not compile for a {describe(given[0])}", "Convert it first.")
     found = _rule_for(t, function, arguments)
     splits = found.splits if found else EVERY if known.is_pure(function) else 0
     places = [*enumerate(arguments[:splits]), *(named.items() if splits == EVERY else ())]

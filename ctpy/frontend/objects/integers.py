@@ -9,7 +9,7 @@ from ctpy.frontend.model.codes import Binary, Comparison, Unary
 from ctpy.frontend.model.rules import caller, method
 from ctpy.frontend.objects import powers
 from ctpy.frontend.state.flow import Tracer
-from ctpy.frontend.state.numbers import Integer, boolean, is_number, number
+from ctpy.frontend.state.numbers import BOOL, Integer, boolean, is_number, kind_of, number
 from ctpy.frontend.state.raising import mistyped
 from ctpy.frontend.state.values import Choice, Keywords, Object, payload
 from ctpy.ir import op
@@ -25,12 +25,15 @@ def _exact(t: Tracer, x: Object) -> Integer:
 
 def _binary(owner: type, code: Binary, reflected: bool) -> Callable[..., Object]:
     def run(t: Tracer, x: Integer, other: Object, modulus: Object = None, /) -> Object:
+        if owner is Fixed and code is Binary.DIVMOD:  # which is written with operators
+            if not is_number(other):
+                t.refuse("`divmod` of a fixed type compiles only with a plain integer")
+        elif owner is Fixed and is_number(other) and kind_of(other) == BOOL:
+            other = _exact(t, other)  # as an operand on the left, it would make the result an int
         other = payload(other)
         if isinstance(other, Choice):
             return t.options(other, lambda option: run(t, x, option, modulus))
         if not is_number(other):
-            if owner is Fixed and code is Binary.DIVMOD:  # which uses operators, and so may raise
-                t.refuse("`divmod` of a fixed type compiles only with another integer")
             return NotImplemented
         if owner is int:
             x, other = _exact(t, x), _exact(t, other)

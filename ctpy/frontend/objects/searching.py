@@ -67,7 +67,11 @@ def _search_with(t: Tracer, search: Callable[..., object], *arguments: Object) -
         for each in arguments:
             if isinstance(each, Sequence):
                 held.enter_context(aliases.frozen(each, "a list that is being compared"))
-        return calls.call(t, search, list(arguments))
+        t.choosing += 1  # the values decide which items are reached, and so whether types clash
+        try:
+            return calls.call(t, search, list(arguments))
+        finally:
+            t.choosing -= 1
 
 
 def _comparison(code: Comparison) -> Callable[..., Object]:
