@@ -121,6 +121,9 @@ class Generator(Stateful, Loopable):
         if isinstance(point, ast.AST):
             frame.resuming = Resumption(self.stops[point].path, sent, thrown)
             self._count(t, point, -1)
+            for name in self.stops[point].assigned:  # though it may not be at another `yield`
+                if (cell := frame.cells[name]) and isinstance(cell.contents, Choice):
+                    t.heap.set(cell, present(cell))
         if frame.hidden:  # unlike a generator, the real iterator would go on after an error
             t.heap.set(self.point, iterators.RAISED)
         self.running = True

@@ -7,7 +7,7 @@ import functools
 import itertools
 import re
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 Comprehension: TypeAlias = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 SOURCE = ".0"  # a comprehension's first iterator
@@ -20,6 +20,7 @@ class Stop(NamedTuple):
     path: frozenset[ast.AST]
     resumable: bool  # going there again evaluates nothing again
     tidies: bool  # closing the generator there would run some of its code
+    assigned: tuple[str, ...]  # variables that are sure to have a value there
 
 
 class Names(NamedTuple):
@@ -84,10 +85,11 @@ def names_of(node: ast.AST) -> Names:
     keepers = {x for path in waits for x in path if isinstance(x, ast.For | ast.YieldFrom)}
     items = {item for path in waits for x in path if isinstance(x, ast.With) for item in x.items}
     private = set(local) - _shared_within(node) if waits else set()
+    lasting = set(local) - _unbound_within(node) if waits else set()
     return Names(
         tuple(dict.fromkeys(local)),
         tuple(name for each in declarations if isinstance(each, ast.Global) for name in each.names),
-        {path[-1]: _stop(path, private) for path in waits},
+        {path[-1]: _stop((node, *path), private, lasting) for path in waits},
         tuple(map(hidden_name, sorted(keepers | items, key=ast.dump))),
     )
 
@@ -107,8 +109,8 @@ def _evaluated_first(node: ast.AST) -> ast.expr | None:
     return node.operand if isinstance(node, ast.UnaryOp) else None
 
 
-def _stop(path: tuple[ast.AST, ...], private: set[str]) -> Stop:
-    """Nothing can assign to the `private` variables while the generator waits."""
+def _stop(path: tuple[ast.AST, ...], private: set[str], lasting: set[str]) -> Stop:
+    """Only the generator assigns to the `private` variables, and nothing unbinds the `lasting`."""
     at = len(path) - 1
     while path[at] is _evaluated_first(path[at - 1]):
         at -= 1
@@ -125,7 +127,32 @@ def _stop(path: tuple[ast.AST, ...], private: set[str]) -> Stop:
                 for x in outer.handlers
             )
             tidies = tidies or bool(outer.finalbody) or not ordinary
-    return Stop(frozenset(path), resumable, tidies)
+    assigned = tuple(name for name in _assigned_before(path) if name in lasting)
+    return Stop(frozenset(path), resumable, tidies, assigned)
+
+
+def _assigned_before(path: tuple[ast.AST, ...]) -> Iterator[str]:
+    """What the assignments and loops on the way to a node have bound, whichever way was taken."""
+    for outer, inner in itertools.pairwise(path):
+        targets: list[ast.expr] = []
+        if isinstance(outer, ast.For) and inner in outer.body:
+            targets.append(outer.target)
+        body = body_of(outer) if outer is path[0] else getattr(outer, "body", [])
+        blocks: list[Any] = [body, getattr(outer, "orelse", [])]  # either may be an expression
+        for block in blocks:
+            if isinstance(block, list) and inner in block:
+                earlier = block[: block.index(inner)]
+                targets += (x for s in earlier if isinstance(s, ast.Assign) for x in s.targets)
+        parts = (x for each in targets for x in getattr(each, "elts", [each]))
+        yield from (x.id for x in parts if isinstance(x, ast.Name))
+
+
+def _unbound_within(node: ast.AST) -> set[str | None]:
+    """The variables that `del`, or the end of a handler, may leave without a value."""
+    inner = list(ast.walk(node))
+    named = (x for x in inner if isinstance(x, ast.Name))
+    deleted = {x.id for x in named if isinstance(x.ctx, ast.Del)}
+    return deleted | {x.name for x in inner if isinstance(x, ast.ExceptHandler)}
 
 
 def _own(path: tuple[ast.AST, ...]) -> Iterator[tuple[ast.AST, ...]]:

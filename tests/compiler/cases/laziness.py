@@ -181,3 +181,20 @@ def what_an_iterator_of_a_class_returns(x: Byte):
         next(map(abs, _Empty(x + 1)))
     except StopIteration as stop:
         return stop.value, list(delegate())
+
+
+def _doubled(key):
+    last = 1
+    for byte in key:
+        yield byte
+        yield byte ^ last
+        last = byte
+
+
+@ct.jit
+def a_generator_that_may_not_have_started(key: Bytes[4], rounds: Public[Range[7]]):
+    stream, total = _doubled(key), 0
+    for i in range(rounds):
+        if key[i & 3] & 1:
+            total = (3 * total + next(stream, 5)) & 255
+    return total, next(stream, 9)

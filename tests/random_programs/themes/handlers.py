@@ -87,6 +87,8 @@ THEME = Theme(
             "if $test: raise $error",
             "if $test: raise $error from None",
             "assert $test",
+            "error = Fault($atom) if $test else IndexError()\nif $test: raise error",
+            "log(sum(checked(log, v & $digit) for v in key) & 255)",
         ),
         "handler": (
             "except $caught:\n    $in_handler",

@@ -20,6 +20,15 @@ _DEFINITIONS = """
         $steps
         return x
 
+    def careful(log, s, p, key):
+        x, y, i = 2, p, 0
+        try:
+            $steps
+        except KeyError:
+            log(8)
+        finally:
+            log(9)
+
     def outer(log, s, p, key):
         x, y, i = p, 2, 0
         $steps
@@ -51,6 +60,7 @@ THEME = Theme(
             "if $own_test: yield $atom",
             "if $own_test: return y",
             "y = (yield x) or y",
+            "if $own_test:\n    z = x\n    yield y\n    x = z ^ 1",
         ),
         "steps": (
             "yield $atom\n$step",
@@ -123,6 +133,11 @@ THEME = Theme(
             "for y in $iterable:\n    $in_loop",
             "for y in $iterable:\n    $in_loop",
             "for x in $iterable:\n    if $test: break\n    $simple\nelse:\n    log(63)",
+            "with contextlib.closing(careful(log, s, p, key)) as source:\n"
+            "    for y in source:\n        $in_loop",
+            "talker = careful(log, s, p, key)\nx = next(talker, 0)\n"
+            "with contextlib.suppress(StopIteration, LookupError):\n"
+            "    talker.throw(KeyError if $test else IndexError)\ntalker.close()",
             "for x, y in zip($source, $source):\n    $in_loop",
             "talker = inner(log, s, p, key)\nnext(talker, 0)\n"
             "try:\n    x = talker.send($atom)\nexcept StopIteration:\n    log(64)",
