@@ -15,6 +15,7 @@ from tests.compiler.cases import (
     texts,
 )
 from tests.support.compare import assert_agrees
+from tests.support.interpret import assert_interprets
 
 CASES = {
     name: value
@@ -38,3 +39,17 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_cpython(name):
     assert_agrees(CASES[name], calls=60)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        control.a_loop_that_every_secret_leaves_in_its_second_round,
+        handlers.a_buffer_that_only_the_failing_path_keeps,
+        laziness.a_slice_that_a_generator_has_not_yet_made,
+    ],
+    ids=lambda function: function.__name__,
+)
+def test_keeps_its_facts(function):
+    """What native code can get wrong and still give the right answer, or none."""
+    assert assert_interprets(function, calls=20)

@@ -223,7 +223,7 @@ class Tracer(Emitter):
         enforce("compile-time evaluation", self.steps, self.position, _TOO_MANY_WAYS)
         for buffer in {buffer for each in operations(node.body) for buffer in written(each)}:
             self.invalidate(buffer)
-        for box, contents in merger.updates.items():
+        for box, contents in (merger.abandoned() | merger.updates).items():
             self.heap.set(box, contents)
         return value
 

@@ -289,7 +289,7 @@ class _Tracing:
         for region in head.buffers:
             t.emit(op.ALLOCATE, 0, attribute=region.buffer)
         head.copy(t, 0, head.buffers)
-        for box, contents in head.updates.items():
+        for box, contents in (head.made() | head.updates).items():
             t.heap.set(box, contents)
         phis, starts = [self.counter(), *head.phis], [constant(0), *head.arguments(0)]
         loop = Loop(self.position, phis, starts, list(phis), count=self.count)

@@ -131,6 +131,26 @@ class Merger:
             self.signature.append(box)
             self._visit(box, [box] * len(heaps))
 
+    def abandoned(self) -> dict[Box, Object]:
+        """What becomes of boxes that nothing refers to here, though another path still may.
+
+        Their first contents may be out of sight by now, so a later merge must not read those.
+        """
+        changed = (box for heap in self.heaps for box in heap)
+        return {box: ABSENT for box in changed if self.opened <= box.serial < self.boundary}
+
+    def made(self) -> dict[Box, Object]:
+        """Takes the contents out of each new box, for the heap to put in and so to take out again.
+
+        At a loop's head they are its phis, which no path that leaves the box behind can see.
+        """
+        boxes: list[Box] = [merged for merged, _ in self._merged.values()]
+        boxes += (region.tip for region in self.buffers if region.tip)
+        contents = {box: box.contents for box in boxes}
+        for box in boxes:
+            box.contents = ABSENT
+        return contents
+
     def arguments(self, sample: int) -> list[Value]:
         return [column[sample] for column in self.columns]
 
@@ -140,6 +160,9 @@ class Merger:
         pending = []
         for target, sources in zip(targets, self.sources, strict=True):
             source = sources[sample]
+            if isinstance(source, Region) and source.tip:  # as it was on this way
+                tip = self.heaps[sample].get(source.tip, source.tip.contents)
+                source = dataclasses.replace(source, tip=Box(tip))
             if isinstance(source, Region) and source.buffer in ours:
                 if source.buffer is target.buffer:
                     continue

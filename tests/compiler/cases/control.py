@@ -459,5 +459,5 @@ def a_loop_that_every_secret_leaves_in_its_second_round(s: Range[8]):
         left -= 1
         if left < s:
             break
-        s = 3 * s + 4
-    return s
+        s = (left + 1) + s + s + s + 2
+    return left

@@ -95,3 +95,18 @@ def an_error_in_a_handler_goes_on(x: Public[Range[4]]):
         if x:
             raise KeyError(x) from error
         raise
+
+
+@ct.jit
+def a_buffer_that_only_the_failing_path_keeps(key: Bytes[4], data: Public[bytes]):
+    out, words = bytearray(8), key[:]
+    try:
+        for _ in (1 for _ in data[:3]):
+            out[2:] = out
+            words[1] = 1
+            words = words[:1]
+    except ValueError:
+        return -1
+    except LookupError:
+        pass
+    return len(out)
