@@ -39,7 +39,7 @@ def _wrapping(exact: Callable[[int, int], int]) -> tuple[Any, Any]:
 
 
 def _power(base: int, exponent: int) -> int:
-    if exponent < 0:
+    if operator.index(exponent) < 0:
         raise ValueError("a fixed type has no negative powers")
     return int.__pow__(base, exponent, 1 << 128)
 
@@ -99,7 +99,7 @@ class Fixed(int):
     def __lshift__(self, count: int) -> Self:
         if not isinstance(count, int):
             return NotImplemented
-        return builtins.type(self)(int.__lshift__(self, min(count, self.bits)))
+        return builtins.type(self)(int.__lshift__(self, min(operator.index(count), self.bits)))
 
     def __rshift__(self, count: int) -> Self:
         if not isinstance(count, int):

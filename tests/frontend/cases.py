@@ -289,6 +289,9 @@ ITERATORS = [
         zip([1, 2], [3], strict=True)
         filter(None, [1, 0, 2])
         list(itertools.zip_longest(Cursor([1], log), [2, 3])), list(filter(None, Cursor([1], log)))
+        x, *y = Cursor([1, 2], log); None
+        x = [1]; x[:] = Cursor([2], log); b''.join(Cursor([b"a"], log))
+        dict([Cursor([ONE, 2], log)]), itertools.tee(Cursor([1], log))
         list(itertools.compress([1, 2], [0, 1]))
         sum(filter(lambda item: item > 1, [1, 0, 2]))
         x = iter([1, 2, 3]); 2 in x

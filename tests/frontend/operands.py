@@ -38,7 +38,7 @@ def _contents(x):
         return bytes(memoryview(x))
     if isinstance(x, float):
         return repr(x).encode()
-    if type(x) is tuple:
+    if isinstance(x, tuple) and type(x) is tuple:
         return tuple([show(each) for each in x])
     if isinstance(x, (list, tuple, range, collections.deque)):
         return len(x), tuple([show(x[i]) if i < len(x) else None for i in range(_SHOWN)])

@@ -104,7 +104,7 @@ def _change_call(node, change):
         node.args.append(ast.Constant(1))
     elif change == "unknown keyword":
         node.keywords.append(ast.keyword("unknown", ast.Constant(1)))
-    elif change == "by keyword" and node.args:
+    elif change == "by keyword" and node.args and not isinstance(node.args[-1], ast.Starred):
         node.keywords.append(ast.keyword("x", node.args.pop()))
     elif change == "by position" and node.keywords:
         node.args.append(node.keywords.pop(0).value)

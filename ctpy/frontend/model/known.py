@@ -65,10 +65,8 @@ def is_pure(function: object) -> bool:
 class _Copier:
     """Remembers its copies, so that a result can be traced back and a write be seen."""
 
-    def __init__(
-        self, function: object = sorted, sampling: bool = False, free_length: int = 1
-    ) -> None:
-        self.free_length = free_length
+    def __init__(self, function: object = sorted, sampling: bool = False, size: int = 1) -> None:
+        self.size = size
         self.sampling, self.needs_order = sampling, function not in _ORDERLESS
         if getattr(function, "__objclass__", None) in (set, frozenset):
             self.needs_order = getattr(function, "__name__", "") in ("pop", "__iter__", "__repr__")
@@ -185,15 +183,15 @@ def check_types(t: Tracer, function: object, arguments: list[Object], named: Key
     outcome = _sampled(function, arguments, named, 1)
     if not isinstance(outcome, TypeError):
         return outcome
-    # Some lengths may do where others do not: an empty sequence has no item of a wrong type.
+    # An empty sequence has no item of a wrong type, and a zero may raise something else first.
     if not all(isinstance(_sampled(function, arguments, named, n), TypeError) for n in (0, 2)):
         return MISSING
     mistyped(t, str(outcome))
 
 
-def _sampled(function: object, arguments: list[Object], named: Keywords, length: int) -> object:
+def _sampled(function: object, arguments: list[Object], named: Keywords, size: int) -> object:
     """What `check_types` gives for one sample, or else the TypeError."""
-    copy = _Copier(function, sampling=True, free_length=length)
+    copy = _Copier(function, sampling=True, size=size)
     try:
         given, keywords = [*map(copy, arguments)], {key: copy(x) for key, x in named.items()}
     except NotKnown:

@@ -106,7 +106,7 @@ class Formatted(Record):
     def real(self, copy: Copier) -> object:
         if not copy.sampling:
             raise NotKnown
-        return ("0" if self.kind is str else b"0") * copy.free_length
+        return ("0" if self.kind is str else b"0") * copy.size
 
     def paired(self) -> Iterator[tuple[Piece, Object]]:
         values = iter(self.values)

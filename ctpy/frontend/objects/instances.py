@@ -18,7 +18,16 @@ from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.merge import Merger
 from ctpy.frontend.state.numbers import boolean
 from ctpy.frontend.state.raising import Thrown, attempt, mistyped
-from ctpy.frontend.state.values import MISSING, Broken, Keywords, Mutable, Object, Traced, class_of
+from ctpy.frontend.state.values import (
+    MISSING,
+    Broken,
+    Keywords,
+    Mutable,
+    Object,
+    Traced,
+    class_of,
+    describe,
+)
 from ctpy.ir.nodes import Value
 from ctpy.language.fixed import Fixed
 from ctpy.runtime.names import is_primitive
@@ -229,6 +238,8 @@ def _initialise(t: Tracer, x: Object, /, *arguments: Object, **named: Object) ->
     new, init = (classes.lookup(t, cls, name) for name in ("__new__", "__init__"))
     assert new and init
     if (arguments or named) and (init.owner is not object or new.owner is object):
+        if not isinstance(x, Instance):  # a class in C may lack `__new__` and not inherit it
+            t.refuse(f"`__init__` of this {describe(x)} does not compile")
         mistyped(t, "object.__init__() takes only the instance")
 
 

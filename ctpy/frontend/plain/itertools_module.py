@@ -314,6 +314,23 @@ class _Tee(Generic[_T]):
         return self._saved[self._place - 1]
 
 
+class _Probe:
+    """An iterator that counts the calls of its `__iter__`."""
+
+    calls = 0
+
+    def __iter__(self) -> _Probe:
+        self.calls += 1
+        return self
+
+    def __next__(self) -> None:
+        raise StopIteration
+
+
+itertools.tee(_probe := _Probe())
+_TEE_ASKS_TWICE = _probe.calls > 1  # as some releases of CPython do
+
+
 @stands_for(itertools.tee)
 def tee(iterable: Iterable[_T], n: int = 2, /) -> tuple[Iterator[_T], ...]:
     readers = as_size(n)
@@ -321,7 +338,8 @@ def tee(iterable: Iterable[_T], n: int = 2, /) -> tuple[Iterator[_T], ...]:
         raise ValueError("n must be >= 0")
     if readers == 0:
         return ()
-    source = iter(iterable)
+    twice = _TEE_ASKS_TWICE and hasattr(iterable, "__iter__")
+    source = iter(iterable.__iter__() if twice else iterable)
     if isinstance(source, _Copyable):
         unsupported("tee() of an iterator that can be copied is not supported")
     saved: list[_T] = []

@@ -10,5 +10,8 @@ def update(target: dict[object, object], source: Any) -> None:
         for key in list(source.keys()):
             target[key] = source[key]
     else:
-        for key, value in source:
+        for pair in source:
+            if not isinstance(pair, (tuple, list)) and hasattr(pair, "__iter__"):
+                pair = list(pair.__iter__())  # which calls the iterator's own `__iter__` too
+            key, value = pair
             target[key] = value

@@ -69,7 +69,7 @@ class Number(Traced):
     def real(self, copy: Copier) -> object:
         if not copy.sampling:
             raise NotKnown
-        return self.python_class()(1)
+        return self.python_class()(copy.size)
 
     def shape(self) -> object:
         return int

@@ -59,7 +59,7 @@ class Charset(enum.IntEnum):
 
 
 def _sample(length: Value, copy: Copier) -> bytes:
-    return b"0" * (copy.free_length if length.constant is None else min(length.constant, 300))
+    return b"0" * (copy.size if length.constant is None else min(length.constant, 300))
 
 
 _DIGITS = {

@@ -33,7 +33,7 @@ class Copier(Protocol):
     """Makes real objects of traced ones, for CPython to work on."""
 
     sampling: bool  # any value of the right class and length will do
-    free_length: int  # of a sample whose length is not known when compiling
+    size: int  # the sample of a number or a length that is not known when compiling
     needs_order: bool  # what is done with it may show the order of a set
 
     def __call__(self, x: Object) -> object: ...

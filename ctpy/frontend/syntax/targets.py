@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 import sys
-from typing import cast
+from typing import NoReturn, cast
 
 from ctpy.frontend.model import attributes, captured, iteration, operators
-from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.frames import Frame
 from ctpy.frontend.state.numbers import Number, Vector
 from ctpy.frontend.state.raising import check, fail
@@ -86,11 +86,25 @@ def _unpack(t: Tracer, targets: list[ast.expr], value: Object) -> tuple[Object, 
     star = next((i for i, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
     if star is None:
         return iteration.exactly(t, value, len(targets))
-    items = iteration.items(t, value)
+    message = f"not enough values to unpack (expected at least {len(targets) - 1})"
+    items: tuple[Object, ...] = ()
+    if not iteration.is_indexable(value):
+        value = iteration.iterator(t, value)
+        if not isinstance(value, iteration.Loopable):  # Python calls its `__iter__` at the star
+            items = tuple(_next(t, value, message) for _ in range(star))
+    items += iteration.items(t, value)
     end = len(items) - (len(targets) - star - 1)
     if end < star:
-        fail(t, ValueError, f"not enough values to unpack (expected at least {len(targets) - 1})")
+        fail(t, ValueError, message)
     return (*items[:star], Sequence(list, items[star:end]), *items[end:])
+
+
+def _next(t: Tracer, it: Object, message: str) -> Object:
+    def whole(end: Label) -> NoReturn:
+        t.scope(lambda short: t.jump(end, iteration.advance(t, it, short)))
+        fail(t, ValueError, message)
+
+    return t.scope(whole)
 
 
 class Place:
