@@ -126,6 +126,7 @@ class UpperBounds:
         self.loop_of = loops_by_phi(function.body)
         self._found: dict[Value, Formula | None] = {}
         self._depth = 0
+        self._expanding = False  # `lower` is looking into a sum, which it does not nest
 
     def knowing(self, is_known: Callable[[Value], bool]) -> UpperBounds:
         self.is_known, self._found = is_known, {}
@@ -147,15 +148,21 @@ class UpperBounds:
         return self._found[value]
 
     def lower(self, value: Value) -> Formula | None:
-        if value.code is op.COPY:
-            return (
-                self.lower(value.arguments[0])
-                if self.is_known(value.arguments[0])
-                else value.fact.lo
-            )
-        return (
-            value if self.is_known(value) else value.fact.lo if type(value.fact.lo) is int else None
-        )
+        if value.code is op.COPY and self.is_known(value.arguments[0]):
+            return self.lower(value.arguments[0])
+        if value.code is not op.COPY and self.is_known(value):
+            return value
+        if value.fact.lo > -_USEFUL:
+            return value.fact.lo
+        # So low an end would give a capacity that no call can allocate.
+        total = linear(value)
+        if value in total.terms or self._expanding:
+            return None
+        negated = Linear({term: -factor for term, factor in total.terms.items()}, -total.offset)
+        self._expanding = True
+        most = self.of_sum(negated)
+        self._expanding = False
+        return combine(op.MUL, most, -1)
 
     def of_sum(self, total: Linear) -> Formula | None:
         formula: Formula | None = 0

@@ -387,3 +387,11 @@ def struct_as_local_and_result(x: Byte):
     state = Counter(total=x)
     state.push(x)
     return state
+
+
+@ct.jit
+def a_slice_assigned_between_two_lengths(data: bytes):
+    out = bytearray(data)
+    del out[0]
+    out[len(out) - 1 : len(data)] = data
+    return out
