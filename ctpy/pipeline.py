@@ -34,10 +34,11 @@ from ctpy.passes.driver import Group, Observer, Pass, Source, Unit, dumping
 from ctpy.passes.lower.expand_accesses import expand_accesses
 from ctpy.passes.lower.expand_integers import expand_integers
 from ctpy.passes.lower.lay_out_frame import lay_out_frame
+from ctpy.passes.lower.place_calls import place_calls
+from ctpy.passes.lower.save_across_calls import save_across_calls
 from ctpy.passes.lower.size_buffers import size_buffers
 from ctpy.passes.lower.split_limbs import split_limbs
 from ctpy.passes.optimise.batch_lookups import batch_lookups
-from ctpy.passes.optimise.decide_inequalities import decide_inequalities
 from ctpy.passes.optimise.defer_fills import defer_fills
 from ctpy.passes.optimise.elide_copies import elide_copies
 from ctpy.passes.optimise.mark_streams import mark_streams
@@ -46,7 +47,7 @@ from ctpy.passes.optimise.relax_reductions import has_wide_modulus, relax_reduct
 from ctpy.passes.optimise.remove_dead_code import remove_dead_code
 from ctpy.passes.optimise.schedule_products import schedule_products
 from ctpy.passes.optimise.share_products import share_products
-from ctpy.passes.optimise.simplify import simplify
+from ctpy.passes.optimise.tidy import TIDY
 from ctpy.passes.optimise.use_montgomery_form import use_montgomery_form
 from ctpy.passes.secure.bound_loops import bound_loops, has_secret_loop
 from ctpy.passes.secure.harden import harden
@@ -67,7 +68,6 @@ class Request:
     name: str
 
 
-_TIDY = (remove_dead_code, decide_inequalities, simplify, remove_dead_code)
 _MODULAR = (
     share_products,
     merge_exchanges,
@@ -79,10 +79,11 @@ _MODULAR = (
 
 # Until no branch is secret.
 FRONT = (
-    *_TIDY,
-    Group((confirm_lengths, *_TIDY), when=has_secret_guess),
+    place_calls,
+    *TIDY,
+    Group((confirm_lengths, *TIDY), when=has_secret_guess),
     elide_copies,
-    *_TIDY,
+    *TIDY,
     refuse_leaks,
     prove_safety,
     note_secrets,
@@ -102,6 +103,7 @@ BACK = (
     schedule_products,
     expand_integers,
     remove_dead_code,
+    save_across_calls,
     mark_streams,
     harden,
     remove_dead_code,

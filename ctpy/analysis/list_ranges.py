@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import math
+from collections import defaultdict
 from typing import NamedTuple
 
 from ctpy.analysis.induction import MOST_ROUNDS, Drift, Drifts, Scales
 from ctpy.ir import op
 from ctpy.ir.facts import ANYTHING, Fact, between, exactly
 from ctpy.ir.memory import Buffer
-from ctpy.ir.nodes import Function, Loop, Value, walk
+from ctpy.ir.nodes import Function, Loop, Value, operations, walk
 from ctpy.limits import limit
 
 
@@ -26,15 +27,31 @@ class Lists:
     ) -> None:
         self.flows, self.loop_of = flows, loop_of
         self.groups = _groups(function)
-        self.contents: dict[Buffer, Fact] = {}  # of each group
+        # What routines put in the lists that they make. How they come by it cannot be followed.
+        self.made: dict[Buffer, Fact] = {}
+        for buffer in _made(function):
+            group, fact = self.groups[buffer], buffer.contents or ANYTHING
+            self.made[group] = fact.join(self.made.get(group, fact))
+        self.contents = dict(self.made)  # of each group
         # What each may store, and how often each loop around it may run.
         self.stores: dict[Value, tuple[Fact, list[int]]] = {}
+        self.stores_of: dict[Buffer, set[Value]] = defaultdict(set)  # of each group
         self.around: dict[Buffer, list[Loop]] = {}  # the loops around where each is allocated
 
     def items(self, buffer: Buffer) -> Fact:
-        return self.contents.get(self.groups[buffer], exactly(0))
+        group = self.groups[buffer]
+        if group not in self.contents and self.stores_of[group]:
+            # Going on with what has been stored so far saves a pass for each list in a chain.
+            facts = (self.stores[each][0] for each in self.stores_of[group])
+            self.contents[group] = functools.reduce(Fact.join, facts)
+        return self.contents.get(group, exactly(0))
+
+    def forget_stores(self) -> None:
+        self.stores.clear()
+        self.stores_of.clear()
 
     def note_store(self, store: Value, fact: Fact, loops: list[Loop]) -> None:
+        self.stores_of[self.groups[store.buffer]].add(store)
         self.stores[store] = (
             fact,
             [MOST_ROUNDS if e.rounds is None else e.rounds + 1 for e in loops],
@@ -45,7 +62,7 @@ class Lists:
         return min((self.around.get(b, []) for b, g in self.groups.items() if g is group), key=len)
 
     def stored(self) -> dict[Buffer, Fact]:
-        stored: dict[Buffer, Fact] = {}
+        stored = dict(self.made)
         for operation, (fact, _) in self.stores.items():
             group = self.groups[operation.buffer]
             stored[group] = fact.join(stored.get(group, fact))
@@ -53,6 +70,8 @@ class Lists:
 
     def drifted(self, group: Buffer) -> Fact:
         """A list's range, from how often each store runs and how much it adds to an item."""
+        if group in self.made:
+            return ANYTHING
         afresh = self._outer_loops(group)
         fact = self._after_stores(group, afresh)
         return self._after_stores(group, []) if afresh and not fact.bounded else fact
@@ -60,7 +79,7 @@ class Lists:
     def through(self, loop: Loop, load: Value, outer: Drifts) -> Drift | None:
         """How an item stands to the base of `outer`, if each round makes its list anew."""
         group = self.groups.get(load.buffer)
-        if group is None or loop not in (around := self._outer_loops(group)):
+        if group is None or group in self.made or loop not in (around := self._outer_loops(group)):
             return None
 
         def is_item(value: Value) -> bool:
@@ -132,13 +151,25 @@ def _scaled(stores: list[_Store], scales: Scales) -> Fact:
     return between(-(extra * factor), extra * factor)
 
 
+def _made(function: Function) -> list[Buffer]:
+    calls = (each for each in operations(function.body) if each.code is op.INVOKE)
+    return [buffer for each in calls for buffer in each.call.made if buffer.elastic]
+
+
 def _groups(function: Function) -> dict[Buffer, Buffer]:
     """For each list in memory, the one that stands for all that are copied to or from it."""
-    groups: dict[Buffer, Buffer] = {b: b for b in function.buffers if b.elastic}
+    groups: dict[Buffer, Buffer] = {
+        b: b for b in (*function.buffers, *_made(function)) if b.elastic
+    }
+
+    def root(buffer: Buffer) -> Buffer:
+        while groups[buffer] is not buffer:
+            buffer = groups[buffer]
+        return buffer
+
     for each in walk(function.body):
         if isinstance(each, Value) and each.code is op.ALLOCATE and each.buffer.elastic:
-            groups[each.buffer] = each.buffer
+            groups.setdefault(each.buffer, each.buffer)
         elif isinstance(each, Value) and each.code is op.MOVE and each.transfer.target.elastic:
-            target, source = groups[each.transfer.target], groups[each.transfer.source]
-            groups = {b: source if group is target else group for b, group in groups.items()}
-    return groups
+            groups[root(each.transfer.target)] = root(each.transfer.source)
+    return {buffer: root(buffer) for buffer in groups}

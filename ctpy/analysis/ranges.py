@@ -91,6 +91,7 @@ class _Analysis:
         self.solved: dict[Loop, tuple[object, list[Fact]]] = {}
         self.committed: dict[Loop, list[Fact] | None] = {}  # its phis, at its `round`
         self.work = 0
+        self.earlier = function.inferred
         self.loops: list[Loop] = []
         self.lists = Lists(function, self.flows, self.loop_of)
 
@@ -99,6 +100,7 @@ class _Analysis:
         lists, contents = self.lists, self.lists.contents
         while True:
             stored = self.whole_function()
+            stored = {b: _within(fact, self.ceiling(b)) for b, fact in stored.items()}
             grown = {
                 b: f for b, f in stored.items() if f.join(contents.get(b, f)) != contents.get(b)
             }
@@ -107,7 +109,8 @@ class _Analysis:
             landmarks = self.landmarks(self.function.body)
             for buffer, fact in grown.items():
                 old = contents.get(buffer, fact)
-                contents[buffer] = _widened(old, fact, attempts[buffer] - 1, landmarks)
+                wider = _widened(old, fact, attempts[buffer] - 1, landmarks)
+                contents[buffer] = _within(wider, self.ceiling(buffer))
                 attempts[buffer] += 1
         for step in range(len(stored) + 2):
             if step > 1 and all(fact.bounded for fact in contents.values()):
@@ -121,6 +124,12 @@ class _Analysis:
             buffer.contents = lists.items(buffer)
         for loop in self.shapes:
             loop.derived = None if loop.limited else loop.rounds
+        self.function.inferred = {}
+        # A range that rests on max_iterations must not be what shows that a loop keeps to it.
+        if not any(loop.limited for loop in self.shapes):
+            phis = (phi for loop in self.shapes for phi in loop.phis)
+            self.function.inferred |= {phi: (phi.fact, phi.secret) for phi in phis}
+            self.function.inferred |= {b: (lists.items(b), b.secret) for b in lists.groups}
         return self.decisions
 
     def landmarks(self, block: Block) -> list[int]:
@@ -131,7 +140,7 @@ class _Analysis:
         return sorted(ends | {end - 1 for end in ends})
 
     def whole_function(self) -> dict[Buffer, Fact]:
-        self.lists.stores.clear()
+        self.lists.forget_stores()
         self.block(self.function.body)
         self.path.undo(0)
         return self.lists.stored()
@@ -318,7 +327,7 @@ class _Analysis:
         while after := self.round(loop, facts):
             landmarks = landmarks or (self.landmarks(loop.body) if _JOINS + 1 in attempts else [])
             wider = [facts[0]] + [
-                _within(_widened(old, new, attempt, landmarks), phi.declared)
+                _within(_widened(old, new, attempt, landmarks), self.ceiling(phi))
                 for phi, old, new, attempt in zip(loop.phis, facts, after, attempts, strict=True)
             ][1:]
             if wider == facts:
@@ -327,6 +336,12 @@ class _Analysis:
             attempts = [n + (a != b) for n, a, b in zip(attempts, facts, wider, strict=True)]
             facts = wider
         return facts
+
+    def ceiling(self, thing: Value | Buffer) -> Fact:
+        """What an earlier analysis found, which still holds. A pass may have removed its reason."""
+        declared = thing.declared if isinstance(thing, Value) else ANYTHING
+        fact, secret = self.earlier.get(thing, (declared, thing.secret))
+        return fact if secret == thing.secret else declared
 
     def tightened(self, loop: Loop, facts: list[Fact], bounds: list[Fact]) -> list[Fact]:
         """Both hold at every round. Leaves the body's facts in step with the answer."""
@@ -423,7 +438,9 @@ class _Analysis:
                 facts = [_within(old, new) for old, new in zip(facts, seen, strict=True)]
                 break
             stuck = all(old.join(new) == new for old, new in zip(state[1:], after[1:], strict=True))
-            if self.work > budget or (stuck and (loop.rounds is None or after[1:] == state[1:])):
+            # With a known number of rounds, the state may stand still for some and then move on.
+            endless = not all(f.bounded or p.vector for p, f in zip(loop.phis, after, strict=True))
+            if self.work > budget or (stuck and (loop.rounds is None or endless)):
                 break
             state = [_within(new, old) for new, old in zip(after, facts, strict=True)]
             seen = [old.join(new) for old, new in zip(seen, state, strict=True)]

@@ -9,6 +9,7 @@ Sets `.secret` everywhere; reports nothing, which is left to `refuse_leaks`.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from ctpy.ir import op
@@ -31,10 +32,15 @@ from ctpy.ir.nodes import (
     walk,
     written,
 )
+from ctpy.ir.routines import Subroutine, subroutine_of
+
+_CALLS = frozenset({op.INVOKE, op.RESULT, op.RESULTS, op.ENTER, op.ENTERED})
 
 Construct = If | Scope
 Waiting = frozenset[Construct]
 Carrier = Value | Buffer
+# Given an `invoke`: whether each of its results is secret, and then each buffer that it writes.
+Effect = Callable[[Value], list[bool]]
 
 
 @dataclass
@@ -54,23 +60,28 @@ class Control:
         return self.branch[max(self.waiting[statement], key=self.order.__getitem__)]
 
 
-def infer_labels(function: Function) -> Control:
-    return _Inference(function).run()
+def infer_labels(
+    function: Function, secrets: Iterable[Carrier] = (), effect_of: Effect | None = None
+) -> Control:
+    """The last two are for a routine's secret arguments, and for code that invokes routines."""
+    return _Inference(function, effect_of).run(secrets)
 
 
 class _Inference:
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, function: Function, effect_of: Effect | None) -> None:
+        self.function, self.effect_of = function, effect_of
+        self.results: dict[Value, list[Value]] = defaultdict(list)  # of each `invoke`
         self.control = Control()
         self.users: dict[Carrier, list[Carrier]] = defaultdict(list)
         self.order = self.control.order
         self.arriving: dict[Construct | Loop, set[Construct]] = defaultdict(set)
         self.soft: dict[Scope, dict[Jump, bool]] = defaultdict(dict)  # true if it may run again
         self.loops: list[Loop] = []
+        self.own: list[Buffer] = []  # what is passed to the subroutine that this is in
         self.changed = False
 
-    def run(self) -> Control:
-        for source in self._connect():
+    def run(self, secrets: Iterable[Carrier]) -> Control:
+        for source in (*self._connect(), *secrets):
             self.taint(source, None)
         self.changed = True
         while self.changed:
@@ -96,11 +107,13 @@ class _Inference:
             each.secret = False
             if each.code is op.ALLOCATE:
                 self.order[each.buffer], each.buffer.secret = index, False
+            if each.code in _CALLS:
+                self._connect_call(each, index)
             for buffer in read(each):
                 if buffer.label == "secret":
                     buffer.secret = False
                     sources.append(buffer)
-            if each.code is op.RELEASE:
+            if each.code is op.RELEASE or each.code in _CALLS:
                 continue
             released = each.code is op.MOVE and each.transfer.release
             inputs: list[Carrier] = [*each.arguments, *(() if released else read(each))]
@@ -124,6 +137,31 @@ class _Inference:
             users[:] = [u for u in users if not isinstance(u, Value) or u.code is not op.CALL]
         return sources
 
+    def _connect_call(self, each: Value, index: int) -> None:
+        """No data flows through these. A subroutine's own code says what it does."""
+        if each.code is op.RESULT:
+            self.results[each.arguments[0]].append(each)
+        elif each.code is op.ENTERED:
+            for buffer in each.attribute_as(Subroutine).memory:
+                buffer.secret = False
+        elif each.code is op.INVOKE:
+            for buffer in each.call.made:
+                self.order[buffer], buffer.secret = index, False
+
+    def invoke(self, call: Value, waiting: Waiting) -> None:
+        assert self.effect_of
+        given: list[Carrier] = [*call.arguments, *call.call.reads]
+        source = next((each for each in given if each.secret), None)
+        secret, writes = self.effect_of(call), call.call.writes
+        for result in self.results[call]:
+            if secret[result.number]:
+                self.taint(result, source)
+        for buffer, is_secret in zip(writes, secret[len(secret) - len(writes) :], strict=True):
+            if is_secret:
+                self.taint(buffer, source)
+            elif waiting and (branch := self.masking(buffer, waiting)):
+                self.taint(buffer, branch.condition)
+
     def taint(self, carrier: Carrier, source: Carrier | None) -> None:
         pending = [(carrier, source)]
         for each, origin in pending:  # breadth first, so that explanations are short
@@ -136,7 +174,9 @@ class _Inference:
             if waiting:
                 self.control.waiting[each] = waiting
             if isinstance(each, Value):
-                if waiting:
+                if each.code is op.INVOKE:
+                    self.invoke(each, waiting)
+                elif waiting:
                     self.write(each, waiting)
                 if waiting and each.code is op.ROUND:  # at its bound, the loop is left from here
                     self.arriving[max(waiting, key=self.order.__getitem__)] |= waiting
@@ -145,6 +185,10 @@ class _Inference:
                     self.control.branch[each] = each
                     self.block(each.body, waiting | {each})
                     waiting = self.resume(each, waiting)
+                elif subroutine := subroutine_of(each):
+                    self.own = subroutine.memory
+                    self.block(each.body, waiting)
+                    self.own = []
                 else:
                     self.block(each.body, waiting)
             elif isinstance(each, Scope):
@@ -163,10 +207,17 @@ class _Inference:
 
     def write(self, operation: Value, waiting: Waiting) -> None:
         for buffer in written(operation):
-            latest = max(waiting, key=self.order.__getitem__)
-            if self.order[latest] > self.order.get(buffer, 0):
+            if branch := self.masking(buffer, waiting):
                 self.control.masked.add(operation)
-                self.taint(operation, self.control.branch[latest].condition)
+                self.taint(operation, branch.condition)
+
+    def masking(self, buffer: Buffer, waiting: Waiting) -> If | None:
+        """The secret branch that masks a write, if a waiting call could read the buffer."""
+        latest = max(waiting, key=self.order.__getitem__)
+        if buffer.passed and buffer not in self.own:
+            return None
+        is_older = self.order.get(buffer, 0) < self.order[latest]
+        return self.control.branch[latest] if is_older else None
 
     def loop(self, loop: Loop, waiting: Waiting) -> None:
         self.loops.append(loop)

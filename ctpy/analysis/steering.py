@@ -28,7 +28,7 @@ def find_steering(function: Function) -> Steering:
             pending.append(each.condition)
         elif not isinstance(each, Value):
             continue
-        elif each.code in (op.UDIV, op.EXIT, op.USED, op.ADDRESS):
+        elif each.code in (op.UDIV, op.EXIT, op.USED, op.ADDRESS, op.RETURN):
             pending += each.arguments
         elif each.code in (op.LOAD, op.PUBLIC_LOAD, op.STORE):
             pending.append(each.arguments[0])

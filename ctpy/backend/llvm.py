@@ -6,6 +6,7 @@ frame pointer, so that the function uses no stack.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from ctpy.abi import markers
@@ -17,9 +18,10 @@ from ctpy.backend.scalars import TOGETHER, Held, Scalars
 from ctpy.backend.vectors import Vectors, vector_type
 from ctpy.backend.writer import Writer
 from ctpy.ir import op
-from ctpy.ir.attributes import Word
+from ctpy.ir.attributes import Node, Word
 from ctpy.ir.memory import Buffer, Storage
-from ctpy.ir.nodes import Block, Function, If, Jump, Loop, Scope, Statement, Value, ends
+from ctpy.ir.nodes import Block, Function, If, Jump, Loop, Scope, Statement, Value, ends, operations
+from ctpy.ir.routines import Subroutine, subroutine_of
 
 _GETRANDOM = 318
 _MOST_ZEROED = 1 << 14  # bytes
@@ -47,6 +49,9 @@ class Module:
         self.gates: list[Gate] = []
         self._homes: dict[Value, str] = {}
         self._ends: dict[Scope, str] = {}
+        self._starts: dict[Node, str] = {}  # of each subroutine
+        calls = (each for each in operations(function.body) if each.code is op.ENTER)
+        self._calls = Counter(each.call.routine for each in calls)
         self._constants: dict[bytes, tuple[str, int]] = {}
         self._aliases: dict[object, str] = {}
         self._root = self.w.node('!{!"ctpy"}')
@@ -134,6 +139,13 @@ class Module:
                     w.split_block(always=bool(each.whole and is_long_product(each.whole)))
                 w.position, whole = each.position if each.position.line else w.position, each.whole
                 self._operation(each, alike)
+            elif subroutine := subroutine_of(each):
+                assert isinstance(each, If)
+                past = w.name("past")
+                w.do(f"br label %{past}")
+                w.label(self._start(subroutine))
+                self._block(each.body)
+                w.label(past)
             elif isinstance(each, If):
                 w.position, taken, rest = each.position, w.name("then"), w.name("else")
                 w.do(f"br i1 {self.scalars.flag(each.condition)}, label %{taken}, label %{rest}")
@@ -153,6 +165,29 @@ class Module:
                     self._go(head, each.phis, each.nexts)
             elif isinstance(each, Jump):
                 self._go(self._ends[each.target], each.target.phis, each.values)
+
+    def _start(self, subroutine: Node) -> str:
+        if subroutine not in self._starts:
+            self._starts[subroutine] = self.w.name("subroutine")
+        return self._starts[subroutine]
+
+    def _enter(self, call: Value) -> None:
+        start = self._start(call.call.routine)
+        self.w.do(f"br label %{start}")
+        self.w.label(f"{start}.{call.arguments[0].number}")
+
+    def _return(self, start: str, tag: str, tags: range) -> None:
+        """A tree of direct jumps, which goes back to the call with this tag."""
+        w, half = self.w, len(tags) // 2
+        if not half:
+            w.do(f"br label %{start}.{tags[0]}" if tags else "unreachable")
+            return
+        lower, upper = w.name("lower"), w.name("upper")
+        below = w.value(f"icmp ult i32 {tag}, {tags[half]}")
+        w.do(f"br i1 {below}, label %{lower}, label %{upper}")
+        for label, part in ((lower, tags[:half]), (upper, tags[half:])):
+            w.label(label)
+            self._return(start, tag, part)
 
     def _go(self, label: str, phis: list[Value], values: list[Value]) -> None:
         for phi, value in zip(phis, values, strict=True):
@@ -258,8 +293,15 @@ class Module:
         match each.code:
             case code if code.meaning and not each.vector:
                 scalars.define([each, *alike])
-            case op.ALLOCATE:
+            case op.ALLOCATE | op.ENTERED:
                 pass
+            case op.ENTER:
+                self._enter(each)
+            case op.RETURN:
+                subroutine = each.attribute_as(Subroutine)
+                tag, tags = scalars.get(each.arguments[0], 32), range(self._calls[subroutine])
+                self._return(self._start(subroutine), tag, tags)
+                w.label(w.name("unreached"))
             case op.LOAD:
                 self._load(each)
             case op.PUBLIC_LOAD:

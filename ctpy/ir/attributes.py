@@ -12,7 +12,7 @@ from ctpy.ir.memory import Access, Buffer, Transfer
 
 
 class Node:
-    """A part of the IR that an operation can name without using it: a variable or a loop."""
+    """What an operation can name without using it: a variable, a loop or a routine."""
 
     __slots__ = ()
 
@@ -69,7 +69,14 @@ class Foreign(NamedTuple):
     writes: tuple[Buffer, ...]
 
 
+class Call(NamedTuple):
+    routine: Node  # or a subroutine
+    reads: tuple[Buffer, ...]  # all that it is given
+    writes: tuple[Buffer, ...]  # some of those, then those that it makes
+    made: tuple[Buffer, ...] = ()
+
+
 Attribute: TypeAlias = (
     int | tuple[int, ...] | Buffer | Access | Transfer | Node | Raise | Word | Bounds
-    | Declaration | Instruction | Foreign | Note | None
+    | Declaration | Instruction | Foreign | Call | Note | None
 )  # fmt: skip

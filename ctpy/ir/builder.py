@@ -43,6 +43,10 @@ def _cost(code: Op, operands: tuple[Value, ...]) -> int:
     return 1 + 4 * b * (a if code in (op.MUL, op.SQUARE) else b)
 
 
+def cost_of(operation: Value) -> int:
+    return _cost(operation.code, operation.arguments) if operation.code in _QUADRATIC else 1
+
+
 def _rounded_down(value: Value, a: Value) -> Value | None:
     """d, if `value` is `a // d * d` in one of its spellings."""
     if value.code not in (op.MUL, op.SHL, op.AND):

@@ -39,15 +39,27 @@ class Buffer:
     elastic: bool = False  # a list, whose items get the width that their range needs
     contents: Fact | None = None  # the items of an elastic buffer
     secret: bool = False
+    passed: bool = False  # a local that outlasts calls. A caller's write to it is never masked
     steers: bool = False  # a local that lies in the public part of the frame
     reach: int = 0  # how far from its start a masked access may go
     serial: int = field(default_factory=next_serial)
+
+    def add_cell(self, size: int, signed: bool) -> Cell:
+        """Make room at its end for one value."""
+        offset = self.size or 0
+        self.size = offset + size
+        return Cell(Access(self, size, signed), offset)
 
 
 class Access(NamedTuple):
     buffer: Buffer
     size: int = 0  # in bytes; 0 for an item of a list that is not yet sized, and for a fill
     signed: bool = False
+
+
+class Cell(NamedTuple):
+    access: Access
+    offset: int
 
 
 class Transfer(NamedTuple):

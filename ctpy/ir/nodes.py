@@ -23,7 +23,7 @@ from ctpy.abi.entry import Failure, Slot
 from ctpy.build import Argument, Layout, Note
 from ctpy.errors import Position
 from ctpy.ir import op
-from ctpy.ir.attributes import Attribute, Foreign, Node, Raise
+from ctpy.ir.attributes import Attribute, Call, Foreign, Node, Raise
 from ctpy.ir.facts import ANYTHING, INFINITY, Fact, container, exactly
 from ctpy.ir.memory import NOWHERE, Access, Buffer, Transfer, next_serial
 from ctpy.ir.op import Op, Phase
@@ -121,6 +121,10 @@ class Value(Node):
     @property
     def foreign(self) -> Foreign:
         return self.attribute_as(Foreign)
+
+    @property
+    def call(self) -> Call:
+        return self.attribute_as(Call)
 
     @property
     def variable(self) -> Value:
@@ -245,6 +249,8 @@ class Function:
     arguments: list[tuple[Argument, ...] | None] = field(default_factory=list)  # of each failure
     details: Buffer | None = None  # numbers for a failure's message
     adaptive: tuple[Value, Buffer] | None = None  # the bound, and where the rounds needed go
+    # The latest range of each loop's phis and each list, with the label that it rests on.
+    inferred: dict[Value | Buffer, tuple[Fact, bool]] = field(default_factory=dict)
     frame: Frame | None = None  # once it is laid out
 
     def note_transform(self, kind: str, position: Position, detail: str) -> None:

@@ -17,6 +17,7 @@ from types import NoneType
 from ctpy.build import Note
 from ctpy.ir.attributes import (
     Bounds,
+    Call,
     Declaration,
     Foreign,
     Instruction,
@@ -270,6 +271,49 @@ CHECK = Op("check", _ONE, None, attribute=Raise, more=SCALAR, effect=True, last=
 ROUND = Op("round", (), None, attribute=Node, effect=True)  # the loop commits to another round
 ASSIGN = Op("assign", (EITHER,), None, attribute=Node, effect=True, first=Phase.SIZED)
 CURRENT = Op("current", (), EITHER, attribute=Node, first=Phase.SIZED)  # what was last assigned
+
+# Calls, as `routines` describes them. These four last only until `place_calls`.
+
+ARGUMENT = Op("argument", (), EITHER, attribute=int, last=Phase.TRACED)
+RESULTS = Op(
+    "results",
+    (),
+    None,
+    attribute=(Call, NoneType),
+    more=EITHER,
+    effect=True,
+    reads=lambda call: call.writes if call else (),
+    last=Phase.TRACED,
+)
+INVOKE = Op(
+    "invoke",
+    (),
+    SCALAR,
+    attribute=Call,
+    more=EITHER,
+    effect=True,
+    reads=lambda call: call.reads,
+    writes=lambda call: call.writes,
+    last=Phase.TRACED,
+)
+RESULT = Op("result", _ONE, EITHER, attribute=int, last=Phase.TRACED)  # of an `invoke`
+# A function's call of itself, which has results as `invoke` does. It lasts only until `recursion`.
+RECURSE = Op("recurse", (), SCALAR, more=EITHER, effect=True, last=Phase.TRACED)
+
+# Whether control has come by an `enter`. Where it comes from the code above, it has not.
+ENTERED = Op("entered", (), SCALAR, attribute=Node)
+# The operand of these two is the tag, once `save_across_calls` has given one.
+ENTER = Op(
+    "enter",
+    (),
+    None,
+    attribute=Call,
+    more=SCALAR,
+    effect=True,
+    reads=lambda call: call.reads,
+    writes=lambda call: call.writes,
+)
+RETURN = Op("return", (), None, attribute=Node, more=SCALAR, effect=True)
 
 # Secrets.
 

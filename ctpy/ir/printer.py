@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from ctpy.build import Note
 from ctpy.ir import op
-from ctpy.ir.attributes import Attribute, Declaration, Foreign, Instruction, Raise
+from ctpy.ir.attributes import Attribute, Call, Declaration, Foreign, Instruction, Raise
 from ctpy.ir.memory import Access, Buffer, Transfer
 from ctpy.ir.nodes import Block, Function, If, Jump, Loop, Scope, Value
+from ctpy.ir.routines import Routine, Subroutine
 
 
 def format_function(function: Function) -> str:
@@ -67,6 +68,10 @@ class _Printer:
                 return kind
             case Declaration(name):
                 return name or "result"
+            case Call(routine):
+                return self.attribute(routine)
+            case Routine() | Subroutine():
+                return f"{attribute.name}.{self.numbers.setdefault(attribute, len(self.numbers))}"
             case Foreign(gate):
                 return gate.symbol
             case Instruction(intrinsic, immediates):

@@ -102,6 +102,13 @@ class Unit:
         self.source, self._observer = source, observer
         self._control, self._decisions = Control(), Decisions()
         self._fresh = self._granted = Analysis.NONE
+        self._label: Callable[[Function], Control] = infer_labels
+
+    def for_routine(self, function: Function, label: Callable[[Function], Control]) -> Unit:
+        """`label` infers its labels, which follow from those of its arguments."""
+        unit = Unit(function, self.source, self.target, self.stride, self.spectre)
+        unit._label = label
+        return unit
 
     @property
     def control(self) -> Control:
@@ -141,7 +148,7 @@ class Unit:
         if self.function.phase >= Phase.SIZED:
             raise StaleAnalysis(f"it is too late to infer {needs} again")
         if Analysis.LABELS not in self._fresh:
-            self._control, self._fresh = infer_labels(self.function), Analysis.LABELS
+            self._control, self._fresh = self._label(self.function), Analysis.LABELS
         if Analysis.RANGES in needs:
             self._decisions, self._fresh = infer_ranges(self.function, self._control), Analysis.ALL
             self.observe("infer_ranges")

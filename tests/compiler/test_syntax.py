@@ -4,6 +4,7 @@ import pytest
 
 from tests.compiler.cases import (
     aliasing,
+    calls,
     control,
     data,
     grids,
@@ -25,6 +26,7 @@ CASES = {
         numbers,
         idioms,
         aliasing,
+        calls,
         grids,
         objects,
         handlers,

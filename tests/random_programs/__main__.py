@@ -102,7 +102,8 @@ def _attempt(source, trial, seconds):
         except (Exception, Slow):  # shrinking may have left a loop that never ends
             return Result("ill-formed", traceback.format_exc())
         try:
-            return _check(function, trial)
+            with generator.compiling():
+                return _check(function, trial)
         except Slow:
             return Result("slow", traceback.format_exc(-12))
         except ct.CompileError as error:

@@ -1,15 +1,18 @@
 """Each kind of random program, and the calls that it is tried with."""
 
+import contextlib
 import functools
 import random
 from collections.abc import Callable
 from typing import NamedTuple
 
 import ctpy as ct
+from tests.random_programs.calls import calls
 from tests.random_programs.hazards import hazard
 from tests.random_programs.loops import ends_soon, risky_loop
 from tests.random_programs.programs import Program, program
 from tests.random_programs.themes import THEMES, mixture, themed
+from tests.support.eager import eagerly
 from tests.support.inputs import arguments_for
 
 _REFUSALS = (ct.SafetyError, ct.LeakError, ct.UnsupportedError)
@@ -20,6 +23,7 @@ class Generator(NamedTuple):
     make: Callable  # the source of a module, from a random.Random
     refusals: tuple = ()  # the errors that are no fault, where not every program is safe
     ends: Callable = lambda function, call: True
+    compiling: Callable = contextlib.nullcontext  # gives the context to compile it in
 
     def calls(self, function, count):
         source = random.Random(0)
@@ -39,5 +43,6 @@ GENERATORS = {
     "hazards": Generator(hazard, _REFUSALS),
     "loops": Generator(risky_loop, _REFUSALS, ends_soon),
     **{name: Generator(functools.partial(themed, name), _REFUSALS) for name in THEMES},
+    "calls": Generator(calls, _REFUSALS, compiling=eagerly),
     "mixtures": Generator(mixture, _REFUSALS),
 }

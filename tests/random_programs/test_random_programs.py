@@ -14,7 +14,7 @@ from tests.support.compare import assert_agrees
 from tests.support.interpret import assert_interprets
 
 # How many of each kind one test tries.
-COUNTS = {"general": 10, "arithmetic": 12, "hazards": 20, "loops": 12}
+COUNTS = {"general": 10, "arithmetic": 12, "hazards": 20, "loops": 12, "calls": 4}
 each_kind = pytest.mark.parametrize("name", COUNTS)
 
 
@@ -25,7 +25,8 @@ def tried(name, batch, folder, check):
         source = generator.make(random.Random(seed))
         function = load(source, folder)
         try:
-            found.append(check(function, generator.calls))
+            with generator.compiling():
+                found.append(check(function, generator.calls))
         except generator.refusals:
             continue
         except Exception as error:

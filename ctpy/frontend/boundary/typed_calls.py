@@ -24,7 +24,7 @@ def enter(t: Tracer, frame: Frame, said: Declared) -> Object:
     """Trace a ctpy function whose arguments have been converted."""
     last_return = [t.position]
 
-    def convert(value: Object) -> Object:
+    def convert(t: Tracer, value: Object) -> Object:
         last_return[0] = t.position
         return conversion.labelled(t, conversion.result(t, value, said), said, None)
 

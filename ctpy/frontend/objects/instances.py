@@ -18,6 +18,7 @@ from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.merge import Merger
 from ctpy.frontend.state.numbers import boolean
 from ctpy.frontend.state.raising import Thrown, attempt, mistyped
+from ctpy.frontend.state.rebuilding import Rebuilder
 from ctpy.frontend.state.values import (
     MISSING,
     Broken,
@@ -25,6 +26,7 @@ from ctpy.frontend.state.values import (
     Mutable,
     Object,
     Traced,
+    Unfit,
     class_of,
     describe,
 )
@@ -91,6 +93,12 @@ class Instance(Mutable):
 
     def blank(self) -> Instance:
         return type(self)(self.python)
+
+    def rebuilt(self, rebuild: Rebuilder) -> Object:
+        if type(self) is not Instance:
+            raise Unfit
+        rebuild.known(self.python)
+        return rebuild.mutable(self)
 
     def merged(self, merger: Merger, samples: list[Object]) -> Object:
         merger.keep_closures(self.python, samples)

@@ -65,6 +65,8 @@ def about_to_write(t: Tracer, target: Mutable) -> None:
             t.refuse(f"this writes to {each.readonly}", "Work on a copy that the function makes.")
         if each.borrowed and each is not target and each.serial < target.serial:
             t.refuse("on some paths this writes to an argument, and on others not", ALIASED.fix)
+        if t.rolling.apart:
+            t.written.add(each)
         if each is not target:
             t.heap.set(each, ALIASED)
 

@@ -85,6 +85,7 @@ class Rolling:
     rolled: set[object] = field(default_factory=set)  # where a trial has succeeded before
     sums: dict[Value, Value] = field(default_factory=dict)  # loops' results that are constants
     sketching: bool = False
+    apart: bool = False  # this is a routine, and the loops around its calls are out of sight
 
 
 class Checkpoint(NamedTuple):
@@ -92,6 +93,7 @@ class Checkpoint(NamedTuple):
     statements: int
     journal: int
     emitted: int
+    invoked: int
     transforms: int
 
 
@@ -105,13 +107,26 @@ class Tracer(Emitter):
         self.target, self.plan, self.outside = target, plan, outside
         self.heap, self.rolling = Heap(), Rolling()
         self.steps = 0
+        self.invoked = 0  # how much of `emitted` is in routines
+        self.raised: set[type[BaseException]] = set()  # what the routines that it invokes may raise
+        self.written: set[Box] = set()  # the objects that a routine has written
+        self.entered: set[ast.AST] = set()  # the definitions that have run
         self.calls: list[ast.AST] = []  # the definitions that are running
         self.frames: list[Frame] = []  # and their variables
+        self.recursions: dict[ast.AST, object] = {}  # what `recursion` keeps of those
         self.choosing = 0  # how many forks over the options of a `Choice` are open
         self.describing = False  # text that is made now is only an exception's message
         self.unfinished = Box(0)  # how many generators wait in the middle of a `finally` or `with`
         self._labels: list[Label] = []
         self._sites: dict[Jump, Block] = {}
+
+    def apart(self) -> Tracer:
+        """A tracer for a routine that is called here. It knows nothing of this path."""
+        other = Tracer(self.function, self.target, self.frame, self.plan, self.outside)
+        other.block, other.position, other.steps = [], self.position, self.steps
+        other.calls, other.rolling = self.calls[:], Rolling(rolled=self.rolling.rolled, apart=True)
+        other.recursions = dict.fromkeys(self.recursions)
+        return other
 
     @contextmanager
     def within(self, frame: Frame) -> Iterator[None]:
@@ -123,10 +138,13 @@ class Tracer(Emitter):
             self.frames.pop()
             self.frame, self.position = outer, position
 
+    def limit_size(self, fix: str) -> None:
+        enforce("program size", self.emitted - self.invoked, self.position, fix)
+
     def checkpoint(self) -> Checkpoint:
         transforms = len(self.function.transforms)
         return Checkpoint(
-            next_serial(), len(self.block), self.heap.mark(), self.emitted, transforms
+            next_serial(), len(self.block), self.heap.mark(), self.emitted, self.invoked, transforms
         )
 
     def restore(self, point: Checkpoint) -> None:
@@ -135,7 +153,7 @@ class Tracer(Emitter):
         del self.function.transforms[point.transforms :]
         self.heap.undo(point.journal)
         self.forget_since(point.serial)
-        self.emitted = point.emitted
+        self.emitted, self.invoked = point.emitted, point.invoked
         for label in self._labels:
             while label.arrivals and label.arrivals[-1].jump.serial > point.serial:
                 label.arrivals.pop()

@@ -22,6 +22,10 @@ class Heap:
     def changes(self, mark: int) -> dict[Box, Object]:
         return {box: box.contents for box, _ in self._journal[mark:]}
 
+    def before(self, mark: int) -> dict[Box, Object]:
+        """What the boxes that have changed held at the mark."""
+        return dict(reversed(self._journal[mark:]))
+
     def undo(self, mark: int) -> None:
         while len(self._journal) > mark:
             box, contents = self._journal.pop()

@@ -17,14 +17,14 @@ from ctpy.errors import Reason, UnsupportedError
 from ctpy.frontend.state.flow import Checkpoint, Diverted, Label, Tracer, Trial
 from ctpy.frontend.state.merge import Merger
 from ctpy.frontend.state.numbers import is_number
-from ctpy.frontend.state.values import Box, Object
+from ctpy.frontend.state.values import Box, Object, Unfit
 from ctpy.ir import op
 from ctpy.ir.facts import between
 from ctpy.ir.linear import split_constant
 from ctpy.ir.memory import Storage, next_serial
 from ctpy.ir.nodes import Jump, Loop, Profiled, Scope, Value, constant, walk
 from ctpy.limits import enforce, limit
-from ctpy.options import Adaptive
+from ctpy.options import Adaptive, Options
 
 _SMALL = 400  # operations, up to which a loop is simply unrolled
 _WORTHWHILE = 6000  # and up to which it is unrolled to keep lists in registers
@@ -48,8 +48,8 @@ def prefer_known(t: Tracer, value: Value, items: Collection[Object] = ()) -> Non
     if len(items) > _LONGEST_LIST and all(map(is_number, items)):
         return
     trials: list[Trial] = []
-    pending, seen = [value], set()
-    while pending and t.rolling.trials:
+    pending, seen, given = [value], set(), False
+    while pending and (t.rolling.trials or t.rolling.apart):
         each = pending.pop()
         if each.code is op.CONST or each in seen:
             continue
@@ -59,12 +59,18 @@ def prefer_known(t: Tracer, value: Value, items: Collection[Object] = ()) -> Non
                 trial for trial in t.rolling.trials if trial.since <= each.serial < trial.until
             )
             trials.append(next(owners, Trial(-1)))
+        elif each.code is op.ARGUMENT:
+            given = True
         elif len(seen) > 64 or not each.arguments:
             return
         elif each.code is op.LOAD and each.buffer.kind is not Storage.CONSTANT:
             return
         pending += each.arguments
-    if trials and all(0 <= trial.cost <= _WORTHWHILE for trial in trials):
+    if not all(0 <= trial.cost <= _WORTHWHILE for trial in trials):
+        return
+    if given:
+        raise Unfit  # traced in place, it may find that the caller's loop should be unrolled
+    if trials:
         raise _Unroll(min(trials, key=lambda trial: trial.since))
 
 
@@ -199,7 +205,7 @@ class _Tracing:
             self.trace(constant(index), lambda: None)
             t.position, index, t.steps = self.position, index + 1, t.steps + 1
             enforce("compile-time evaluation", t.steps, self.position, "Compute it beforehand.")
-            enforce("program size", t.emitted, self.position, "Unroll less, or split the function.")
+            t.limit_size("Unroll less, or split the function.")
             if not self.samples:
                 self.samples, self.sketched = [t.heap.changes(self.start.journal)], True
             spent = t.emitted - self.start.emitted
@@ -293,12 +299,16 @@ class _Tracing:
             t.heap.set(box, contents)
         phis, starts = [self.counter(), *head.phis], [constant(0), *head.arguments(0)]
         loop = Loop(self.position, phis, starts, list(phis), count=self.count)
-        bound = t.frame.options.max_iterations
-        loop.max_iterations = Profiled.BOUND if isinstance(bound, Adaptive) else bound
+        loop.max_iterations = max_iterations(t.frame.options)
         for phi in phis:
             phi.serial = next_serial()  # so that they count as made inside the loop
         t.block.append(loop)
         return loop
+
+
+def max_iterations(options: Options) -> int | Profiled | None:
+    bound = options.max_iterations
+    return Profiled.BOUND if isinstance(bound, Adaptive) else bound
 
 
 def _commit(t: Tracer, loop: Loop) -> None:

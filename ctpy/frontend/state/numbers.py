@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import functools
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias, TypeGuard, cast
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeGuard, cast
 
 from ctpy.frontend.state.values import Copier, NotKnown, Object, Traced
 from ctpy.ir import op
@@ -14,6 +14,9 @@ from ctpy.ir.nodes import Value, constant, vector_constant
 from ctpy.language.fixed import Fixed
 from ctpy.language.types import IntType, VecType
 from ctpy.language.vec import Vec, vec_class
+
+if TYPE_CHECKING:
+    from ctpy.frontend.state.rebuilding import Rebuilder
 
 BYTE = IntType(0, 255)
 
@@ -74,6 +77,12 @@ class Number(Traced):
     def shape(self) -> object:
         return int
 
+    def rebuilt(self, rebuild: Rebuilder) -> Object:
+        rebuild.key.append(self.kind)
+        value, is_bool = rebuild.value(self.value), self.is_bool and rebuild.value(self.is_bool)
+        rebuild.key.append(bool(is_bool))
+        return Number(value, self.kind, is_bool) if is_bool else number(value, self.kind)
+
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Vector(Traced):
@@ -84,6 +93,10 @@ class Vector(Traced):
 
     def shape(self) -> object:
         return self.type
+
+    def rebuilt(self, rebuild: Rebuilder) -> Object:
+        rebuild.key.append(Vector)
+        return vector(rebuild.value(self.value))
 
     @property
     def type(self) -> VecType:

@@ -20,6 +20,7 @@ from ctpy.language.types import ArrayType, BytesType, IntType, VecType
 
 if TYPE_CHECKING:
     from ctpy.frontend.state.merge import Merger
+    from ctpy.frontend.state.rebuilding import Rebuilder
 
 # A `Kind` is the item of a list in memory, whose width is chosen later.
 Item: TypeAlias = Kind | IntType | VecType | BytesType | ArrayType
@@ -115,6 +116,10 @@ class Sequence(Mutable):
 
     def blank(self) -> Sequence:
         return Sequence(self.kind, ())
+
+    def rebuilt(self, rebuild: Rebuilder) -> Object:
+        rebuild.key += self.kind, self.charset, self.viewed
+        return rebuild.mutable(self)
 
 
 def charset_of(x: Object) -> Charset:

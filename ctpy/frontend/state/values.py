@@ -19,6 +19,7 @@ from ctpy.ir.nodes import Value, constant
 if TYPE_CHECKING:
     from ctpy.frontend.state.flow import Label, Tracer
     from ctpy.frontend.state.merge import Merger
+    from ctpy.frontend.state.rebuilding import Rebuilder
 
 # Object value of the traced program.
 Object: TypeAlias = object
@@ -37,6 +38,10 @@ class Copier(Protocol):
     needs_order: bool  # what is done with it may show the order of a set
 
     def __call__(self, x: Object) -> object: ...
+
+
+class Unfit(Exception):
+    """A value cannot be handed to, or back from, a function that is traced apart from its call."""
 
 
 class Traced:
@@ -102,6 +107,10 @@ class Traced:
         """The mutable object that this is, or looks into."""
         return None
 
+    def rebuilt(self, rebuild: Rebuilder) -> Object:
+        """One like it, of the parts that `rebuild` gives. All else about it goes in the key."""
+        raise Unfit
+
     def merged(self, merger: Merger, samples: list[Object]) -> Object:
         """One value for samples of this shape, of which this is the first that is not ABSENT."""
         raise NotImplementedError
@@ -143,6 +152,10 @@ class Broken(Traced):
         return object
 
     def shape(self) -> object:
+        return self
+
+    def rebuilt(self, rebuild: Rebuilder) -> Object:
+        rebuild.key.append(self)
         return self
 
     def merged(self, merger: Merger, samples: list[Object]) -> Object:
@@ -227,6 +240,14 @@ class Record(Traced):
     def shape(self) -> object:
         fixed = (f.name for f in dataclasses.fields(self) if f.name not in self.dynamic)
         return type(self), *(getattr(self, name) for name in fixed)
+
+    def rebuilt(self, rebuild: Rebuilder) -> Object:
+        rebuild.key.append(type(self))
+        for each in dataclasses.fields(self):
+            if each.name not in self.dynamic:
+                rebuild.known(getattr(self, each.name))
+        changes: dict[str, Any] = {name: rebuild(getattr(self, name)) for name in self.dynamic}
+        return dataclasses.replace(self, **changes)
 
     def merged(self, merger: Merger, samples: list[Object]) -> Self:
         changes: dict[str, Any] = {

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import NoReturn, TypeAlias, cast
 
-from ctpy.errors import SecretError, UnsupportedError
+from ctpy.errors import UnsupportedError
 from ctpy.frontend.model import calls, captured, classes
 from ctpy.frontend.objects.dicts import Dict
 from ctpy.frontend.state.flow import Label, Tracer
@@ -17,9 +17,9 @@ from ctpy.frontend.state.values import MISSING, Box, Keywords, Object, Stateful
 from ctpy.frontend.syntax import mangling, scoping, targets
 from ctpy.frontend.syntax.dispatch import execute, handles, locate, value_of
 from ctpy.frontend.syntax.source import parse
-from ctpy.ir.attributes import Policy, Raise
 from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import constant
+from ctpy.ir.recursion import TOO_DEEP
 from ctpy.limits import enforce
 from ctpy.options import Options
 from ctpy.runtime.names import is_primitive
@@ -49,6 +49,7 @@ class Closure(Stateful):
 
 
 Function: TypeAlias = Closure | FunctionType
+Convert: TypeAlias = Callable[[Tracer, Object], Object] | None
 
 
 @handles(ast.Lambda)
@@ -174,7 +175,7 @@ def new_frame(
     return frame
 
 
-def run(t: Tracer, frame: Frame, convert: Callable[[Object], Object] | None = None) -> Object:
+def run(t: Tracer, frame: Frame, convert: Convert = None) -> Object:
     """Trace a function's body. `convert` gets what each `return` gives, at that line."""
     node = frame.node
     assert node
@@ -184,7 +185,7 @@ def run(t: Tracer, frame: Frame, convert: Callable[[Object], Object] | None = No
 
     def body(end: Label) -> None:
         def returns(value: Object) -> NoReturn:
-            t.jump(end, convert(value) if convert else value)
+            t.jump(end, convert(t, value) if convert else value)
 
         frame.returns = returns
         with t.within(frame):
@@ -194,6 +195,7 @@ def run(t: Tracer, frame: Frame, convert: Callable[[Object], Object] | None = No
             returns(None)
 
     t.calls.append(node)
+    t.entered.add(node)
     try:
         return t.scope(body)
     finally:
@@ -205,9 +207,7 @@ def _limit_depth(t: Tracer, node: ast.AST, options: Options) -> None:
     if options.max_depth is not None and depth >= options.max_depth:
         detail = f"recursion padded to depth {options.max_depth}"
         t.function.note_transform("recursion", t.position, detail)
-        t.require(
-            constant(0), Raise(SecretError, "", "the recursion may pass max_depth", Policy.BOUND)
-        )
+        t.require(constant(0), TOO_DEEP)
     fix = "Recursion that depends on run-time values needs a bound: pass max_depth to ct.jit."
     enforce("call depth", len(t.calls), t.position, fix)
-    enforce("program size", t.emitted, t.position, fix if depth else "Split the function.")
+    t.limit_size(fix if depth else "Split the function.")

@@ -10,7 +10,7 @@ from __future__ import annotations
 import ast
 import dataclasses
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from types import FunctionType, GeneratorType
 from typing import NoReturn
 
@@ -35,7 +35,7 @@ from ctpy.frontend.state.values import (
     options_of,
     present,
 )
-from ctpy.frontend.syntax import functions, scoping
+from ctpy.frontend.syntax import functions, scoping, templates
 from ctpy.frontend.syntax.dispatch import handles, locate, value_of
 from ctpy.frontend.syntax.functions import Closure
 
@@ -145,12 +145,12 @@ def require_finished(t: Tracer) -> None:
     prove(t, t.eq(raw(t.unfinished.contents), 0), problem, "Run it to its end, or close() it.")
 
 
-def enter(t: Tracer, frame: Frame, convert: Callable[[Object], Object] | None = None) -> Object:
+def enter(t: Tracer, frame: Frame, convert: functions.Convert = None) -> Object:
     """Call a function whose arguments have been bound."""
     assert frame.node
     if scoping.names_of(frame.node).stops:
         return Generator(frame, t.position)
-    return functions.run(t, frame, convert)
+    return templates.run(t, frame, convert)
 
 
 @caller(lambda x: isinstance(x, (FunctionType, Closure)), general=True)

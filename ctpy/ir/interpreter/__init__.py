@@ -16,12 +16,13 @@ from typing import Any, NamedTuple
 from ctpy.abi.entry import FIRST_FAILURE, VALUE
 from ctpy.errors import SecretError
 from ctpy.ir import op
-from ctpy.ir.attributes import Word
+from ctpy.ir.attributes import Node, Word
 from ctpy.ir.facts import Fact, container
 from ctpy.ir.interpreter import vectors
 from ctpy.ir.interpreter.memory import BrokenPromise, Cells, GaveUp, Memory
 from ctpy.ir.nodes import UNDEFINED, Block, Function, If, Jump, Loop, Scope, Value
 from ctpy.ir.op import Op, Phase
+from ctpy.ir.routines import Routine, subroutine_of
 
 __all__ = ["BrokenPromise", "GaveUp", "Outcome", "interpret"]
 
@@ -52,6 +53,11 @@ class _Finished(Exception):
         self.error = error
 
 
+class _Returned(Exception):
+    def __init__(self, tag: tuple[int, ...]) -> None:
+        self.tag = tag
+
+
 def _raising(exception: type[BaseException]) -> _Finished:
     return _Finished(f"{exception.__module__}:{exception.__qualname__}")
 
@@ -73,6 +79,8 @@ class _Run:
         self.memory = Memory(function, arguments)
         self.linear = function.phase >= Phase.LINEAR
         self.machine = function.phase is Phase.MACHINE
+        self.subroutines: dict[Node, Block] = {}
+        self.returned: dict[Value, Sequence[Any]] = {}  # by each `invoke`
 
     def block(self, block: Block) -> Jump | None:
         """Gives the jump that leaves it, if control does not fall out."""
@@ -81,9 +89,14 @@ class _Run:
             raise GaveUp("the program runs too long")
         for each in block:
             if isinstance(each, Value):
-                self.operation(each)
+                if each.code is not op.ENTER:
+                    self.operation(each)
+                elif jump := self.enter(each):
+                    return jump
             elif isinstance(each, If):
-                if self.values[each.condition] and (jump := self.block(each.body)):
+                if subroutine := subroutine_of(each):
+                    self.subroutines[subroutine] = each.body
+                elif self.values[each.condition] and (jump := self.block(each.body)):
                     return jump
             elif isinstance(each, Scope):
                 jump = self.block(each.body)
@@ -97,6 +110,15 @@ class _Run:
                 return each
             else:
                 raise BrokenPromise(None, "a place that cannot be reached is reached")
+        return None
+
+    def enter(self, call: Value) -> Jump | None:
+        """Gives the jump by which the subroutine fails, if it does."""
+        try:
+            return self.block(self.subroutines[call.call.routine])
+        except _Returned as returned:
+            if returned.tag != tuple(each.number for each in call.arguments):
+                raise BrokenPromise(call, "is not where its subroutine returns to") from None
         return None
 
     def arrive(self, phis: list[Value], values: Sequence[Value]) -> None:
@@ -149,6 +171,8 @@ class _Run:
     def define(self, each: Value, value: Any) -> None:
         if not each.vector:
             fact = each.fact
+            if self.linear and each.secret and each.used == fact.bits and fact.lo >= 0:
+                value %= 1 << each.used  # its operands need be right only so far
             if self.machine:
                 value = self.in_register(each, value)
             elif not fact.admits(value) and each.used >= fact.bits:
@@ -237,6 +261,20 @@ def _foreign(run: _Run, each: Value, *operands: int) -> None:
     raise GaveUp("the program calls a C function")
 
 
+def _invoke(run: _Run, each: Value, *operands: Any) -> int:
+    routine = each.call.routine
+    assert isinstance(routine, Routine)
+    *body, results = routine.copy_for(each)
+    assert isinstance(results, Value)
+    run.block(body)
+    run.returned[each] = [run.values[value] for value in results.arguments]
+    return 0
+
+
+def _return(run: _Run, each: Value, *tag: int) -> None:
+    raise _Returned(tag)
+
+
 def _store(run: _Run, each: Value, offset: int, value: Any) -> None:
     run.memory.store(each, offset, value, run.enabled(each))
 
@@ -277,6 +315,10 @@ _RULES: dict[Op, Callable[..., object]] = {
     op.ROUND: _round,
     op.ASSIGN: _assign,
     op.CURRENT: lambda run, each: run.values[each.variable],
+    op.INVOKE: _invoke,
+    op.RESULT: lambda run, each, _: run.returned[each.arguments[0]][each.number],
+    op.ENTERED: lambda run, each: 0,
+    op.RETURN: _return,
     op.GUESS: _first,
     op.PUBLIC: _nothing,
     op.SHAPE: _nothing,

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from ctpy.abi.entry import slot_offset
 from ctpy.ir import op
+from ctpy.ir.facts import INFINITY
 from ctpy.ir.memory import Buffer, Storage
-from ctpy.ir.nodes import Block, Frame, If, Loop, Scope, Value, operations, read, written
+from ctpy.ir.nodes import Block, Frame, If, Loop, Scope, Value, operations, read, walk, written
+from ctpy.ir.routines import subroutine_of
 from ctpy.limits import enforce
 from ctpy.passes.driver import Unit, step
 
@@ -24,6 +26,13 @@ def lay_out_frame(unit: Unit) -> None:
     function = unit.function
     lives: dict[Buffer, list[int]] = {}
     _find_lives(function.body, lives, [], 0)
+    in_subroutines: dict[Buffer, list[int]] = {}
+    _find_lives(
+        [each for each in walk(function.body) if subroutine_of(each)], in_subroutines, [], 0
+    )
+    for buffer, life in lives.items():
+        if buffer.passed or buffer in in_subroutines:  # a call may come at any time
+            life[:] = 0, INFINITY
     margin = 0 if unit.spectre else _MARGIN
     at = slot_offset(len(function.slots))
     if function.details:

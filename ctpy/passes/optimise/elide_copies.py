@@ -138,6 +138,8 @@ class _Elision:
         start, site = self.constant_offset(move, 0), self.site[move]
         if release or not entire or start is None or source is target or source.label:
             return False
+        if source.passed or target.passed:
+            return False
         if (
             source.kind is not Storage.LOCAL
             or target.kind not in (Storage.LOCAL, Storage.RESULT)
@@ -209,6 +211,8 @@ class _Elision:
         if classified and not source.secret:
             return False
         if release or target.kind is not Storage.LOCAL or target.label or source is target:
+            return False
+        if target.passed:
             return False
         site = self.site[move]
         if (

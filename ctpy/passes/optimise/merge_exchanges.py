@@ -47,6 +47,7 @@ def merge_exchanges(unit: Unit) -> None:
         for first, last in itertools.combinations(() if ends(loop.body) else exchanges, 2):
             if first.partners.keys() <= wanted.keys() and _can_merge(loop, first, last):
                 _merge(loop, first, last)
+                unit.function.inferred = {}
                 break
 
 

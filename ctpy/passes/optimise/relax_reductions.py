@@ -51,6 +51,7 @@ def _most(modulus: Modulus) -> int:
 
 def _forget_facts(function: Function, changed: list[Value | Buffer]) -> None:
     """These are now only congruent to what they were."""
+    function.inferred = {}
     for thing in changed:
         if isinstance(thing, Buffer):
             thing.contents = None

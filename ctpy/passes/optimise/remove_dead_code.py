@@ -50,7 +50,9 @@ def remove_dead_code(unit: Unit) -> None:
         pending += serves.get(each, ())
         if isinstance(each, Value):
             pending += (*each.arguments, *flows.get(each, ()), *read(each))
-            pending += written(each) if each.code is op.CALL or release_of(each) else ()
+            pending += (
+                written(each) if each.code in (op.CALL, op.INVOKE) or release_of(each) else ()
+            )
             pending += [each.guard] if each.guard else []
             if each.code is op.CURRENT:
                 pending.append(each.variable)
@@ -65,7 +67,7 @@ def _owner(operation: Value) -> Value | Buffer | None:
     """The variable or local whose use alone makes an effect matter."""
     if operation.code is op.ASSIGN:
         return operation.variable
-    if operation.code is op.CALL or (operation.code is op.MOVE and operation.transfer.release):
+    if operation.code in (op.CALL, op.INVOKE, op.ENTER) or release_of(operation):
         return None
     buffers = (
         (operation.buffer,) if operation.code in (op.ALLOCATE, op.RESERVE) else written(operation)

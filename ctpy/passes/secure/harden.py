@@ -55,7 +55,11 @@ def harden(unit: Unit) -> None:
         elif _is_copied(buffer, slot):
             on_entry |= _shadow(function, buffer, steering)
 
+    has_calls = any(each.code is op.ENTER for each in operations(function.body))
+
     def protect(b: Builder, each: Value) -> Value:
+        if has_calls and each.arguments and each.arguments[0].code is op.CONST:
+            b = Builder(b.block, b.position)  # or it might reuse a clamp from before a call
         if each.code is op.DISCLOSE and each not in steering:
             return each.arguments[0]
         if each.code is op.DISCLOSE or (each.code is op.RELEASE and each.vector):

@@ -34,6 +34,7 @@ from ctpy.ir.nodes import (
     walk,
 )
 from ctpy.ir.op import Phase
+from ctpy.ir.routines import subroutine_of
 from ctpy.passes.driver import Analysis, Unit, step
 from ctpy.passes.secure.linearise.exits import Exits
 
@@ -55,6 +56,9 @@ class _Lineariser:
         self.places: dict[Construct, Scope] = {}
         self.arrivals: dict[Scope, list[tuple[Jump, Value]]] = defaultdict(list)
         self.exits = Exits(function, self.b, any(map(self.defers, walk(function.body))))
+        # A subroutine is not masked, but its secret arguments may come from a path that is.
+        self.calls_masked = any(x.code is op.ENTER for x in control.waiting if isinstance(x, Value))
+        self.in_subroutine = False
         self.in_failing_loop = False  # an earlier round may have deferred an error
 
     def defers(self, each: Statement) -> bool:
@@ -73,7 +77,10 @@ class _Lineariser:
 
     def is_unsure(self) -> bool:
         """Whether the code here may run where Python would not."""
-        return self.exits.defers or self.alive is not _ALWAYS
+        return self.is_all_unsure() or self.alive is not _ALWAYS
+
+    def is_all_unsure(self) -> bool:
+        return self.exits.defers or (self.in_subroutine and self.calls_masked)
 
     def run(self) -> None:
         body = self.function.body[:]
@@ -122,7 +129,7 @@ class _Lineariser:
             # What a pass has added since the labels were inferred is known by its predicate.
             added = each not in self.control.order
             each.unsure = (
-                self.is_unsure() if added else self.exits.defers or each in self.control.waiting
+                self.is_unsure() if added else self.is_all_unsure() or each in self.control.waiting
             )
             if each in self.control.masked:
                 each.guard = self.alive
@@ -146,7 +153,9 @@ class _Lineariser:
         b, alive = self.b, self.alive
         b.position = node.position
         if not node.condition.secret:
-            node.body = self.nested(node.body)
+            outer = self.in_subroutine
+            self.in_subroutine = outer or subroutine_of(node) is not None
+            node.body, self.in_subroutine = self.nested(node.body), outer
             b.block.append(node)
             self.alive = alive
             return

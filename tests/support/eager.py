@@ -1,0 +1,19 @@
+"""Have the compiler treat small programs as it does large ones."""
+
+import contextlib
+from unittest import mock
+
+from ctpy.frontend.syntax import recursion, templates
+from ctpy.passes.lower.place_calls import summaries
+
+
+@contextlib.contextmanager
+def eagerly():
+    """Every helper that can be is traced apart and shared, and every recursion is rolled."""
+    with (
+        mock.patch.multiple(templates, _LARGE=0, _IN_PLACE=0),
+        mock.patch.object(recursion, "_SMALL", -1),
+        mock.patch.object(summaries, "_WORTH_SHARING", ((-(10**9), 0),)),
+        mock.patch.object(summaries.Summaries, "fewest_calls", 1),
+    ):
+        yield
