@@ -216,7 +216,8 @@ class Super(Record):
 def _super(t: Tracer, after: Object = MISSING, receiver: Object = MISSING, /) -> Super:
     if after is MISSING:
         frame = t.frame
-        while sys.version_info >= (3, 12) and frame.parent and isinstance(frame.node, ast.ListComp):
+        inlined = sys.version_info >= (3, 12)  # a list comprehension has no frame of its own
+        while inlined and frame.parent and isinstance(frame.node, ast.ListComp):
             frame = frame.parent
         cell = frame.cell("__class__")
         if frame.first is None or not (cell or "__class__" in frame.origin.__code__.co_freevars):
