@@ -127,22 +127,31 @@ def _give_up(*_):
     raise TooSlow
 
 
+@contextlib.contextmanager
+def _within(seconds):
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
 def verdict(method, self):
     def entry() -> None:
         method(self)
 
     try:
-        signal.setitimer(signal.ITIMER_PROF, 0.05)
-        entry()
+        with _within(0.05):
+            entry()
     except (Exception, TooSlow):
         return "skipped", ""
     try:
-        signal.setitimer(signal.ITIMER_PROF, 30)
-        function = ct.jit(entry)
-        ir = transformed(function, steps=pipeline.FRONT)
-        # Most leave next to no code, which it is quicker to interpret than to compile.
-        looping = any(isinstance(each, Loop) for each in walk(ir.body))
-        error = function() if looping else interpret(ir, []).error
+        with _within(30):
+            function = ct.jit(entry)
+            ir = transformed(function, steps=pipeline.FRONT)
+            # Most leave next to no code, which it is quicker to interpret than to compile.
+            looping = any(isinstance(each, Loop) for each in walk(ir.body))
+            error = function() if looping else interpret(ir, []).error
     except ct.CompileError as refusal:
         return "fault" if "Python raises" in refusal.problem else "refused", refusal.problem
     except (Exception, TooSlow) as error:
@@ -159,7 +168,6 @@ def main(modules):
         for name, method, self in methods(module):
             with contextlib.redirect_stdout(io.StringIO()):
                 outcome, details = verdict(method, self)
-            signal.setitimer(signal.ITIMER_PROF, 0)
             counts[outcome] += 1
             if outcome == "fault":
                 print(name, details, flush=True)
