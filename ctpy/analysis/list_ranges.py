@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ctpy.analysis.induction import MOST_ROUNDS, Drift, Drifts, Scales
 from ctpy.ir import op
 from ctpy.ir.facts import ANYTHING, Fact, between, exactly
-from ctpy.ir.memory import Buffer
+from ctpy.ir.memory import Buffer, Storage
 from ctpy.ir.nodes import Function, Loop, Value, operations, walk
 from ctpy.limits import limit
 
@@ -27,7 +27,7 @@ class Lists:
     ) -> None:
         self.flows, self.loop_of = flows, loop_of
         self.groups = _groups(function)
-        # What routines put in the lists that they make. How they come by it cannot be followed.
+        # What is put in lists by a routine, or by its caller, in ways that cannot be followed.
         self.made: dict[Buffer, Fact] = {}
         for buffer in _made(function):
             group, fact = self.groups[buffer], buffer.contents or ANYTHING
@@ -153,7 +153,12 @@ def _scaled(stores: list[_Store], scales: Scales) -> Fact:
 
 def _made(function: Function) -> list[Buffer]:
     calls = (each for each in operations(function.body) if each.code is op.INVOKE)
-    return [buffer for each in calls for buffer in each.call.made if buffer.elastic]
+    made = [buffer for each in calls for buffer in each.call.made]
+    return [
+        buffer
+        for buffer in function.buffers + made
+        if buffer.elastic and buffer.kind is Storage.LOCAL
+    ]
 
 
 def _groups(function: Function) -> dict[Buffer, Buffer]:

@@ -265,8 +265,14 @@ class _Tracing:
     def roll(self, trial: Trial | None) -> None:
         t, head = self.t, self.merge()
         for _ in range(_RETRACES):
-            short = (self.rounds or 0) <= _LONGEST_LIST
-            if trial and head.uneven and short and trial.cost <= _WORTHWHILE:
+            short = head.growth * (self.rounds or 0) <= 2 * _LONGEST_LIST
+            if (
+                trial
+                and head.growth
+                and (self.rounds or 0) <= _LONGEST_LIST
+                and short
+                and trial.cost <= _WORTHWHILE
+            ):
                 raise _Unroll(trial)
             loop = self.open(head)
             if trial:

@@ -123,7 +123,7 @@ class Merger:
         self.sources: list[Samples] = []  # for each buffer, what each sample copies into it
         self.updates: dict[Box, Object] = {}
         self.signature: list[object] = []  # equal for two merges that have the same outcome
-        self.uneven = False  # a list's length stopped being known
+        self.growth = 0  # the most by which the known lengths of a list differ
         self._phi_of: dict[object, int] = {}
         self._merged: dict[object, tuple[Mutable, Samples]] = {}
         roots = {box for heap in heaps for box in heap if box.serial < opened}
@@ -397,7 +397,8 @@ class Merger:
             item = held.pop() if len(held) == 1 else None
         self.signature.append(item)
         known = {storage.length_of(x).constant for x in present}
-        self.uneven |= kind is list and len(known - {None}) > 1
+        if kind is list and len(lengths := {each for each in known if each is not None}) > 1:
+            self.growth = max(self.growth, max(lengths) - min(lengths))
         if item is None:
             rows = (row for row in present if type(row) is tuple)
             classes = (class_of(x) for row in rows for each in row for _, x in options_of(each))

@@ -106,6 +106,8 @@ class Rebuilder:
         return self.region(held) if isinstance(held, Region) else self(held)
 
     def region(self, held: Region) -> Region:
+        if held.filled.constant != 1:
+            raise Unfit
         buffer, tip, length = held.buffer, held.tip, self.value(held.length)
         self.key += Region, held.item, bool(tip)
         if tip and not self._is_repeated(tip):

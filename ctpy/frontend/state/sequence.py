@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeAlias, TypeG
 from ctpy.abi.entry import MAX_BYTES
 from ctpy.errors import Position
 from ctpy.frontend.state.numbers import Kind, raw
-from ctpy.frontend.state.values import Box, Copier, Mutable, NotKnown, Object, Record, fields_of
+from ctpy.frontend.state.values import (
+    Box,
+    Copier,
+    Mutable,
+    NotKnown,
+    Object,
+    Record,
+    Unfit,
+    fields_of,
+)
 from ctpy.ir.facts import between
 from ctpy.ir.linear import ZERO, difference
 from ctpy.ir.memory import Buffer, next_serial
@@ -184,6 +193,17 @@ class View(Part):
 
     def shape(self) -> object:
         return View, self.item, self.kind
+
+    def rebuilt(self, rebuild: Rebuilder) -> Object:
+        if self.serial < self.base.resized_at:
+            raise Unfit
+        rebuild.key.append(self.shape())
+        base, start, length = (
+            rebuild(self.base),
+            rebuild.value(self.start),
+            rebuild.value(self.length),
+        )
+        return View(cast(Sequence, base), start, length, self.item, self.kind)
 
     @property
     def is_stepped(self) -> bool:

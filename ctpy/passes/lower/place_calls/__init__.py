@@ -13,6 +13,7 @@ from ctpy.analysis.ranges import infer_ranges
 from ctpy.analysis.secrecy import Control, infer_labels
 from ctpy.ir import op
 from ctpy.ir.cloning import substitute
+from ctpy.ir.facts import ANYTHING
 from ctpy.ir.nodes import Block, Value, operations
 from ctpy.passes.driver import Analysis, Unit, step
 from ctpy.passes.lower.place_calls.sharing import Sharing
@@ -32,7 +33,9 @@ def place_calls(unit: Unit) -> None:
         highest = max(routine_of(each).height for each in calls)
         calls = [each for each in calls if routine_of(each).height == highest]
         control = infer_labels(function, effect_of=summaries.effect)
-        if not all(x.vector or x.fact.bounded for each in calls for x in each.arguments):
+        if any(x.elastic for each in calls for x in each.call.reads) or not all(
+            map(_is_bounded, calls)
+        ):
             infer_ranges(function, control)
         groups: dict[Summary, list[Value]] = defaultdict(list)
         for each in calls:
@@ -49,9 +52,15 @@ def _calls(block: Block) -> list[Value]:
     return [each for each in operations(block) if each.code is op.INVOKE]
 
 
+def _is_bounded(call: Value) -> bool:
+    facts = [x.fact for x in call.arguments if not x.vector]
+    facts += [x.contents or ANYTHING for x in call.call.reads if x.elastic]
+    return all(each.bounded for each in facts)
+
+
 def _can_share(call: Value, summary: Summary, control: Control) -> bool:
     """Shared code runs unmasked, so where Python might not run it, it must not be able to fail."""
-    if not summary.stands_alone or not all(x.vector or x.fact.bounded for x in call.arguments):
+    if not summary.stands_alone or not _is_bounded(call):
         return False
     counters = (each.counter for each in summary.routine.extents if each.counter is not None)
     if any(call.arguments[index].secret for index in counters):

@@ -44,11 +44,13 @@ class _Convention:
         self.results = self._slots(results, summary.secret)
         self.buffers: list[Buffer] = []
         self.items: dict[Buffer, Fact] = {}  # of those that hold a list
-        for own, extent in zip((*summary.inputs, *summary.outputs), routine.extents, strict=True):
-            items = own.contents if own.elastic else None
-            self.buffers.append(
-                self._buffer(own.name, extent.most * (_width(items) if items else 1))
-            )
+        given = zip(*(each.call.reads for each in calls), strict=True)
+        kin = [*given, *((each,) for each in summary.outputs)]
+        for buffers, extent in zip(kin, routine.extents, strict=True):
+            facts = [each.contents for each in buffers if each.elastic and each.contents]
+            items = functools.reduce(Fact.join, facts) if facts else None
+            size = extent.most * (_width(items) if items else 1)
+            self.buffers.append(self._buffer(buffers[0].name, size))
             self.items |= {self.buffers[-1]: items} if items else {}
 
     def _buffer(self, name: str, size: int) -> Buffer:
@@ -69,9 +71,16 @@ class _Convention:
 
     def code(self, b: Builder, call: Value, function: Function) -> None:
         summary, copy = self.summary, Cloner(self.summary.routine.position, call.position)
-        copy.buffers.update(zip(summary.inputs, self.buffers, strict=False))
         for parameter, slot in zip(summary.parameters, self.arguments, strict=True):
             copy.values[parameter] = slot.get(b, parameter.name)
+        arguments = copy.all(summary.parameters)
+        inputs = zip(summary.inputs, self.buffers, summary.routine.extents, strict=False)
+        for own, passed, extent in inputs:
+            if own.elastic:
+                b.emit(op.ALLOCATE, extent.most, attribute=copy.new_buffer(own))
+                self._move(b, copy.buffer(own), passed, _size(b, extent, arguments))
+            else:
+                copy.buffers[own] = passed
         *body, results = copy.block(summary.body[:-1])
         assert isinstance(results, Value)
         b.block += body
@@ -94,14 +103,14 @@ class _Convention:
         for value, slot in zip(call.arguments, self.arguments, strict=True):
             b.store(*slot.cell, value)
         for own, passed, extent in places[: len(reads)]:
-            self._move(b, passed, own, _size(b, extent, call))
+            self._move(b, passed, own, _size(b, extent, call.arguments))
         memory = tuple(self.subroutine.memory)
         b.emit(op.ENTER, attribute=Call(self.subroutine, memory, memory))
         for own, passed, extent in places:
             if own in made:
                 b.emit(op.ALLOCATE, extent.most, attribute=own)
             if own in writes:
-                self._move(b, own, passed, _size(b, extent, call))
+                self._move(b, own, passed, _size(b, extent, call.arguments))
 
     def _move(self, b: Builder, target: Buffer, source: Buffer, size: Operand) -> None:
         """A list goes item by item, since each side gives its items the width that they need."""
@@ -123,12 +132,8 @@ class _Convention:
         b.repeat(size, copy)
 
 
-def _size(b: Builder, extent: Extent, call: Value) -> Operand:
-    return (
-        extent.most
-        if extent.counter is None
-        else b.mul(call.arguments[extent.counter], extent.unit)
-    )
+def _size(b: Builder, extent: Extent, arguments: Sequence[Value]) -> Operand:
+    return extent.most if extent.counter is None else b.mul(arguments[extent.counter], extent.unit)
 
 
 def _width(fact: Fact) -> int:

@@ -13,7 +13,7 @@ from ctpy.ir import op
 from ctpy.ir.attributes import Policy
 from ctpy.ir.builder import cost_of
 from ctpy.ir.cloning import Cloner, substitute
-from ctpy.ir.facts import container
+from ctpy.ir.facts import ANYTHING, container
 from ctpy.ir.memory import Storage
 from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Jump, Loop, Scope, Value, operations, walk
 from ctpy.ir.routines import Routine
@@ -23,7 +23,7 @@ from ctpy.passes.optimise.tidy import TIDY
 
 # A routine is shared if it has this many more operations than a call, and does this many times
 # a call's work.
-_WORTH_SHARING = ((100, 40), (2000, 8))
+_WORTH_SHARING = ((100, 40), (2000, 2))
 _CALL = 16  # the work of a jump there and back
 _LARGEST_BUFFER = 1 << 16  # bytes
 _UNSHARED = frozenset({op.CALL, op.ADDRESS, op.RANDOM, op.GUESS, op.SHAPE})
@@ -41,6 +41,8 @@ class Summary:
         self.routine, self.summaries = routine, summaries
         copy = Cloner()
         self.inputs = [copy.new_buffer(each) for each in routine.inputs]
+        for each in self.inputs:
+            each.contents = ANYTHING if each.elastic else None
         end = Scope()
         end.body = [*copy.block(routine.body), Jump(end)]
         self.body, self.parameters = end.body, copy.all(routine.parameters)
@@ -89,9 +91,8 @@ class Summary:
             return False
         if not all(x.vector or x.fact.bounded for x in self.results.arguments):
             return False
-        if not all(
-            each.contents and each.contents.bounded for each in self.outputs if each.elastic
-        ):
+        lists = [each.contents for each in self.results.call.writes if each.elastic]
+        if not all(each and each.bounded for each in lists):
             return False
         if any(each.raises.policy not in (Policy.REFUSE, Policy.DEFER) for each in self.checks):
             return False
@@ -160,8 +161,6 @@ class Summaries:
 
     def _may_be_shared(self, routine: Routine) -> bool:
         if self._calls[routine] < self.fewest_calls or routine.size < _WORTH_SHARING[0][0]:
-            return False
-        if any(each.elastic for each in routine.inputs):  # only its caller knows a list's range
             return False
         return self._general(routine).stands_alone and self._general(routine).pays
 
