@@ -39,6 +39,7 @@ from ctpy.passes.lower.save_across_calls import save_across_calls
 from ctpy.passes.lower.size_buffers import size_buffers
 from ctpy.passes.lower.split_limbs import split_limbs
 from ctpy.passes.optimise.batch_lookups import batch_lookups
+from ctpy.passes.optimise.decide_inequalities import decide_inequalities
 from ctpy.passes.optimise.defer_fills import defer_fills
 from ctpy.passes.optimise.elide_copies import elide_copies
 from ctpy.passes.optimise.mark_streams import mark_streams
@@ -47,7 +48,7 @@ from ctpy.passes.optimise.relax_reductions import has_wide_modulus, relax_reduct
 from ctpy.passes.optimise.remove_dead_code import remove_dead_code
 from ctpy.passes.optimise.schedule_products import schedule_products
 from ctpy.passes.optimise.share_products import share_products
-from ctpy.passes.optimise.tidy import TIDY
+from ctpy.passes.optimise.simplify import simplify
 from ctpy.passes.optimise.use_montgomery_form import use_montgomery_form
 from ctpy.passes.secure.bound_loops import bound_loops, has_secret_loop
 from ctpy.passes.secure.harden import harden
@@ -68,6 +69,7 @@ class Request:
     name: str
 
 
+TIDY = (remove_dead_code, decide_inequalities, simplify, remove_dead_code)
 _MODULAR = (
     share_products,
     merge_exchanges,
@@ -123,7 +125,8 @@ def transform(
     if not observer and (folder := os.environ.get("CTPY_DUMP_PASSES")):
         observer = dumping(Path(folder, request.name))
     source = Source(request.function, request.signature, request.constants, request.target.name)
-    unit = Unit(function, source, request.target, options.stride, bool(options.spectre), observer)
+    spectre = bool(options.spectre)
+    unit = Unit(function, source, request.target, options.stride, spectre, observer, TIDY)
     unit.observe("trace")
     unit.run(steps)
     check(function)

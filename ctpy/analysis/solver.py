@@ -10,6 +10,7 @@ no answer is no proof.
 from __future__ import annotations
 
 import enum
+import itertools
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -71,6 +72,17 @@ class _Claim(NamedTuple):
     b: Value
 
 
+def _without_scopes(path: Step | None) -> Step | None:
+    steps = list(itertools.islice(path.steps(), _STAGES[0])) if path else []
+    kept = [each for each in steps if not isinstance(each.what, Scope)]
+    if len(kept) == len(steps):
+        return path
+    direct = None
+    for what, holds, _ in reversed(kept):
+        direct = Step(what, holds, direct)
+    return direct
+
+
 class Solver:
     def __init__(self, function: Function) -> None:
         self.paths: dict[Statement, Step | None] = {}
@@ -115,6 +127,11 @@ class Solver:
     ) -> Outcome:
         """Whether `a` and `b` are so related wherever `statement` runs."""
         claim, outcome = _Claim(self.paths[statement], a, relation, b), Outcome(False)
+        # The ways through the scopes that came before are costly to state, and seldom matter.
+        if (direct := _without_scopes(claim.path)) is not claim.path:
+            answer = self._ask(claim._replace(path=direct), _STAGES[0])
+            if answer and answer.proved:
+                return answer
         for budget in _STAGES if hard else _STAGES[:1]:
             if (answer := self._ask(claim, budget)) is None and hard:
                 # Products are what makes it hard, and may not matter.

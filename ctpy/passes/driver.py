@@ -97,18 +97,19 @@ class Unit:
         stride: int,
         spectre: bool,
         observer: Observer | None = None,
+        tidy: tuple[Pass, ...] = (),
     ) -> None:
         self.function, self.target, self.stride, self.spectre = function, target, stride, spectre
-        self.source, self._observer = source, observer
+        self.source, self._observer, self._tidy = source, observer, tidy
         self._control, self._decisions = Control(), Decisions()
         self._fresh = self._granted = Analysis.NONE
         self._label: Callable[[Function], Control] = infer_labels
 
-    def for_routine(self, function: Function, label: Callable[[Function], Control]) -> Unit:
+    def tidy_routine(self, function: Function, label: Callable[[Function], Control]) -> None:
         """`label` infers its labels, which follow from those of its arguments."""
         unit = Unit(function, self.source, self.target, self.stride, self.spectre)
         unit._label = label
-        return unit
+        unit.run(self._tidy)
 
     @property
     def control(self) -> Control:

@@ -122,10 +122,10 @@ CASES = {
         def f(data: Public[bytes]):
             out = bytearray(b"x")
             for byte in data:
-                out += out
+                out += bytes(out)
             return out
         """,
-        {'b"x"': "64", "out += out": "out[byte % 64] = 1"},
+        {'b"x"': "64", "out += bytes(out)": "out[byte % 64] = 1"},
     ),
     "this may be the same object as another one": (
         """

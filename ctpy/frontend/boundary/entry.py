@@ -20,7 +20,7 @@ from ctpy.frontend.state.outside import Outside
 from ctpy.frontend.state.plan import Plan, Replanned
 from ctpy.frontend.state.sequence import Region, Sequence
 from ctpy.frontend.state.values import Box, Object
-from ctpy.frontend.syntax import functions, generators
+from ctpy.frontend.syntax import functions, generators, templates
 from ctpy.frontend.syntax.source import parse
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy, Raise, Word
@@ -63,18 +63,21 @@ def trace(
     node, file = parse(python), python.__code__.co_filename
 
     def run(plan: Plan) -> Function:
+        parameters = tuple(signature.parameters.items())
+        outside = Outside(python, tuple(constants.items()), signature.result, parameters)
+        function = Function(python.__name__, Position(file, node.lineno, node.col_offset))
         while True:
-            function = Function(python.__name__, Position(file, node.lineno, node.col_offset))
-            outside = Outside(
-                python,
-                tuple(constants.items()),
-                signature.result,
-                tuple(signature.parameters.items()),
-            )
             t = Tracer(function, target, Frame({}, None, python, options, None), plan, outside)
+            planned = plan.places()
             with contextlib.suppress(Replanned):
                 _trace(t, python, signature, constants)
                 return function
+            templates.start_again(outside, plan.places() - planned)
+            # The routines that are kept have read these.
+            captures, features = function.captures, function.features
+            function = Function(
+                function.name, function.position, captures=captures, features=features
+            )
 
     plan = Plan()
     try:

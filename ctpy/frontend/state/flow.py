@@ -110,6 +110,7 @@ class Tracer(Emitter):
         self.invoked = 0  # how much of `emitted` is in routines
         self.raised: set[type[BaseException]] = set()  # what the routines that it invokes may raise
         self.written: set[Box] = set()  # the objects that a routine has written
+        self.in_place: list[tuple[int, object]] = []  # when large calls were traced, and their keys
         self.entered: set[ast.AST] = set()  # the definitions that have run
         self.calls: list[ast.AST] = []  # the definitions that are running
         self.frames: list[Frame] = []  # and their variables
@@ -154,6 +155,8 @@ class Tracer(Emitter):
         self.heap.undo(point.journal)
         self.forget_since(point.serial)
         self.emitted, self.invoked = point.emitted, point.invoked
+        while self.in_place and self.in_place[-1][0] > point.serial:
+            self.in_place.pop()
         for label in self._labels:
             while label.arrivals and label.arrivals[-1].jump.serial > point.serial:
                 label.arrivals.pop()

@@ -16,7 +16,7 @@ from collections.abc import Callable, Collection
 from ctpy.errors import Reason, UnsupportedError
 from ctpy.frontend.state.flow import Checkpoint, Diverted, Label, Tracer, Trial
 from ctpy.frontend.state.merge import Merger
-from ctpy.frontend.state.numbers import is_number
+from ctpy.frontend.state.numbers import Integer, is_number, raw
 from ctpy.frontend.state.values import Box, Object, Unfit
 from ctpy.ir import op
 from ctpy.ir.facts import between
@@ -30,6 +30,7 @@ _SMALL = 400  # operations, up to which a loop is simply unrolled
 _WORTHWHILE = 6000  # and up to which it is unrolled to keep lists in registers
 _NECESSARY = 30_000  # and up to which it is unrolled so that their ranges can be found
 _LONGEST_LIST = 96  # items, for that
+_FEW_OBJECTS = 4
 _RETRACES = 12
 FEW_LENGTHS = 32  # up to which a tuple may have a length that is not known when compiling
 _MOST_ROUNDS = 1 << 63  # more than can ever run
@@ -43,10 +44,14 @@ class _Unroll(Exception):
 def prefer_known(t: Tracer, value: Value, items: Collection[Object] = ()) -> None:
     """If unrolling loops of modest size would make `value` a constant, start again and do that.
 
-    If it is an index into `items`, and they are many numbers, they are as well off in memory.
+    If it is an index into `items`, and they are many numbers, they are as well off in memory. But
+    there they would share one range, which is a loss if some are still growing. If they are a few
+    objects, the rolled body would only fork for each.
     """
-    if len(items) > _LONGEST_LIST and all(map(is_number, items)):
+    numbers = [each for each in items if is_number(each)]
+    if len(numbers) == len(items) > _LONGEST_LIST and not any(map(_is_growing, numbers)):
         return
+    most = _NECESSARY if 0 < len(items) <= _FEW_OBJECTS and not numbers else _WORTHWHILE
     trials: list[Trial] = []
     pending, seen, given = [value], set(), False
     while pending and (t.rolling.trials or t.rolling.apart):
@@ -66,12 +71,16 @@ def prefer_known(t: Tracer, value: Value, items: Collection[Object] = ()) -> Non
         elif each.code is op.LOAD and each.buffer.kind is not Storage.CONSTANT:
             return
         pending += each.arguments
-    if not all(0 <= trial.cost <= _WORTHWHILE for trial in trials):
+    if not all(0 <= trial.cost <= most for trial in trials):
         return
     if given:
         raise Unfit  # traced in place, it may find that the caller's loop should be unrolled
     if trials:
         raise _Unroll(min(trials, key=lambda trial: trial.since))
+
+
+def _is_growing(x: Integer) -> bool:
+    return raw(x).code in (op.ADD, op.SUB, op.MUL) and not raw(x).fact.bounded
 
 
 def insist_on_known(t: Tracer, subject: Box, prepare: Callable[[], None]) -> None:

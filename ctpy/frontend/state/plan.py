@@ -19,6 +19,9 @@ class Plan:
     # Iterators that must give their items one at a time, since a loop is not their only user.
     stepwise: set[Position] = field(default_factory=set)
 
+    def places(self) -> set[Position]:
+        return self.packed.keys() | self.stepwise
+
 
 class Replanned(Exception):
-    """The plan has changed, and the trace must start again."""
+    """The plan has changed, or a large call has become a routine. The trace must start again."""

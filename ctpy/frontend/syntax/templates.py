@@ -11,25 +11,29 @@ from __future__ import annotations
 import ast
 import dataclasses
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import cast
 
 from ctpy.build import Note
-from ctpy.errors import Reason, UnsupportedError
+from ctpy.errors import Position, Reason, UnsupportedError
 from ctpy.frontend.state import aliases
 from ctpy.frontend.state.flow import Diverted, Tracer
 from ctpy.frontend.state.frames import Frame
 from ctpy.frontend.state.handover import Given, Received, Returned
+from ctpy.frontend.state.outside import Outside
+from ctpy.frontend.state.plan import Replanned
 from ctpy.frontend.state.values import MISSING, Box, Mutable, Object, Unfit
 from ctpy.frontend.syntax import recursion
 from ctpy.frontend.syntax.functions import Convert
 from ctpy.ir import op
 from ctpy.ir.attributes import Call
-from ctpy.ir.memory import Buffer
+from ctpy.ir.memory import Buffer, next_serial
 from ctpy.ir.nodes import Value, operations, release_of, written
 from ctpy.ir.routines import Routine
 
 _LARGE = 150  # steps and operations, together
+_HUGE = 2000  # operations
 _IN_PLACE = 1  # calls with each shape, before one is traced apart
 
 
@@ -83,14 +87,34 @@ def _by_template(t: Tracer, helper: _Helper, frame: Frame, convert: Convert) -> 
         given = Given(t, frame)
     except Unfit:
         return MISSING
-    key = (*given.key, frame.options, frame.hidden, convert is None)
-    if helper.seen[key] < _IN_PLACE:
-        helper.seen[key] += 1
-        return MISSING
+    key = (frame.origin, *given.key, frame.options, frame.hidden, convert is None)
     if key not in helper.templates:
-        helper.templates[key] = _trace_apart(t, frame, given, convert)
+        if helper.seen[key] < _IN_PLACE:
+            helper.seen[key] += 1
+            t.in_place.append((next_serial(), key))
+            return MISSING
+        helper.templates[key] = made = _trace_apart(t, frame, given, convert)
+        if made and made.routine.size >= _HUGE and any(each == key for _, each in t.in_place):
+            raise Replanned  # so that the first call invokes it too
     template = helper.templates[key]
     return _invoke(t, template, given) if template and _serves(t, frame, template) else MISSING
+
+
+def start_again(outside: Outside, replanned: Iterable[Position]) -> None:
+    """Keep only the templates in which nothing is made at these places."""
+
+    def is_stale(template: _Template, site: Position) -> bool:
+        nodes = cast(set[ast.stmt], template.entered)
+        lines = (range(each.lineno, (each.end_lineno or 0) + 1) for each in nodes)
+        return site == template.routine.position or any(site.line in each for each in lines)
+
+    for helper in cast(Iterable[_Helper], outside.helpers.values()):
+        helper.seen.clear()
+        helper.templates = {
+            key: template
+            for key, template in helper.templates.items()
+            if template and not any(is_stale(template, site) for site in replanned)
+        }
 
 
 def _serves(t: Tracer, frame: Frame, template: _Template) -> bool:

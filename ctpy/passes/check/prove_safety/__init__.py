@@ -7,6 +7,8 @@ argument's.
 
 from __future__ import annotations
 
+from collections import Counter
+
 from ctpy.analysis.provenance import explain
 from ctpy.analysis.solver import Outcome, Relation, Solver
 from ctpy.errors import SafetyError, UnsupportedError
@@ -25,6 +27,7 @@ def prove_safety(unit: Unit) -> None:
     function, control = unit.function, unit.control
     solver = Solver(function)
     unsafe: list[tuple[Value, Outcome]] = []  # the first that is found
+    deferred: Counter[object] = Counter()  # after two copies of a check, no more are asked about
 
     def settle(_: Builder, each: Value) -> Value | None:
         if each.code is op.GUESS or (each.code is op.CLASSIFY and each.arguments[0].secret):
@@ -37,7 +40,8 @@ def prove_safety(unit: Unit) -> None:
         if policy is not Policy.PROVE and not condition.secret and each not in control.waiting:
             return each
         outcome = Outcome(False)
-        if policy is not Policy.BOUND:
+        place = each.position[:4], each.raises.problem
+        if policy is not Policy.BOUND and not (policy is Policy.DEFER and deferred[place] > 1):
             hard = policy is not Policy.DEFER
             outcome = solver.prove(each, condition, Relation.EQUAL, constant(1), hard)
         if outcome.proved:
@@ -46,6 +50,7 @@ def prove_safety(unit: Unit) -> None:
             raise UnsupportedError(each.raises.problem, each.position, each.raises.message)
         if policy is Policy.REFUSE:
             unsafe.append((each, outcome))
+        deferred[place] += 1
         return each
 
     rewrite(function.body, settle, Builder([]))

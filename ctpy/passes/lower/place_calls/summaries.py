@@ -19,7 +19,6 @@ from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Jump, Loop, Scope, Value,
 from ctpy.ir.routines import Routine
 from ctpy.limits import enforce, limit
 from ctpy.passes.driver import Unit
-from ctpy.passes.optimise.tidy import TIDY
 
 # A routine is shared if it has this many more operations than a call, and does this many times
 # a call's work.
@@ -72,7 +71,7 @@ class Summary:
 
     def _tidy(self, function: Function, label: Callable[[Function], Control]) -> Control:
         self.summaries.inline(self.body)
-        self.summaries.unit.for_routine(function, label).run(TIDY)
+        self.summaries.unit.tidy_routine(function, label)
         control = label(function)
         infer_ranges(function, control)
         return control
