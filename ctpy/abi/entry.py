@@ -30,15 +30,18 @@ GUARD = 4096
 # No buffer is longer than the address space, so that sums of sizes fit 64 bits.
 MAX_BYTES = 1 << 47
 
-# A marker is `nop dword ptr [reg + displacement]`, directly after an `lfence` or another marker,
-# and makes `reg` public. `LISTED_RELEASE + n` stands for `Entry.releases[n]`: a `declassify`, an
-# argument check or a deferred error. The bare `RELEASE`, which names none, belongs to format 1.
-# In format 2, `PUBLIC_LOAD` is accepted only after a load that the verifier places in public,
-# initialised memory.
+# A marker is `nop dword ptr [reg + displacement]`, and makes a claim about `reg`. `markers` says
+# what must come before each. These make `reg` public: `LISTED_RELEASE + n` stands for
+# `Entry.releases[n]`, such as a `declassify`; the bare `RELEASE`, which names none, belongs to
+# format 1; and `PUBLIC_LOAD` ends a load from public, initialised memory.
 LISTED_RELEASE = 0x5ED00000
 MOST_RELEASES = 1 << 20
 RELEASE = 0x5EC0DE00
 PUBLIC_LOAD = 0x5EC0DE01
+# From format 3. `FLAG` makes `reg` the misspeculation flag. `INDEX` says that it counts from the
+# start of an array, so that the constants which were added to make it name no other.
+FLAG = 0x5EC0DE02
+INDEX = 0x5EC0DE03
 
 # Symbols that a body's object leaves undefined.
 EXIT_SYMBOL = "ctpy_exit"

@@ -11,7 +11,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any, TypeVar
 
-LATEST = 2
+LATEST = 3
 
 _T = TypeVar("_T")
 

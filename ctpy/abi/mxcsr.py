@@ -40,12 +40,16 @@ def emit_detect(asm: Assembler) -> None:
     """)
 
 
-def emit_set(asm: Assembler, saved: str) -> None:
-    """Keep the present value at `saved`, and load the safe one. An `lfence` must follow."""
+def emit_set(asm: Assembler, saved: str, fence: bool = False) -> None:
+    """Keep the present value at `saved`, and load the safe one.
+
+    An `lfence` must follow. With `fence` it is part of this, and only the CPUs that need it run it.
+    """
     safe = f"[r15+{SAFE_MXCSR}]"
-    asm(f"cmp dword {safe}, 0; je .done; stmxcsr {saved}; ldmxcsr {safe}; .done:")
+    load = f"stmxcsr {saved}; ldmxcsr {safe}" + "; lfence" * fence
+    asm(f"cmp dword {safe}, 0; je .done; {load}; .done:")
 
 
-def emit_restore(asm: Assembler, saved: str) -> None:
-    """An `lfence` must come between the last multiply and this."""
-    asm(f"cmp dword [r15+{SAFE_MXCSR}], 0; je .done; ldmxcsr {saved}; .done:")
+def emit_restore(asm: Assembler, saved: str, fence: bool = False) -> None:
+    """An `lfence` must come between the last multiply and this, or be part of it as above."""
+    asm(f"cmp dword [r15+{SAFE_MXCSR}], 0; je .done; {'lfence;' * fence} ldmxcsr {saved}; .done:")

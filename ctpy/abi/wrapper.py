@@ -102,13 +102,15 @@ def emit_gate(asm: Assembler, entry: Entry, gate: Gate, pointer: str) -> None:
     """Call the foreign function at `[rip+pointer]` on the stack below the spills."""
     pushed = max(gate.words - len(ARGUMENT_REGISTERS), 0)
     callers_mxcsr = f"[rbx+{8 + _CALLERS_MXCSR}]"
+    bare = _is_bare(entry)
+    fence = "" if bare else "lfence;"
     asm(f"""
-        lfence; mov rbx, rsp
+        {fence} mov rbx, rsp
         lea rsp, [rbp-{_spill_bytes(entry) + 8 * pushed}]; and rsp, -16
     """)
     if entry.vector_multiplies:
         asm("mov r15, [rip+state]")
-        mxcsr.emit_restore(asm, callers_mxcsr)
+        mxcsr.emit_restore(asm, callers_mxcsr, fence=bare)
     for index in range(gate.words):
         word = f"[rbp+{entry.gate_arguments + 8 * index}]"
         if index < len(ARGUMENT_REGISTERS):
@@ -117,11 +119,16 @@ def emit_gate(asm: Assembler, entry: Entry, gate: Gate, pointer: str) -> None:
             asm(f"mov rax, {word}; mov [rsp+{8 * (index - len(ARGUMENT_REGISTERS))}], rax")
     if "avx" in entry.features:
         asm("vzeroupper")
-    asm(f"xor eax, eax; lfence; call [rip+{pointer}]; lfence")
+    asm(f"xor eax, eax; {fence} call [rip+{pointer}]; {fence}")
     if entry.vector_multiplies:
-        mxcsr.emit_set(asm, callers_mxcsr)
-        asm("lfence")
+        mxcsr.emit_set(asm, callers_mxcsr, fence=bare)
+        asm(fence)
     asm("mov rsp, rbx; ret")
+
+
+def _is_bare(entry: Entry) -> bool:
+    """Whether the only fences are those around MXCSR, on the CPUs where it is set."""
+    return entry.format >= 3 and not entry.spectre and entry.store_bypass != "fenced"
 
 
 def _spill_bytes(entry: Entry) -> int:
@@ -173,17 +180,22 @@ class _Wrapper:
         self.switch_key(process.emit_open_key)
         self.fill_frame()
         entry, callers_mxcsr = self.entry, f"[rsp+{_CALLERS_MXCSR}]"
+        bare = _is_bare(entry)
         if entry.vector_multiplies:
-            mxcsr.emit_set(asm, callers_mxcsr)
-        if entry.spectre or entry.store_bypass == "fenced" or entry.vector_multiplies:
+            mxcsr.emit_set(asm, callers_mxcsr, fence=bare)
+        if (
+            entry.spectre
+            or entry.store_bypass == "fenced"
+            or (entry.vector_multiplies and not bare)
+        ):
             asm("lfence")
         asm(f"jmp {body}")
 
         asm(f"@exit:; mov r12d, eax; mov r15, [rip+state]; mov rbx, [rsp+{_NODE}]")
         if entry.vector_multiplies:
-            if not entry.spectre:  # or else the body has ended with one
+            if not (entry.spectre or bare):  # with `spectre`, the body has ended with one
                 asm("lfence")
-            mxcsr.emit_restore(asm, callers_mxcsr)
+            mxcsr.emit_restore(asm, callers_mxcsr, fence=bare)
         self.clear_registers()
         self.deliver()
         self.wipe_frame()

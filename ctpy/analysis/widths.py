@@ -117,7 +117,7 @@ def _demands(value: Value, bits: int) -> Iterator[tuple[Value, int]]:
         wants[0] = bits + max(arguments[1].constant, 0)
     elif code in (op.SIGNED, op.ROTL, op.BSWAP):
         wants[0] = min(bits, value.number) if code is op.SIGNED else value.number
-    elif code in (op.MASK, op.WITHIN, op.CLAMP, op.ADDRESS, op.CALL):
+    elif code in (op.MASK, op.WITHIN, op.CLAMP, op.INDEX, op.ADDRESS, op.CALL):
         wants = [64] * len(arguments)
     elif code in (op.LOAD, op.PUBLIC_LOAD, op.STORE):
         wants = [64, 8 * value.access.size][: len(arguments)]

@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from ctpy.abi import markers
 from ctpy.abi.entry import EXIT_SYMBOL, GATE_SYMBOL, SIZE, USED, VALUE, Gate, slot_offset
 from ctpy.abi.targets import Target
 from ctpy.analysis.steering import find_steering
 from ctpy.analysis.widths import is_long_product
 from ctpy.backend.scalars import TOGETHER, Held, Scalars
+from ctpy.backend.speculation import Speculation
 from ctpy.backend.vectors import Vectors, vector_type
 from ctpy.backend.writer import Writer
 from ctpy.ir import op
@@ -44,7 +44,8 @@ class Module:
         # The public part of the frame starts as zeros. If it is large, the wrapper sees to that.
         self.left_to_wrapper = (start, end) if end - start > _MOST_ZEROED else (0, 0)
         self.w = Writer(debug)
-        self.scalars = Scalars(self.w, find_steering(function).values, function.releases)
+        self.scalars = Scalars(self.w, find_steering(function).values)
+        self.speculation = Speculation(self.w, self.scalars, function.releases, spectre, fenced)
         self.vectors = Vectors(self.w, self.scalars, target)
         self.gates: list[Gate] = []
         self._homes: dict[Value, str] = {}
@@ -148,7 +149,7 @@ class Module:
                 w.label(past)
             elif isinstance(each, If):
                 w.position, taken, rest = each.position, w.name("then"), w.name("else")
-                w.do(f"br i1 {self.scalars.flag(each.condition)}, label %{taken}, label %{rest}")
+                self.speculation.branch(each, taken, rest)
                 w.label(taken)
                 self._block(each.body)
                 w.label(rest)
@@ -157,12 +158,8 @@ class Module:
                 self._block(each.body)
                 self._arrive(self._ends[each], each.phis)
             elif isinstance(each, Loop):
-                head = w.name("loop")
-                self._go(head, each.phis, each.starts)
-                self._arrive(head, each.phis)
-                self._block(each.body)
-                if not ends(each.body):
-                    self._go(head, each.phis, each.nexts)
+                with self.speculation.around(each):
+                    self._loop(each)
             elif isinstance(each, Jump):
                 self._go(self._ends[each.target], each.target.phis, each.values)
 
@@ -188,6 +185,14 @@ class Module:
         for label, part in ((lower, tags[:half]), (upper, tags[half:])):
             w.label(label)
             self._return(start, tag, part)
+
+    def _loop(self, loop: Loop) -> None:
+        head = self.w.name("loop")
+        self._go(head, loop.phis, loop.starts)
+        self._arrive(head, loop.phis)
+        self._block(loop.body)
+        if not ends(loop.body):
+            self._go(head, loop.phis, loop.nexts)
 
     def _go(self, label: str, phis: list[Value], values: list[Value]) -> None:
         for phi, value in zip(phis, values, strict=True):
@@ -265,16 +270,6 @@ class Module:
         else:
             self.scalars.hold(value, Held(item, 8 * size, signed))
 
-    def _public_load(self, load: Value) -> str:
-        buffer, size, _ = load.access
-        assert buffer.slot is not None
-        code = ", ".join(map(str, markers.public_load(buffer.slot, size)))
-        text = f"{'lfence; ' * self.fenced}.byte {code}"
-        offset = self.scalars.get(load.arguments[0], 64)
-        offset = self.scalars.binary("add", 64, offset, str(buffer.base))
-        constraints = "={ax},0," + _clobbers(markers.SCRATCH_REGISTERS)
-        return self.w.assembly("i64", text, constraints, ("i64", offset), effect=True)
-
     def _store(self, store: Value) -> None:
         bits, value = 8 * store.access.size, store.arguments[1]
         if value.vector:
@@ -305,7 +300,9 @@ class Module:
             case op.LOAD:
                 self._load(each)
             case op.PUBLIC_LOAD:
-                result = self._public_load(each)
+                result = self.speculation.public_load(each)
+            case op.RELEASE:
+                self.speculation.release([each, *alike])
             case op.STORE:
                 self._store(each)
             case op.ASSIGN:
@@ -332,11 +329,9 @@ class Module:
                 assert each.buffer.slot is not None
                 used = self._in_frame(slot_offset(each.buffer.slot, USED))
                 w.do(f"store i64 {scalars.get(each.arguments[0], 64)}, ptr {used}")
-            case op.FENCE:
-                w.assembly("void", "lfence", "~{memory}", effect=True)
             case op.RANDOM:
-                text = (
-                    f"lfence; movl $${_GETRANDOM}, %eax; leaq {each.buffer.base}(%rbp), %rdi; "
+                text = "lfence; " * self.spectre + (
+                    f"movl $${_GETRANDOM}, %eax; leaq {each.buffer.base}(%rbp), %rdi; "
                     f"movl $${each.buffer.size}, %esi; xorl %edx, %edx; syscall"
                 )
                 result = w.assembly(

@@ -8,9 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ctpy.abi.entry import LISTED_RELEASE
+from ctpy.abi.entry import INDEX
 from ctpy.backend.writer import Writer
-from ctpy.build import Note
 from ctpy.ir import op
 from ctpy.ir.facts import container
 from ctpy.ir.nodes import Value
@@ -20,6 +19,7 @@ from ctpy.ir.op import Op
 TOGETHER = {op.SELECT: 4, op.RELEASE: 8}
 
 _COMMUTATIVE = ("and", "or", "xor", "add", "mul")
+_CONDITION_CODES = {"eq": ("e", "ne"), "ult": ("b", "ae"), "slt": ("l", "ge")}  # and the opposite
 
 
 class Held(NamedTuple):
@@ -36,10 +36,17 @@ def _is_literal(text: str) -> bool:
     return text[0] != "%"
 
 
+def _test(comparison: Value) -> tuple[str, int]:
+    """LLVM's name for it, and the bits that are compared."""
+    both = comparison.arguments[0].fact.join(comparison.arguments[1].fact)
+    test = "eq" if comparison.code is op.EQ else "slt" if both.lo < 0 else "ult"
+    return test, container(both.bits)
+
+
 class Scalars:
-    def __init__(self, w: Writer, steering: set[Value], releases: Sequence[Note]) -> None:
+    def __init__(self, w: Writer, steering: set[Value]) -> None:
         self.w, self.steering = w, steering
-        self.releases = {note: index for index, note in enumerate(releases)}
+        self.branchless = False  # whether LLVM may make no branch, even of a value that steers
         self.held: dict[Value, Held] = {}
         self.flags: dict[Value, str] = {}  # conditions that steer, as i1
         self._pair = ""  # both results of the latest sum or product of limbs
@@ -80,13 +87,26 @@ class Scalars:
             return self.flags[condition]
         return self.w.value(f"icmp ne i32 {self.get(condition, 32)}, 0")
 
+    def may_branch(self, value: Value) -> bool:
+        """Whether LLVM is free to compute the value by a branch."""
+        return value in self.steering and not self.branchless
+
+    def comparison(self, condition: Value) -> tuple[str, str, str]:
+        """The x86 condition code under which it holds, after a `cmp` of these typed operands."""
+        inner, negated = condition, False
+        while inner.code is op.COPY or (inner.code is op.XOR and inner.arguments[1].constant == 1):
+            inner, negated = inner.arguments[0], negated != (inner.code is op.XOR)
+        if inner.code not in (op.LT, op.EQ):
+            return "ne", f"i32 {self.get(condition, 32)}", "i32 0"
+        test, bits = _test(inner)
+        left, right = (f"i{bits} {self.get(each, bits)}" for each in inner.arguments)
+        return _CONDITION_CODES[test][negated], left, right
+
     def define(self, values: Sequence[Value]) -> None:
         """One operation, or as many of one kind as `TOGETHER` allows."""
         first = values[0]
         if first.code is op.SELECT:
             self._select(values)
-        elif first.code is op.RELEASE:
-            self._release(values)
         elif first.code in (op.LIMB_CARRY, op.LIMB_BORROW):  # the next sum takes it as it is
             self.held[first] = Held(self.w.value(f"extractvalue {{i8, i64}} {self._pair}, 0"), 8)
         else:
@@ -118,7 +138,12 @@ class Scalars:
     def _quotient(self, value: Value, width: int) -> Held:
         bits = container(max(each.fact.bits for each in value.arguments))
         a, b = (self.get(each, bits) for each in value.arguments)
-        return Held(self.w.value(f"udiv i{bits} {a}, {b}"), bits)
+        type = f"i{bits}"
+        if self.branchless and not _is_literal(b):  # LLVM would test for a shorter division
+            text, constraints = "xorl %edx, %edx; div $2", "={ax},0,r,~{dx},~{flags}"
+            operands = (type, a), (type, b)
+            return Held(self.w.assembly(type, text, constraints, *operands, effect=True), bits)
+        return Held(self.w.value(f"udiv {type} {a}, {b}"), bits)
 
     def _shift(self, value: Value, width: int) -> Held:
         a, count = value.arguments
@@ -198,12 +223,10 @@ class Scalars:
 
     def _compare(self, value: Value, width: int) -> Held:
         x, y = value.arguments
-        both = x.fact.join(y.fact)
-        bits = container(both.bits)
-        test = "eq" if value.code is op.EQ else "slt" if both.lo < 0 else "ult"
+        test, bits = _test(value)
         flag = self.w.value(f"icmp {test} i{bits} {self.get(x, bits)}, {self.get(y, bits)}")
         result = self.w.value(f"zext i1 {flag} to i32")
-        if value not in self.steering:
+        if not self.may_branch(value):
             return Held(self.w.opaque("i32", result), 32)
         self.flags[value] = flag
         return Held(result, 32)
@@ -214,7 +237,7 @@ class Scalars:
         hidden: list[tuple[Value, str, str]] = []
         for value in values:
             a, b = (self.get(each, width) for each in value.arguments[1:])
-            if value in self.steering:
+            if self.may_branch(value):
                 a = self.w.value(f"select i1 {self.flag(condition)}, {type} {a}, {type} {b}")
             elif a != b:
                 hidden.append((value, a, b))
@@ -229,13 +252,9 @@ class Scalars:
 
     # Hardening
 
-    def _release(self, values: Sequence[Value]) -> None:
-        marker = LISTED_RELEASE + self.releases[values[0].attribute_as(Note)]
-        text = "lfence" + "".join(f"; nopl {marker}(${k})" for k in range(len(values)))
-        words = [self.get(value.arguments[0], 64) for value in values]
-        marked = self.w.updating("i64", text, words, effect=True)
-        for value, word in zip(values, marked, strict=True):
-            self.hold(value, Held(word, 64))
+    def _index(self, value: Value, width: int) -> Held:
+        offset = "i64", self.get(value.arguments[0], 64)
+        return Held(self.w.assembly("i64", f"nopl {INDEX}($0)", "=r,0", offset), 64)
 
     def _mask(self, value: Value, width: int) -> Held:
         mask = value.number if value.code is op.WITHIN else (1 << value.number) - 1
@@ -271,4 +290,5 @@ _RULES: dict[Op, Callable[[Scalars, Value, int], Held]] = {
     op.EQ: Scalars._compare,
     op.MASK: Scalars._mask,
     op.WITHIN: Scalars._mask,
+    op.INDEX: Scalars._index,
 }

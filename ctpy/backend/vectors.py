@@ -153,7 +153,7 @@ class Vectors:
         return self.by_chunks(type, [(type, vector)], chunk, (64, 64), hide, padding="undef")
 
     def _select(self, value: Value, type: VecType, condition: Value, a: Value, b: Value) -> str:
-        if value in self.scalars.steering:
+        if self.scalars.may_branch(value):
             flag = self.scalars.flag(condition)
             return self.w.value(f"select i1 {flag}, {self.typed(a)}, {self.typed(b)}")
         bits, name = 8 * type.lane.size, vector_type(type)

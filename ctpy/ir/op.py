@@ -332,12 +332,13 @@ DISCLOSE = Op("disclose", _ONE, SCALAR, attribute=Note, first=Phase.FLAT, last=P
 
 # Hardening.
 
-FENCE = Op("fence", (), None, effect=True, first=Phase.FLAT)
 # A secret offset that a stride hides: the operand's bits that are in the attribute.
 WITHIN = Op("within", _ONE, SCALAR, attribute=int, first=Phase.FLAT)
 # These give an offset that is in bounds unchanged, and keep any other near the buffer.
 MASK = Op("mask", _ONE, SCALAR, attribute=int, first=Phase.HARDENED)  # to that many bits
 CLAMP = Op("clamp", _ONE, SCALAR, attribute=Buffer, first=Phase.HARDENED)
+# Without `spectre`: the offset itself, which the verifier is to count from the buffer's start.
+INDEX = Op("index", _ONE, SCALAR, first=Phase.HARDENED)
 # A load of an unsigned word that steers, from a slot whose every byte is public.
 PUBLIC_LOAD = Op(
     "public_load",

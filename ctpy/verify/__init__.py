@@ -2,9 +2,10 @@
 
 To audit it, read in this order: `values` and `state` (what is known), `memory`, `operands`,
 `scalar` and `vector` (what an instruction does to that), `machine`, `graph` and `dataflow` (the
-fixpoint). Then, for ctpy's own code, `body` with `markers` and `needs`; or, for C, `elf`, `bounds`,
-`objects`, `origins`, `branches` and `foreign`. The rest cannot make a leak pass: `marks` guesses
-where loops end, `timing` is Intel's list, and `verdict` and `explain` hold and word the answer.
+fixpoint). Then, for ctpy's own code, `body` with `markers`, `speculation` and `needs`; or, for C,
+`elf`, `bounds`, `objects`, `origins`, `branches` and `foreign`. The rest cannot make a leak pass:
+`marks` guesses where loops end, `timing` is Intel's list, and `verdict` and `explain` hold and word
+the answer.
 """
 
 from __future__ import annotations

@@ -15,8 +15,8 @@ from iced_x86 import (
     OpAccess,
 )
 
-from ctpy.abi.entry import SIZE, USED, VALUE, Entry, slot_offset
-from ctpy.verify import dataflow, markers, values
+from ctpy.abi.entry import FLAG, INDEX, SIZE, USED, VALUE, Entry, Slot, slot_offset
+from ctpy.verify import dataflow, markers, speculation, values
 from ctpy.verify.machine import Machine, Point, alarm
 from ctpy.verify.memory import Memory
 from ctpy.verify.operands import REGISTERS, register
@@ -114,6 +114,9 @@ class _Frame(Memory):
             state.alarms.append("unplaced-load")
         super().store(state, place, size, taint, value, partial)
 
+    def starts_public(self, slot: Slot) -> bool:
+        return not slot.secret or (self.entry.format >= 3 and markers.is_all_public(slot))
+
     def objects(self, state: State, place: Value, stores_secret: bool) -> Sequence[range]:
         if not self.secret_locals or place.top < self.secret_locals.start:
             return self.public_locals
@@ -131,14 +134,14 @@ class _Body(Machine):
         self.frame, self.entry, self.exit_address = frame, frame.entry, exit_address
         self.gates = dict(zip(gates, self.entry.gates, strict=True))
         self._info = InstructionInfoFactory()
-        self._run: list[bytes] = []  # the block so far
+        self._run: list[Instruction] = []  # the block so far
 
     def effect(
         self, instruction: Instruction, previous: Instruction | None, calls: tuple[int, ...]
     ) -> Effect:
         if previous is None:
             self._run.clear()
-        self._run.append(self.encoding(instruction))
+        self._run.append(instruction)
         return super().effect(instruction, previous, calls)
 
     def successors(self, instruction: Instruction, calls: tuple[int, ...]) -> list[Point]:
@@ -163,34 +166,69 @@ class _Body(Machine):
             return lambda state: self._return_from_gate(state, secret)
         if name == "syscall":
             return self._getrandom
-        return super().control(name, instruction, previous, calls)
+        effect = super().control(name, instruction, previous, calls)
+        if instruction.is_jcc_short_or_near:
+            passed, taken = map(self.decode, (instruction.next_ip, instruction.near_branch_target))
+            return speculation.branching(instruction, passed, taken, effect)
+        return effect
 
     def compute(self, name: str, instruction: Instruction, previous: Instruction | None) -> Effect:
-        if marker := markers.marker_at(instruction, self.entry):
-            return self._mark(marker, instruction, previous)
+        marked = markers.marked_register(instruction)
+        if marked is not None and (effect := self._marker(instruction, marked, previous)):
+            return effect
         if self._uses_reserved_register(instruction):
             return alarm("reserved-register")
-        return super().compute(name, instruction, previous)
+        effect = super().compute(name, instruction, previous)
+        return speculation.moving(instruction, effect) if name.startswith("cmov") else effect
 
-    def _mark(
-        self, marker: Marker, instruction: Instruction, previous: Instruction | None
-    ) -> Effect:
-        entry = self.entry
-        if not previous or not (
-            previous.mnemonic == Mnemonic.LFENCE or markers.marker_at(previous, entry)
-        ):
-            return alarm("missing-fence")
-        checked = entry.format >= 2
-        if checked and marker.kind == "release" and not markers.is_listed(instruction, entry):
+    def _marker(self, nop: Instruction, marked: int, previous: Instruction | None) -> Effect | None:
+        if marker := markers.marker_at(nop, self.entry):
+            check = self._release if marker.kind == "release" else self._public_load
+            return check(marker, marked)
+        if self.entry.format < 3:
+            return None
+        if nop.memory_displacement == FLAG:
+            fenced = previous is not None and previous.mnemonic == Mnemonic.LFENCE
+            return speculation.setting(marked) if fenced else alarm("missing-fence")
+        if nop.memory_displacement == INDEX:  # it is always sound to know less
+            return lambda state: state.values.__setitem__(marked, None)
+        return None
+
+    def _release(self, marker: Marker, marked: int) -> Effect:
+        entry, flag = self.entry, None
+        if (entry.spectre or entry.format < 3) and not markers.follows_fence(self._run, entry):
+            flag = markers.masked_by(self._run) if entry.format >= 3 else None
+            if flag is None:
+                return alarm("missing-fence")
+        if entry.format >= 2 and not markers.is_listed(self._run[-1], entry):
             return alarm("unlisted-release")
-        if checked and marker.kind == "public-load":
-            slot = markers.loaded_slot(self._run, entry)
-            if slot is None:
-                return alarm("unplaced-load")
-            self.frame.read_as_public |= values.buffer(slot)
-        self.markers.add(marker._replace(checked=checked))
-        index = REGISTERS[instruction.memory_base][0]
-        return lambda state: state.taint.__setitem__(index, 0)
+        return self._make_public(marker, marked, flag)
+
+    def _public_load(self, marker: Marker, marked: int) -> Effect:
+        entry = self.entry
+        if entry.format >= 3:
+            load = markers.masked_load(self._run, entry)
+        elif not markers.follows_fence(self._run, entry):
+            return alarm("missing-fence")
+        elif entry.format == 2:
+            load = markers.fenced_load([*map(self.encoding, self._run)], entry)
+        else:
+            return self._make_public(marker, marked, None)
+        if load is None:
+            return alarm("unplaced-load")
+        self.frame.read_as_public |= values.buffer(load.slot)
+        return self._make_public(marker, marked, load.flag)
+
+    def _make_public(self, marker: Marker, marked: int, flag: int | None) -> Effect:
+        """`flag` is the register that has masked the marked one, if there is no fence."""
+        self.markers.add(marker._replace(checked=self.entry.format >= 2))
+
+        def mark(state: State) -> None:
+            if flag is not None and not speculation.holds_flag(state, flag):
+                state.alarms.append("stale-flag")
+            state.taint[marked] = 0
+
+        return mark
 
     def _uses_reserved_register(self, instruction: Instruction) -> bool:
         """The wrapper needs rsp and rbp, and clears only the registers that the target has."""
@@ -231,6 +269,7 @@ class _Body(Machine):
         register(RAX).put(state, 0xFF if secret_result else 0)
         state.smear(self.frame.secret_locals.start, len(self.frame.secret_locals), secret=True)
         state.stored = True
+        speculation.forget(state)
         if self.entry.spectre:
             state.spoiled = -1
 
@@ -245,6 +284,7 @@ class _Body(Machine):
             state.alarms.append("unplaced-store")
         else:
             self.frame.store(state, target, size.high, -1, partial=True)
+        speculation.forget(state)
         register(RAX).put(state, 0)
         register(RCX).put(state, 0)
         register(R11).put(state, 0xFF if state.taint[FLAGS] else 0)

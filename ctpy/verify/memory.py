@@ -49,6 +49,10 @@ class Memory:
         """Where an indexed access lands, in a state that keeps origins."""
         raise NotImplementedError
 
+    def starts_public(self, slot: Slot) -> bool:
+        """Whether all of a buffer is public until a secret is stored in it."""
+        return not slot.secret
+
     def is_constant(self, place: Value, size: int) -> bool:
         """Whether a load from the library reads only its constants."""
         if self.entry.spectre:
@@ -138,7 +142,7 @@ class Memory:
         return [slot for k, slot in enumerate(self.entry.slots) if base & buffer(k)]
 
     def _is_public(self, slot: Slot, place: Value, size: int) -> bool:
-        if not self.entry.spectre and not slot.secret:
+        if not self.entry.spectre and self.starts_public(slot):
             return True
         if slot.role != "parameter" or place.drift or place.length:
             return False
@@ -156,7 +160,7 @@ class Memory:
         elif taint:
             fields = [span for slot in slots for span in slot.public]
             stop = place.top + size
-            if any(not s.secret for s in slots) or any(
+            if any(map(self.starts_public, slots)) or any(
                 a < stop and place.low < b for a, b in fields
             ):
                 state.spoiled |= place.base

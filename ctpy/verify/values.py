@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 # Bases. A union of buffers' bits means "one of these".
-NUMBER, FRAME, IMAGE, CANARY, FIRST_BUFFER = 0, 1, 2, 4, 8
+NUMBER, FRAME, IMAGE, CANARY, FLAG, FIRST_BUFFER = 0, 1, 2, 4, 8, 16
 
 # Whether a word keeps to its interval, or may be above it, or on either side.
 BOUNDED, RISING, ANYWHERE = 0, 1, 2

@@ -15,6 +15,7 @@ KINDS = {
     "secret-result": "a result that must be public depends on a secret",
     "unplaced-store": "a store is not confined to memory that the function may write",
     "missing-fence": "an lfence is missing",
+    "stale-flag": "a value is masked by a word that may not be zero under misprediction",
     "unlisted-release": "a value is released, and the library lists no such release",
     "unplaced-load": "a value is marked as public, but is not loaded from public memory",
     "store-bypass": "a load follows a store with no lfence between",

@@ -87,8 +87,8 @@ def mixed_phi():
     return [scope]
 
 
-FENCE = Value(op.FENCE)
 STORE = Value(op.STORE, (ONE, ONE), Access(LOCAL, 1))
+EXIT = Value(op.EXIT, (ONE,))
 MALFORMED = [
     ([Value("bogus")], Phase.TRACED, "not an operation"),
     ([Value(op.ADD, (ONE,))], Phase.TRACED, "has 1 operands"),
@@ -105,8 +105,8 @@ MALFORMED = [
     ([Value(op.LIMB_HIGH, (ONE, ONE), 64, between(0, 1))], Phase.MACHINE, "first half"),
     ([Value(op.ROUND, (), Loop(NOWHERE))], Phase.TRACED, "outside its loop"),
     ([changed(STORE, guard=ONE)], Phase.FLAT, "has a guard"),
-    ([FENCE, Value(op.COPY, (FENCE,))], Phase.FLAT, "has no result"),
-    ([FENCE, FENCE], Phase.FLAT, "defined twice"),
+    ([EXIT, Value(op.COPY, (EXIT,))], Phase.FLAT, "has no result"),
+    ([EXIT, EXIT], Phase.FLAT, "defined twice"),
     (escaping(), Phase.TRACED, "outside its block"),
     (secret_branch(), Phase.LINEAR, "is secret, and decides a branch"),
     (mixed_phi(), Phase.TRACED, "phi of another type"),

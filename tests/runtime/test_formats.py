@@ -11,6 +11,7 @@ import pytest
 from ctpy.abi.convention import Convention
 from ctpy.abi.entry import Gate, Release
 from ctpy.abi.library import MalformedLibrary, Variant, read_library, write_library
+from ctpy.abi.markers import SIZES, Registers, masked_load
 from ctpy.abi.process import CPU_FEATURES
 from ctpy.cli import main
 from ctpy.verify import verify_library
@@ -50,7 +51,7 @@ def every_template(**common):
     return write_library(variants, "x")[0]
 
 
-def every_addition():
+def every_addition(**common):
     """A library with all that format 2 added to the templates."""
     slots = (
         *(scalar(f"s{n}", 1) for n in range(6)),
@@ -66,6 +67,7 @@ def every_addition():
         releases=(Release("declassify", 1, ""),),
         zeroed=(320, 512),
         vector_multiplies=True,
+        **common,
     )
     gates = (dataclasses.replace(GATES[0], version="GLIBC_2.2.5"), GATES[1])
     order = tuple(reversed(range(8)))
@@ -98,11 +100,36 @@ def test_format_1_never_changes():
 
 
 def test_format_2_never_changes():
-    assert [digest(each)[:32] for each in (every_template(), every_addition())] == [
+    assert [digest(write(format=2))[:32] for write in (every_template, every_addition)] == [
         "fee0299e7ad335531040dac31d813cd3",
         "fac51a11bc4b191a37cf233e559c04bf",
     ]
-    assert len(read_library(every_addition())) == 3
+    assert len(read_library(every_addition(format=2))) == 3
+
+
+def test_format_3_never_changes():
+    bare = every_template(format=3, vector_multiplies=True)
+    assert [
+        digest(each)[:32] for each in (every_template(format=3), every_addition(format=3), bare)
+    ] == [
+        "6047a966577879a2fd78d8d6fd5655f6",
+        "fb24e0e2694cd94218660c144e188a41",
+        "63770ac955de7d6429bea3ae3a159269",
+    ]
+    names = Registers("rax", "rcx", "rdx", "rsi", "eax", "ecx")
+    loads = [line for size in SIZES for line in masked_load(1, size, names)]
+    assert digest("; ".join(loads).encode())[:32] == "35d110f418a13a41b8b9ff402e2f3a97"
+
+
+def test_a_library_of_format_2_passes_with_its_markers_checked():
+    packed = Path(__file__).with_name("format2") / "libold.so.xz"
+    verdicts = verify_library(lzma.decompress(packed.read_bytes()))
+    assert all(each.ok and each.entry.format == 2 for each in verdicts)
+    assert [marker[1:] for each in verdicts for marker in each.markers] == [
+        ("public-load", True),
+        ("release", True),
+        ("public-load", True),
+    ]
 
 
 def test_the_released_library_verifies(shared):
@@ -121,7 +148,7 @@ def test_a_library_of_the_first_release_passes_and_says_what_was_not_checked(tmp
     assert "exporting the library again" in shown
 
 
-@pytest.mark.parametrize("format", [1, 2])
+@pytest.mark.parametrize("format", [1, 2, 3])
 def test_an_entry_knows_its_format(format):
     assert {place.entry.format for place in read_library(sample_export(format=format))} == {format}
 
@@ -136,6 +163,6 @@ def test_format_2_records_releases_and_format_1_cannot():
 def test_a_library_cannot_claim_another_format():
     data = sample_export()
     at = data.index(b"ctpy\0\0\0\0{") - 4
-    for claimed, complaint in ((1, "outside the bodies"), (3, "needs another ctpy")):
+    for claimed, complaint in ((1, "outside the bodies"), (4, "needs another ctpy")):
         with pytest.raises(MalformedLibrary, match=complaint):
             read_library(data[:at] + bytes([claimed]) + data[at + 1 :])

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ctpy.abi.entry import (
+    FLAG,
     LISTED_RELEASE,
     PUBLIC_LOAD,
     RELEASE,
@@ -51,6 +52,7 @@ SYMBOLS = {
     "RELEASE": LISTED_RELEASE,
     "BARE_RELEASE": RELEASE,
     "PUBLIC_LOAD": PUBLIC_LOAD,
+    "FLAG": FLAG,
     **{slot.name.upper(): slot_offset(k) for k, slot in enumerate(SLOTS)},
     **{f"{slot.name.upper()}_SIZE": slot_offset(k, SIZE) for k, slot in enumerate(SLOTS)},
     "OUT_USED": slot_offset(6, USED),
@@ -60,6 +62,7 @@ PLACES = {"exit": EXIT, "gate": GATE, "TABLE": CONSTANTS.start}
 # Each body starts with a secret in r15 and a public word in r14, and 256 public bytes at PUB.
 START = "lfence; mov r15, [rbp+PIN]; mov r14, [rbp+COUNT]; pxor xmm15, xmm15;"
 START += "".join(f"movups [rbp+PUB+{n}], xmm15;" for n in range(0, 256, 16))
+SET_FLAG = "xor r12d, r12d; mov r13, -1; lfence; nop dword ptr [r13+FLAG]"  # and a zero in r12
 END = "xor eax, eax; lfence; jmp exit"
 
 

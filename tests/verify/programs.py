@@ -5,6 +5,7 @@ The first six are the attacks in `test_papers.py`, written as a user would write
 
 import ctpy as ct
 from ctpy import Array, Bytes, Public, Range, Secret, u8, u32
+from tests.plain import chacha20
 
 TABLE = bytes((7 * n + 3) % 256 for n in range(256))
 
@@ -115,7 +116,49 @@ def check(a: Secret[Bytes[8]], b: Secret[Bytes[8]], wanted: Public[bool]) -> u8:
     return a[0]
 
 
+@ct.jit
+def walk(out: Secret[bytearray], at: Public[int], s: Secret[u8], table: Public[bytes]) -> None:
+    """A store past the end of `out` lands in the table."""
+    state = 0
+    for _ in range(at % 5 + 1):
+        if 0 <= at < len(out):
+            out[at] = s
+        state = TABLE[table[state]] & 7
+
+
+@ct.jit
+def sample(stream: Secret[bytes], shown: Public[int]) -> u8:
+    total = 0
+    for i in range(len(stream)):
+        if i < shown and ct.declassify(stream[i] != 0):  # the caller asked for so many
+            total = (total + stream[i]) & 255
+    return total
+
+
+@ct.jit
+def records(data: Public[bytes], buckets: Public[Range[1, 1 << 40]], key: Secret[Bytes[8]]) -> u8:
+    """With a division and a minimum, of which LLVM would make branches, and a loop in a loop."""
+    at = total = 0
+    while at + 2 <= len(data):
+        length = min(int.from_bytes(data[at : at + 2], "little"), 3)
+        for i in range(length):
+            total ^= key[(at + i) % buckets & 7]
+        at += 2 + length
+    return total
+
+
+@ct.jit
+def crowded(key: Secret[Bytes[32]], nonces: Public[bytes]) -> int:
+    """The cipher's loop needs every register, so the flag is spilled in it."""
+    for at in range(len(nonces)):
+        block = chacha20.chacha20(key, bytes(12), nonces[at], bytes(64))
+        if ct.declassify(sum(block) & 1):  # the caller learns which is the first
+            return at
+    return -1
+
+
+KEEP_A_FLAG = [histogram, walk, sample, records]
 PROGRAMS = [
     *(bounds_check, stale_load, shared_stack, last_block, return_table, secret_as_tag),
-    *(stream, scatter, histogram, pick, check),
+    *(stream, scatter, histogram, pick, check, walk, sample, records),
 ]

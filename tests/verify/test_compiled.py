@@ -1,21 +1,29 @@
 """The compiler's own output, whole and with its defences broken, before verifier and adversary."""
 
 import functools
+import itertools
+import random
 import re
 from collections import Counter
 
 import llvmlite.binding as llvm
 import pytest
+from iced_x86 import Mnemonic
 
 import ctpy as ct
 from ctpy import pipeline
+from ctpy.abi.entry import FLAG
 from ctpy.verify import verify_library
+from tests.support.compare import assert_agrees
+from tests.support.inputs import arguments_for
 from tests.verify import programs
 from tests.verify.adversary import find_leak
-from tests.verify.mutants import accepted, compiled, from_library, mutants, without
+from tests.verify.mutants import accepted, compiled, from_library, instructions, mutants, without
 
 each_program = pytest.mark.parametrize("function", programs.PROGRAMS, ids=lambda f: f.__name__)
 hardened = functools.cache(compiled)
+bare = functools.cache(functools.partial(compiled, spectre=False))
+LFENCE = bytes.fromhex("0faee8")
 
 
 @each_program
@@ -23,9 +31,9 @@ def test_the_adversary_learns_nothing_from_accepted_code(function):
     assert find_leak(hardened(function)) is None
 
 
-@pytest.mark.parametrize("name", ["bounds_check", "scatter", "histogram"])
+@pytest.mark.parametrize("name", ["bounds_check", "scatter", "histogram", "walk", "sample"])
 def test_without_spectre_it_learns_a_secret_but_only_by_misprediction(name):
-    program = compiled(getattr(programs, name), spectre=False)
+    program = bare(getattr(programs, name))
     assert find_leak(program, caller=False)
     assert not accepted(program._replace(entry=hardened(getattr(programs, name)).entry))
 
@@ -41,10 +49,10 @@ def test_fences_stop_store_bypass(name):
 
 @each_program
 def test_every_mutant_that_leaks_is_rejected(function):
-    """No fence or clamp can go unnoticed. What survives is one of two harmless things.
+    """No fence, clamp or use of the flag can go unnoticed. What survives is harmless.
 
-    One is a conditional move on public flags, which may as well be a branch. The other is an `and`
-    that confines nothing: it is the program's own arithmetic, or it repeats another `and`.
+    It is a conditional move on public flags, which may as well be a branch, or else an `and` that
+    confines nothing: the program's own arithmetic, or a repeat of another `and`.
     """
     program, tally = hardened(function), Counter()
     for mutant in mutants(program):
@@ -54,6 +62,48 @@ def test_every_mutant_that_leaks_is_rejected(function):
             assert mutant.kind in ("mask", "cmov"), mutant.instruction
             assert find_leak(mutant.program, (5, 300), branches=6) is None, mutant.instruction
     assert tally["fence", False] >= 1
+    if function in programs.KEEP_A_FLAG:
+        assert tally["update", False] >= 2 and tally["protect", False] >= 1
+
+
+@pytest.mark.parametrize("function", programs.KEEP_A_FLAG, ids=lambda f: f.__name__)
+def test_a_loop_with_a_flag_has_one_fence_and_that_before_it(function):
+    listing = instructions(hardened(function))
+    pairs = itertools.pairwise(listing)
+    fenced = [b for a, b in pairs if a.mnemonic == Mnemonic.LFENCE and b.mnemonic != Mnemonic.JMP]
+    assert [each.memory_displacement for each in fenced] == [FLAG]
+
+
+@pytest.mark.parametrize("spectre", [True, False])
+@pytest.mark.parametrize("function", programs.KEEP_A_FLAG, ids=lambda f: f.__name__)
+def test_a_loop_gives_pythons_answer_with_its_flag_and_without(function, spectre):
+    source = random.Random(0)
+    calls = [arguments_for(function, source) for _ in range(20)]
+    assert_agrees(function.with_options(spectre=spectre), calls, ["baseline"])
+
+
+def test_a_flag_that_is_spilled_is_still_kept():
+    assert_agrees(programs.crowded, [(bytes([n]) * 32, b"abc") for n in range(4)], ["baseline"])
+    assert any(mutant.kind == "update" for mutant in mutants(hardened(programs.crowded)))
+
+
+@pytest.mark.parametrize("kind", ["update", "protect"])
+@pytest.mark.parametrize("name", ["walk", "sample"])
+def test_without_its_flag_a_loop_leaks_but_only_by_misprediction(name, kind):
+    assert find_leak(without(hardened(getattr(programs, name)), kind), caller=False)
+
+
+@each_program
+def test_without_spectre_there_is_no_fence_flag_or_clamp(function):
+    found = Counter(mutant.kind for mutant in mutants(bare(function)))
+    assert not any(found[kind] for kind in ("fence", "update", "protect", "clamp"))
+
+
+def test_without_spectre_there_is_no_mask_and_the_wrapper_has_no_fence():
+    program = bare(programs.bounds_check)
+    (mask,) = (each.instruction for each in mutants(program) if each.kind == "mask")
+    assert mask.immediate(1) == 63  # the program's own
+    assert LFENCE not in program.image and LFENCE in hardened(programs.bounds_check).image
 
 
 @pytest.mark.parametrize("name", ["bounds_check", "last_block", "scatter", "histogram"])

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import pytest
 
+from ctpy.abi.entry import Gate
 from tests.verify import assembly
 from tests.verify.adversary import Program, find_leak
-from tests.verify.assembly import BODY, CONSTANTS, END, EXIT, START, assemble, kinds
+from tests.verify.assembly import BODY, CONSTANTS, END, EXIT, SET_FLAG, START, assemble, kinds
 
 LEAK = "; movzx eax, al; lea rbx, [rip+TABLE]; mov cl, [rbx+rax];"
 
@@ -75,6 +76,112 @@ def test_figure(figure):
     assert leak(template.format(broken), bypass), "it leaks, and only under a directive"
     assert kinds(template.format(repaired), **options) == []
     assert leak(template.format(repaired), bypass) is None
+
+
+# Selective load hardening, from the second paper. r13 is the flag and r12 is zero. A load past the
+# bounds test reaches a secret, so the value is masked before it is released.
+PROTECT = "and rax, r13; nop dword ptr [rax+RELEASE]" + LEAK
+GUARDED_LOAD = """
+    {set}; {before}
+    cmp r14, 8; jae 1f; {passed}
+    {between}; mov rax, [rbp+PUB+r14*8]; {protect} jmp 2f
+    1: {taken}
+    2:
+    """
+KEPT = {
+    "set": SET_FLAG,
+    "before": "",
+    "passed": "cmovae r13, r12",
+    "between": "",
+    "protect": PROTECT,
+    "taken": "cmovb r13, r12",
+}
+SPILL = """
+    mov [rbp-8], r13; mov ecx, r14d; and ecx, {}; or qword ptr [rbp-16+rcx], -1; mov r13, [rbp-8]
+"""
+STALE, UNFENCED = "stale-flag", "missing-fence"
+FAULTS = {
+    "no update": ({"passed": ""}, STALE),
+    "the other way's update": ({"passed": "cmovb r13, r12", "taken": "cmovae r13, r12"}, STALE),
+    "an update on another condition": (
+        {"passed": "cmove r13, r12", "taken": "cmovne r13, r12"},
+        STALE,
+    ),
+    "an update after the condition is lost": ({"passed": "cmp r12, 1; cmovae r13, r12"}, STALE),
+    "an update that does not clear": ({"before": "mov r12, -1"}, STALE),
+    "a copy from before the branch": ({"before": "mov r11, r13", "between": "mov r13, r11"}, STALE),
+    "a spill from before it": (
+        {"before": "mov [rbp-8], r13", "between": "mov r13, [rbp-8]"},
+        STALE,
+    ),
+    "a copy in disguise": ({"before": "lea r11, [r13+1]", "between": "lea r13, [r11-1]"}, STALE),
+    "two branches, and an update for the last": (
+        {"passed": "cmp r12, 1; jae 1f; cmovae r13, r12"},
+        STALE,
+    ),
+    "a flag that is set again": ({"between": "mov r13, -1"}, STALE),
+    "and marked again": ({"between": "mov r13, -1; nop dword ptr [r13+FLAG]"}, UNFENCED),
+    "a store that reaches its spill": ({"between": SPILL.format(8)}, STALE),
+    "no mask": ({"protect": PROTECT.replace("and rax, r13;", "")}, UNFENCED),
+    "a mask on another register": ({"protect": PROTECT.replace("and rax", "and rbx")}, UNFENCED),
+    "a mask on part of it": (
+        {"protect": "and al, r13b; nop dword ptr [rax+RELEASE]; shr eax, 8" + LEAK},
+        UNFENCED,
+    ),
+    "a second marker for one mask": (
+        {
+            "protect": "and rbx, r13; nop dword ptr [rbx+RELEASE]; nop dword ptr [rax+RELEASE]"
+            + LEAK
+        },
+        UNFENCED,
+    ),
+}
+DETOURS = {
+    "none": "",
+    "a copy": "mov r11, r13; xor r13d, r13d; mov r13, r11",
+    "a spill out of a store's reach": SPILL.format(0),
+    "a loop": """
+        xor ecx, ecx; 3: cmp rcx, 2; jae 4f; cmovae r13, r12; inc rcx; jmp 3b; 4: cmovb r13, r12
+    """,
+}
+
+
+@pytest.mark.parametrize("detour", DETOURS)
+def test_a_flag_that_is_kept_protects_a_load(detour):
+    source = GUARDED_LOAD.format(**KEPT | {"between": DETOURS[detour]})
+    assert kinds(source) == [] and leak(source, False) is None
+    assert kinds(source, format=2) == [UNFENCED, "secret-address"]
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_missing_or_stale_flag_is_rejected_and_leaks(fault):
+    changes, kind = FAULTS[fault]
+    source = GUARDED_LOAD.format(**KEPT | changes)
+    assert kinds(source)[0] == kind
+    assert leak(source, False), "it leaks, and only under a directive"
+
+
+# Figure 1 again: each return site updates the flag, on the comparison that the table made.
+PROTECTED_TABLE = f"""
+    {SET_FLAG}; mov rax, r14; xor edx, edx; jmp 3f
+    1: {{}}; {PROTECT}
+    mov rax, r15; mov edx, 1; jmp 3f
+    3: test edx, edx; jz 1b; cmovz r13, r12
+"""
+
+
+def test_a_return_site_must_update_the_flag():
+    kept, stale = PROTECTED_TABLE.format("cmovnz r13, r12"), PROTECTED_TABLE.format("")
+    assert kinds(kept) == [] and leak(kept, False) is None
+    assert kinds(stale) == [STALE] and leak(stale, False)
+
+
+def test_a_flag_may_not_be_secret_or_outlive_a_call():
+    assert kinds(SET_FLAG.replace("-1", "r15") + ";" + PROTECT) == [STALE]
+    called = f"{SET_FLAG}; mov [rbp-8], r13; {{}}; mov r13, [rbp-8]; {PROTECT}"
+    gates = (Gate("libc.so.6", "getpid", 0, False),)
+    assert kinds(called.format(""), gates=gates) == []
+    assert kinds(called.format("call gate"), gates=gates) == [STALE]
 
 
 def test_a_call_is_refused_since_its_return_is_predicted():

@@ -325,7 +325,7 @@ _RULES: dict[Op, Callable[..., object]] = {
     op.CLASSIFY: _first,
     op.RELEASE: _first,
     op.DISCLOSE: _first,
-    op.FENCE: _nothing,
+    op.INDEX: lambda run, each, offset: offset % (1 << 64),
     op.PUBLIC_LOAD: lambda run, each, offset: run.memory.load(each, offset),
     op.WITHIN: lambda run, each, offset: offset & each.number,
     op.MASK: lambda run, each, offset: offset % (1 << each.number),

@@ -4,6 +4,8 @@ Locals that steer get a part of the frame to themselves, and a caller's data tha
 there on entry. What is too large for that, or of run-time length, is read by a `public_load`, and
 starts as zeros unless it is the caller's. Every store, and every other load that steers, has its
 offset masked or clamped, so that it stays in its own part on any path.
+
+Without `spectre` the parts are the same, but no offset is changed and every load is a plain one.
 """
 
 from __future__ import annotations
@@ -68,10 +70,13 @@ def harden(unit: Unit) -> None:
             return each
         buffer, size, _ = each.access
         if each.code is op.LOAD and not buffer.steers and buffer.kind is not Storage.CONSTANT:
-            return each if each in on_entry else _public_load(b, each)
+            return _public_load(b, each) if unit.spectre and each not in on_entry else each
         offset = each.arguments[0]
-        if _may_stray(buffer, offset, size, unit.spectre):
-            each.arguments = (_confined(b, buffer, offset, size), *each.arguments[1:])
+        if unit.spectre and _may_stray(buffer, offset, size):
+            offset = _confined(b, buffer, offset, size)
+        elif not unit.spectre and _may_mislead(buffer, offset):
+            offset = b.pure(op.INDEX, offset, fact=_OFFSET)
+        each.arguments = (offset, *each.arguments[1:])
         return each
 
     rewrite(function.body, protect, Builder([]))
@@ -83,17 +88,19 @@ def _is_copied(parameter: Buffer, slot: Slot) -> bool:
     return size is not None and (size <= _LARGEST_COPY or size != slot.size)
 
 
-def _may_stray(buffer: Buffer, offset: Value, size: int, spectre: bool) -> bool:
+def _may_stray(buffer: Buffer, offset: Value, size: int) -> bool:
     if offset.constant is not None:  # the verifier does not know how long a free length is
-        return spectre and buffer.size is None and offset.constant + size > GUARD
-    if spectre:
-        return True
-    # The verifier places an unmasked access by its constant part, which may point elsewhere.
-    if buffer.kind is not Storage.LOCAL:
-        return (
-            buffer.kind is Storage.CONSTANT
-        )  # these have no margin, and LLVM moves constants about
-    return not _constant_part(offset, 8).within(0, buffer.size or 0)
+        return buffer.size is None and offset.constant + size > GUARD
+    return True
+
+
+def _may_mislead(buffer: Buffer, offset: Value) -> bool:
+    """The verifier places an unmasked access by its constant part, which may point elsewhere."""
+    if offset.constant is not None or split_constant(offset)[0].code is op.WITHIN:
+        return False
+    if buffer.kind is Storage.LOCAL:
+        return not _constant_part(offset, 8).within(0, buffer.size or 0)
+    return buffer.kind is Storage.CONSTANT  # these have no margin, and LLVM moves constants about
 
 
 def _constant_part(value: Value, depth: int) -> Fact:

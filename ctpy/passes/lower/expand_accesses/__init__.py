@@ -102,8 +102,6 @@ class _Expansion:
             held, at = source, start
             if start.secret:
                 held, at = self.copying.gather(b, source, start, size), constant(0)
-            if release:
-                b.emit(op.FENCE)
             if not to.secret:
                 self.copying.copy(b, target, to, held, at, size, each.guard, release)
             elif size.fact.hi <= 4 or not self.copying.scatter(
