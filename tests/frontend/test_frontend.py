@@ -1,5 +1,6 @@
 """What agreeing with CPython on a result does not show: classes, messages, costs and changes."""
 
+import collections
 import functools
 import os
 import subprocess
@@ -12,6 +13,7 @@ import ctpy as ct
 from ctpy import Bytes, Public, Range, u8
 from ctpy.ir.nodes import operations
 from tests.frontend import cpython
+from tests.frontend.operands import Box
 from tests.support.interpret import assert_interprets, transformed
 
 Byte = Range[256]
@@ -146,6 +148,69 @@ def _resizes_under_an_unnamed_view(x: Byte):
     return (memoryview(data), data.clear())[0][1]
 
 
+def _resizes_under_a_view_that_is_never_read(x: Byte):
+    data = bytearray([x, 2])
+    return (memoryview(data), data.clear())[1]
+
+
+def _resizes_in_a_loops_last_round(x: Byte):
+    data = bytearray([x, 2])
+    for _ in enumerate(memoryview(data)):
+        data.clear()
+        break
+
+
+def _calls_a_deque_with_a_huge_index(x: Byte):
+    try:
+        return collections.deque([1]).__getitem__(x + 2**64)
+    except IndexError:
+        return 0
+
+
+class _Residue:
+    def __init__(self, value):
+        self.value = value
+
+    def __eq__(self, other):
+        return self.value % 2 == other.value % 2
+
+    def __hash__(self):
+        return 0
+
+
+@functools.cache
+def _value_of(x):
+    return x.value
+
+
+@functools.cache
+def _successor(x, step):
+    return x + step
+
+
+def _caches_keys_that_call_themselves_equal(x: Byte):
+    return _value_of(_Residue(x)), _value_of(_Residue(x + 2))
+
+
+def _caches_equal_numbers_of_two_classes(x: Byte):
+    return _successor(x, 255), _successor(u8(x), 255)
+
+
+def _changes_a_cached_argument(x: Byte):
+    box = Box(x)
+    first = _value_of(box)
+    box.value += 1
+    return first, _value_of(box)
+
+
+def _changes_a_cached_argument_in_a_loop(x: Public[Byte]):
+    box, last = Box(0), 0
+    for i in range(x):
+        box.value = i
+        last = _value_of(box)
+    return last
+
+
 def _leaves_a_generator_open(out: Bytes[1]):
     def generate():
         try:
@@ -191,6 +256,13 @@ def _reads_the_environment(x: Byte):
         _resizes_under_a_view,
         _resizes_under_a_view_in_a_loop,
         _resizes_under_an_unnamed_view,
+        _resizes_under_a_view_that_is_never_read,
+        _resizes_in_a_loops_last_round,
+        _calls_a_deque_with_a_huge_index,
+        _caches_keys_that_call_themselves_equal,
+        _caches_equal_numbers_of_two_classes,
+        _changes_a_cached_argument,
+        _changes_a_cached_argument_in_a_loop,
         _leaves_a_generator_open,
         _joins_what_changes,
         _parses_a_message,
@@ -201,6 +273,52 @@ def test_what_cannot_be_followed_is_refused(function):
     with pytest.raises(ct.UnsupportedError) as info:
         ct.jit(function).compile()
     assert "Python raises" not in str(info.value)
+
+
+def test_a_bytearray_is_resized_once_its_unnamed_views_are_gone():
+    @ct.jit
+    def grow(x: Byte):
+        data = bytearray([x, 2])
+        for each in memoryview(data):
+            x ^= each
+        data += memoryview(data)[:1].tobytes()
+        return bytes(data), x
+
+    assert grow(7) == grow.py_func(7)
+
+
+@pytest.mark.parametrize(
+    "gather",
+    [list, tuple, bytes, bytearray, sorted, lambda x: [*x], lambda x: bytearray().extend(x)]
+    + [lambda x: [].extend(x), lambda x: max(*x)],
+)
+@pytest.mark.parametrize("effect", ["none", "attribute", "memory", "error"])
+def test_asking_an_iterable_for_its_length_must_make_no_difference(gather, effect):
+    class Counted:
+        def __init__(self, out):
+            self.out, self.asked = out, False
+
+        def __iter__(self):
+            return iter((self.out[0], 2))
+
+        def __len__(self):
+            if effect == "attribute":
+                self.asked = True
+            elif effect == "memory":
+                self.out[1] = 1
+            elif effect == "error":
+                raise KeyError
+            return 2
+
+    @ct.jit
+    def gathered(out: Bytes[2]):
+        return gather(Counted(out))
+
+    if effect == "none":
+        assert assert_interprets(gathered, [(bytearray(b"ab"),)])
+    else:
+        with pytest.raises(ct.UnsupportedError, match="for its length"):
+            gathered.compile()
 
 
 def test_changes_to_what_is_read_indirectly_are_seen(monkeypatch):

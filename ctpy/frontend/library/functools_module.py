@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from ctpy.frontend.model import calls, classes, iteration, known
 from ctpy.frontend.model.rules import Lifting, caller, lifter, rule
 from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.numbers import Number
 from ctpy.frontend.state.raising import evaluate, fail, mistyped
 from ctpy.frontend.state.values import (
     MISSING,
     Box,
+    Broken,
     Keywords,
     Mutable,
     Object,
     Record,
     Stateful,
+    Unfit,
     class_of,
     describe,
     options_of,
+    payload,
     reachable,
 )
 from ctpy.ir.memory import next_serial
+from ctpy.language.fixed import Fixed
+
+_EQUAL_ACROSS_CLASSES = ((int, float, complex), (bytes, memoryview), str, tuple, frozenset)
+_UNCACHED = "Call its `__wrapped__`, which has no cache."
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,13 +105,42 @@ def _update_wrapper(
     return wrapper
 
 
+def _parts(x: Object, place: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Object]]:
+    """All that may be hashed as part of a key, each with its indices in the tuples around it."""
+    for _, option in options_of(x):
+        yield place, option
+        if isinstance(items := payload(option), tuple):
+            for at, item in enumerate(items):
+                yield from _parts(item, (*place, at))
+
+
+def _require_faithful_key(t: Tracer, function: Any, key: tuple[Object, ...]) -> None:
+    """Refuse unless arguments that the cache takes for the same ones give the same result."""
+    for place, x in _parts(key):
+        if isinstance(x, Broken):
+            t.refuse_broken(x)
+        cls, problem = class_of(x), f"a cached function cannot be given a {describe(x)}"
+        if cls.__hash__ is None:
+            t.refuse(f"{problem}, which has no hash")
+        own = classes.overrides(t, cls, "__eq__") or classes.overrides(t, cls, "__hash__")
+        if own and not (isinstance(x, Number | Fixed)):
+            t.refuse(f"{problem}, which has its own __hash__ or __eq__", _UNCACHED)
+        family = next((each for each in _EQUAL_ACROSS_CLASSES if issubclass(cls, each)), None)
+        if family and not (len(place) == 1 and function.cache_parameters()["typed"]):
+            first = t.outside.key_classes.setdefault((function, place, family), cls)
+            if first is not cls:
+                t.refuse(f"{problem} as well as a {first.__name__}, which may equal it", _UNCACHED)
+    for part in reachable(key):
+        if isinstance(part, Mutable) and part.anchor() and not part.readonly:
+            if t.rolling.apart:  # which has only a copy to mark
+                raise Unfit
+            part.readonly = "the argument of a cached function, whose cache would go stale"
+
+
 @caller(classes.is_cached)
 def _cached(t: Tracer, function: Any, arguments: list[Object], named: Keywords) -> Object:
     """Traced as if there were no cache, so the cache must hold what the function now gives."""
-    for each in (*arguments, *named.values()):
-        hashing = classes.lookup(t, classes.common_class(each) or object, "__hash__")
-        if hashing and hashing.value is None:
-            t.refuse(f"a cached function cannot be given a {describe(each)}, which has no hash")
+    _require_faithful_key(t, function, (*arguments, *named.values()))
     given, start = known.real((tuple(arguments), tuple(named.values()))), next_serial()
     result = calls.call(t, function.__wrapped__, arguments, named)
     for part in reachable(result):
@@ -110,7 +148,7 @@ def _cached(t: Tracer, function: Any, arguments: list[Object], named: Keywords) 
             part.readonly = part.readonly or "what a cache keeps, which compiled code cannot change"
     if isinstance(given, tuple) and (now := known.real(result)) is not MISSING:
         kept = evaluate(t, lambda: function(*given[0], **dict(zip(named, given[1], strict=True))))
-        if kept != now and repr(kept) != repr(now):
+        if type(kept) is not type(now) or (kept != now and repr(kept) != repr(now)):
             t.refuse(
                 f"the cache of {function.__name__}() holds what it no longer gives",
                 "Call its cache_clear().",

@@ -35,7 +35,7 @@ from ctpy.frontend.state.values import (
 )
 from ctpy.ir import op
 from ctpy.ir.builder import Operand
-from ctpy.ir.nodes import Value, constant
+from ctpy.ir.nodes import Value, constant, operations, written
 from ctpy.limits import enforce
 
 _SOME_ITERATOR = type(iter(()))
@@ -105,6 +105,7 @@ class Iterator(Mutable, Loopable):
     def lend(self, t: Tracer) -> tuple[Object, ...]:
         state = self.state(t)
         aliases.write(t, self, self.lent())
+        t.temporaries.append(state)
         return state
 
 
@@ -232,6 +233,33 @@ def iterator(t: Tracer, x: Object) -> Object:
     return made
 
 
+def to_gather(t: Tracer, x: Object) -> Object:
+    """`iter(x)`, for what makes a sequence of the items, and so may ask how many there are."""
+    it = iterator(t, x)
+    for asked in (x,) if it is x else (x, it):
+        if any(_tells_length(t, class_of(option)) for _, option in options_of(asked)):
+            t.options(asked, lambda option: _ask_length(t, option))
+    return it
+
+
+def _tells_length(t: Tracer, cls: type) -> bool:
+    own = classes.overrides(t, cls, "__len__") or classes.overrides(t, cls, "__length_hint__")
+    return own and not classes.is_stand_in(cls)
+
+
+def _ask_length(t: Tracer, x: Object) -> None:
+    """How often CPython asks depends on its release, so asking must make no difference."""
+    if not _tells_length(t, class_of(x)):
+        return
+    start = t.checkpoint()
+    calls.call(t, iterables.ask_length, [x, bool(classes.lookup(t, class_of(x), "__len__"))])
+    emitted = operations(t.block[start.statements :])
+    changed = [buffer.serial for each in emitted for buffer in written(each)]
+    changed += [box.serial for box in t.heap.changes(start.journal)]
+    if any(serial < start.serial for serial in changed):
+        t.refuse(f"asking this {describe(x)} for its length changes something", "Use a `for` loop.")
+
+
 def _require_next(t: Tracer, x: Object) -> None:
     if not classes.lookup(t, class_of(x), "__next__"):
         classes.lacks(t, x, f"'{describe(x)}' object is not an iterator")
@@ -297,7 +325,7 @@ def for_each(t: Tracer, x: Object, body: Body) -> None:
 
 def indexed(t: Tracer, x: Object) -> Walk:
     """A walk over anything. What cannot be walked runs to its end first."""
-    it = iterator(t, x)
+    it = to_gather(t, x)
     if can_walk(t, it):
         return walk(t, it)
     gathered = calls.call(t, list, [_Begun(it)])

@@ -76,7 +76,8 @@ def _extend(t: Tracer, x: Sequence, more: Object, /) -> None:
     elif iteration.is_indexable(more):
         sequences.extend(t, x, more)
     else:  # what makes the items may read those before them
-        iteration.for_each(t, more, lambda item: t.each(item, lambda each: _append(t, x, each)))
+        it = iteration.to_gather(t, more)
+        iteration.consume(t, it, lambda item: t.each(item, lambda each: _append(t, x, each)))
 
 
 @method(_MUTABLE, "__iadd__", direct=True)

@@ -192,7 +192,7 @@ def about_to_write(
             "Work on a copy, as in bytearray(x).",
         )
     if resize and target.viewed:
-        held = reachable(source, *(box for frame in t.frames for box in frame.boxes()))
+        held = reachable(source, *t.temporaries, *(box for f in t.frames for box in f.boxes()))
         if any(isinstance(y, View) and y.base in (target, *target.aliases) for y in held):
             _refuse_resize(t)
         target.resized_at = next_serial()

@@ -93,7 +93,8 @@ def append(t: Tracer, x: Pieces, piece: Object, /) -> None:
 
 @own_method(Pieces, "extend")
 def extend(t: Tracer, x: Pieces, more: Object, /) -> None:
-    iteration.for_each(t, more, lambda each: t.each(each, lambda piece: append(t, x, piece)))
+    it = iteration.to_gather(t, more)
+    iteration.consume(t, it, lambda each: t.each(each, lambda piece: append(t, x, piece)))
 
 
 @own_method(Pieces, "__iadd__")

@@ -328,7 +328,7 @@ def gather(t: Tracer, kind: type, iterable: Object) -> Contents:
             return tuple(items)
         if kind is not list or isinstance(iterable, Sequence):
             return memory.duplicate(t, memory.place(t, iterable))
-    it = iteration.iterator(t, iterable)
+    it = iteration.to_gather(t, iterable)
     walk = iteration.walk(t, it) if iteration.can_walk(t, it) else None
     if walk and (walk.length.constant is None or (kind is not list and walk.length.constant > 64)):
         sized = Sequence(kind, storage.allocate(t, BYTE, walk.length)) if kind is not list else None

@@ -240,7 +240,8 @@ def _join(t: Tracer, separator: Object, parts: Object, /) -> Object:
                 aliases.frozen(separator, "the separator of a join that is under way")
             )
         # Python makes a list of the iterator, and so calls its `__iter__` too.
-        iteration.for_each(t, iteration.iterator(t, parts), lambda part: t.each(part, take))
+        it = iteration.to_gather(t, iteration.iterator(t, parts))
+        iteration.consume(t, it, lambda part: t.each(part, take))
     return like(t, separator, joined.contents)
 
 

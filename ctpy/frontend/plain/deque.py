@@ -14,6 +14,13 @@ Item = Any
 _LONGEST = 4096  # since a change at the left end moves every item
 
 
+def _index(place: int) -> int:
+    """One that is too large is an IndexError in a subscript, but an OverflowError in a call."""
+    at = operator.index(place)
+    require(-(2**63) <= at < 2**63, "this index of a deque may not fit 64 bits", "Check it first.")
+    return at
+
+
 @stands_for(collections.deque)
 class deque:
     __slots__ = ("_changes", "_items", "_maxlen")
@@ -117,13 +124,13 @@ class deque:
         return value in self._items
 
     def __getitem__(self, place: int) -> Item:
-        return self._items[operator.index(place)]
+        return self._items[_index(place)]
 
     def __setitem__(self, place: int, item: Item) -> None:
-        self._items[operator.index(place)] = item
+        self._items[_index(place)] = item
 
     def __delitem__(self, place: int) -> None:
-        del self._items[operator.index(place)]
+        del self._items[_index(place)]
         self._change()
 
     def __iter__(self) -> Iterator[Item]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ctpy.frontend.plain.searches import matches
+from ctpy.language.stand_ins import require
 
 _T = TypeVar("_T")
 
@@ -47,6 +48,15 @@ def until(function: Callable[[], _T], sentinel: object) -> Iterator[_T]:
         if matches(sentinel, item):
             return
         yield item
+
+
+def ask_length(items: Any, has_length: bool) -> None:
+    try:
+        length = len(items) if has_length else items.__length_hint__()
+        usable = length is NotImplemented or (isinstance(length, int) and 0 <= length < 2**63)
+    except BaseException:
+        usable = False
+    require(usable, "asking this iterable for its length may raise", "Use a `for` loop.")
 
 
 def records(format: str, data: memoryview, size: int) -> Iterator[tuple[object, ...]]:

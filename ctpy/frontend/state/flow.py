@@ -114,6 +114,7 @@ class Tracer(Emitter):
         self.entered: set[ast.AST] = set()  # the definitions that have run
         self.calls: list[ast.AST] = []  # the definitions that are running
         self.frames: list[Frame] = []  # and their variables
+        self.temporaries: list[Object] = []  # what unfinished statements and expressions hold
         self.recursions: dict[ast.AST, object] = {}  # what `recursion` keeps of those
         self.choosing = 0  # how many forks over the options of a `Choice` are open
         self.describing = False  # text that is made now is only an exception's message

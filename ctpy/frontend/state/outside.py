@@ -26,6 +26,7 @@ class Outside:
         self.reported: set[tuple[str, str]] = set()  # each captured name, and the file that has it
         self.constants: dict[bytes, Buffer] = {}
         self.tables: dict[tuple[int, ...], tuple[Buffer, IntType]] = {}
+        self.key_classes: dict[object, type] = {}  # of each part of each cached function's key
         self.helpers: dict[object, object] = {}  # what `templates` has learnt of each function
 
     @functools.cached_property

@@ -40,11 +40,14 @@ def value_of(t: Tracer, node: ast.expr) -> Object:
     if run is None:
         locate(t, node)
         t.refuse(f"this kind of expression ({type(node).__name__}) does not compile")
-    return run(t, node)
+    held = t.temporaries
+    depth, value = len(held), run(t, node)
+    held[depth:] = (value,)
+    return value
 
 
 def execute(t: Tracer, body: list[ast.stmt]) -> None:
-    frame = t.frame
+    frame, depth = t.frame, len(t.temporaries)
     for node in body:
         if frame.resuming and node not in frame.resuming.path:
             continue
@@ -58,3 +61,4 @@ def execute(t: Tracer, body: list[ast.stmt]) -> None:
             enforce("compile-time evaluation", t.steps, t.position, "Compute it beforehand.")
             t.refuse(f"this kind of statement ({type(node).__name__}) does not compile")
         run(t, node)
+        del t.temporaries[depth:]
