@@ -321,6 +321,29 @@ def test_asking_an_iterable_for_its_length_must_make_no_difference(gather, effec
             gathered.compile()
 
 
+@pytest.mark.parametrize("equality", ["usual", "never", "counted", "raises"])
+def test_items_that_may_be_one_object_are_compared_only_if_that_makes_no_difference(equality):
+    class Item(Box):
+        def __eq__(self, other):
+            if equality == "counted":
+                other.value += 1
+            elif equality == "raises":
+                raise KeyError
+            return equality != "never" and self.value == other.value
+
+    @ct.jit
+    def equal(x: Byte, same: bool):
+        first = Item(x)
+        second = first if same else Item(3)
+        return (first,) == (second,)
+
+    if equality == "usual":
+        assert assert_interprets(equal, [(x, same) for x in (2, 3) for same in (False, True)])
+    else:
+        with pytest.raises(ct.UnsupportedError, match="one object|same object"):
+            equal.compile()
+
+
 def test_changes_to_what_is_read_indirectly_are_seen(monkeypatch):
     class First:
         k = 1

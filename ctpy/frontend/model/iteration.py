@@ -35,7 +35,7 @@ from ctpy.frontend.state.values import (
 )
 from ctpy.ir import op
 from ctpy.ir.builder import Operand
-from ctpy.ir.nodes import Value, constant, operations, written
+from ctpy.ir.nodes import Value, constant
 from ctpy.limits import enforce
 
 _SOME_ITERATOR = type(iter(()))
@@ -253,10 +253,7 @@ def _ask_length(t: Tracer, x: Object) -> None:
         return
     start = t.checkpoint()
     calls.call(t, iterables.ask_length, [x, bool(classes.lookup(t, class_of(x), "__len__"))])
-    emitted = operations(t.block[start.statements :])
-    changed = [buffer.serial for each in emitted for buffer in written(each)]
-    changed += [box.serial for box in t.heap.changes(start.journal)]
-    if any(serial < start.serial for serial in changed):
+    if t.has_written_since(start):
         t.refuse(f"asking this {describe(x)} for its length changes something", "Use a `for` loop.")
 
 

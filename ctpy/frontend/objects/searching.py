@@ -56,7 +56,10 @@ def _matches(t: Tracer, item: Object, wanted: Object, /) -> Integer:
         if a is b:
             return True
         if isinstance(a, Mutable) and isinstance(b, Mutable) and a in b.aliases:
-            operators.same(t, a, b)  # which refuses
+            start = t.checkpoint()  # Python does not compare them where they are one object
+            calls.call(t, searches.require_reflexive, [a])
+            if t.has_written_since(start):
+                t.refuse(searches.MAY_BE_ONE, "Compare the items with ==.")
         return boolean(operators.truth(t, operators.compare(t, Comparison.EQ, a, b)))
 
     return cast(Integer, t.options(item, lambda a: t.options(wanted, lambda b: one(a, b))))

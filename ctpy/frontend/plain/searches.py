@@ -8,10 +8,23 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from ctpy.language.stand_ins import require
+
+MAY_BE_ONE = "on some paths these items are one object, which `==` may not take for granted"
+
 
 def matches(item: object, wanted: object) -> bool:
     """How a container compares its items."""
     return item is wanted or bool(item == wanted)
+
+
+def require_reflexive(item: object) -> None:
+    """Refuse unless `==` says of an object and itself what `is` does."""
+    try:
+        equal = bool(item == item)
+    except BaseException:
+        equal = False
+    require(equal, MAY_BE_ONE, "Compare the items with ==.")
 
 
 def all_equal(a: Sequence[object], b: Sequence[object]) -> bool:

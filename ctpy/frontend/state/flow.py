@@ -162,6 +162,13 @@ class Tracer(Emitter):
             while label.arrivals and label.arrivals[-1].jump.serial > point.serial:
                 label.arrivals.pop()
 
+    def has_written_since(self, point: Checkpoint) -> bool:
+        """Whether something older than `point`, which is in the current block, may have changed."""
+        emitted = operations(self.block[point.statements :])
+        changed = [buffer.serial for each in emitted for buffer in written(each)]
+        changed += [box.serial for box in self.heap.changes(point.journal)]
+        return any(serial < point.serial for serial in changed)
+
     def decided(self, condition: Value) -> Value:
         """A branch's condition. In a recursive call, ranges may show that it is the last."""
         condition = self.settled(condition)
