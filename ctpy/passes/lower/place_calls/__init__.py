@@ -59,12 +59,10 @@ def _is_bounded(call: Value) -> bool:
 
 
 def _can_share(call: Value, summary: Summary, control: Control) -> bool:
-    """Shared code runs unmasked, so where Python might not run it, it must not be able to fail."""
+    """Shared code runs unmasked, so where Python might not run it, it must end and cannot fail."""
     if not summary.stands_alone or not _is_bounded(call):
         return False
     counters = (each.counter for each in summary.routine.extents if each.counter is not None)
     if any(call.arguments[index].secret for index in counters):
         return False
-    if not summary.may_fail:
-        return True
-    return call not in control.waiting and not summary.fails_secretly
+    return summary.is_total or not (call in control.waiting or summary.fails_secretly)

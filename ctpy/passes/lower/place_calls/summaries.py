@@ -23,6 +23,8 @@ from ctpy.passes.driver import Unit
 # A routine is shared if it has this many more operations than a call, and does this many times
 # a call's work.
 _WORTH_SHARING = ((100, 40), (2000, 2))
+_LOOP = 100  # operations that take as long to compile as one loop does
+_ROUNDS = 8  # of a loop for which no bound is known
 _CALL = 16  # the work of a jump there and back
 _LARGEST_BUFFER = 1 << 16  # bytes
 _UNSHARED = frozenset({op.CALL, op.ADDRESS, op.RANDOM, op.GUESS, op.SHAPE})
@@ -63,7 +65,10 @@ class Summary:
             or any(each.arguments[0].secret for each in self.checks)
             or any(each.fails_secretly for each in inner.values())
         )
-        self.size: int = sum(map(cost_of, every))
+        loops = [each for each in walk(self.body) if isinstance(each, Loop)]
+        self.is_total: bool = not self.may_fail and all(map(_is_short, loops))
+        self.is_total &= all(each.is_total for each in inner.values())
+        self.size: int = sum(map(cost_of, every)) + _LOOP * len(loops)
         self.stands_alone: bool = self._stands_alone() and all(
             each.stands_alone for each in inner.values()
         )
@@ -85,7 +90,7 @@ class Summary:
         return [each.secret for each in outcome]
 
     def _stands_alone(self) -> bool:
-        """Whether it ends, and its results are bounded, whatever its caller knows."""
+        """Whether it compiles, with results that are bounded, whatever its caller knows."""
         if self.results is None or self.body[-2:-1] != [self.results]:
             return False
         if not all(x.vector or x.fact.bounded for x in self.results.arguments):
@@ -100,7 +105,7 @@ class Summary:
             return False  # the caller would miss what was written before the error
         for each in walk(self.body):
             if isinstance(each, Loop):
-                if each.rounds is None or each.limited or each.rounds > limit("derived loop bound"):
+                if each.needs_bound and not _is_short(each):
                     return False
             elif isinstance(each, Value):
                 if each.code in _UNSHARED:
@@ -117,7 +122,8 @@ class Summary:
             if isinstance(each, Value):
                 total += self.summaries.of(each).work if each.code is op.INVOKE else cost_of(each)
             elif isinstance(each, CONSTRUCTS):
-                total += self._work(each.body) * (getattr(each, "rounds", 1) or 1)
+                rounds = (each.rounds or _ROUNDS) if isinstance(each, Loop) else 1
+                total += self._work(each.body) * rounds
         return total
 
     @functools.cached_property
@@ -159,7 +165,7 @@ class Summaries:
         return self._under(routine, (True,) * (len(routine.parameters) + len(routine.inputs)))
 
     def _may_be_shared(self, routine: Routine) -> bool:
-        if self._calls[routine] < self.fewest_calls or routine.size < _WORTH_SHARING[0][0]:
+        if self._calls[routine] < self.fewest_calls or routine.size < _WORTH_SHARING[0][0] // 2:
             return False
         return self._general(routine).stands_alone and self._general(routine).pays
 
@@ -208,6 +214,10 @@ class Summaries:
         self._inlined += sum(1 for _ in walk(body))
         enforce("program size", self._inlined, call.position, "Make these calls in a loop.")
         return body
+
+
+def _is_short(loop: Loop) -> bool:
+    return not loop.limited and loop.rounds is not None and loop.rounds <= limit("derived loop bound")
 
 
 def routine_of(call: Value) -> Routine:
