@@ -136,6 +136,8 @@ class Solver:
             if (answer := self._ask(claim, budget)) is None and hard:
                 # Products are what makes it hard, and may not matter.
                 answer = self._ask(claim, budget, widest_product=0)
+            if answer is None and budget <= _STAGES[1]:
+                return outcome  # induction would only add to what is too hard already
             if answer is None:
                 break
             if answer.proved:
