@@ -78,7 +78,7 @@ class Cloner:
     def loop(self, old: Loop, starts: list[Value]) -> Loop:
         new = self.loops[old] = Loop(self.position(old.position), starts=starts)
         new.count, new.max_iterations = old.count and self.value(old.count), old.max_iterations
-        new.derived = old.derived
+        new.derived, new.is_recursion = old.derived, old.is_recursion
         new.phis = [self.define(phi) for phi in old.phis]
         new.body = self.block(old.body)
         new.nexts = self.all(old.nexts)

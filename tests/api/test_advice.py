@@ -55,6 +55,19 @@ CASES = {
         """,
         {"if a: return False": "ok = not a", "(b == 0)": "(ok and b == 0)"},
     ),
+    "how many calls this recursion makes": (
+        """
+        def f(n: Range[64]):
+            def leaves(n):
+                return 1 if n < 2 else leaves(n // 2) + leaves(n - n // 2) & 255
+
+            return leaves(n)
+
+        f = f.with_options(max_depth=30)
+        """,
+        {"=30": "=8"},
+        {"=30": "=30, max_iterations=256"},
+    ),
     "how long this loop runs depends on": (
         """
         def f(n: u64) -> int:

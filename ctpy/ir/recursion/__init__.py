@@ -15,6 +15,7 @@ from ctpy.ir import op
 from ctpy.ir.attributes import Policy, Raise
 from ctpy.ir.builder import Builder, Operand
 from ctpy.ir.facts import between
+from ctpy.ir.linear import split_constant
 from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import (
     UNDEFINED,
@@ -55,6 +56,7 @@ class Recursion:
 def unwind(b: Builder, recursion: Recursion) -> None:
     """Append the loops. Afterwards `recursion.results` are those of the outermost call."""
     unwinding = _Unwinding(b, recursion)
+    unwinding.bound_counters()
     calls = unwinding.most_calls()
     if calls is not None and calls <= 1:
         unwinding.down_and_up()
@@ -93,6 +95,7 @@ class _Stack:
         for value in site.live:
             loaded = segment.values[value] = self.b.load(*self._place(value, depth), value.vector)
             loaded.name = value.name
+            loaded.declared = value.declared if value.code is op.PHI else loaded.declared
 
 
 class _Unwinding:
@@ -119,11 +122,24 @@ class _Unwinding:
             longest[number] = 1 + max((longest[each] for each in later), default=0)
         return max(longest.values(), default=0)
 
+    def bound_counters(self) -> None:
+        """A parameter that each call moves by a constant goes no further than the depth allows."""
+        recursion = self.recursion
+        for index, parameter in enumerate(recursion.parameters):
+            moves = [split_constant(call.arguments[index]) for call in self.sites]
+            start = recursion.arguments[index].fact
+            if not parameter.vector and all(base is parameter for base, _ in moves):
+                steps = [0, *(step * (recursion.max_depth - 1) for _, step in moves)]
+                reach = between(start.lo + min(steps), start.hi + max(steps))
+                parameter.declared = parameter.declared.meet(reach)
+
     def may_grow(self) -> bool:
-        """Whether a call is passed, or returns, a number that is new and has no bound as yet."""
-        ends = (x for x in operations(self.recursion.body) if x.code in (op.RECURSE, op.RESULTS))
-        passed = (x for each in ends for x in each.arguments if not x.vector)
-        return not all(x.fact.bounded or x in self.recursion.parameters for x in passed)
+        """Whether numbers with no bound as yet are returned, or passed on and more than counted."""
+        last = self.recursion.body[-1]
+        assert isinstance(last, Value)
+        passed = [split_constant(x)[0] for call in self.sites for x in call.arguments]
+        new = [*last.arguments, *(x for x in passed if x.code is not op.PHI)]
+        return not all(x.vector or x.fact.bounded or x in self.recursion.parameters for x in new)
 
     def size_unrolled(self) -> int:
         levels, size = range(min(self.recursion.max_depth, 64)), len([*walk(self.recursion.body)])
@@ -259,6 +275,7 @@ class _Unwinding:
         with b.inside(top.body):
             starts = [constant(0), constant(0), *recursion.arguments, *[UNDEFINED] * len(results)]
             loop = self._loop([counter, *phis], starts, None)
+            loop.is_recursion = True
             loop.max_iterations = self._most_segments(calls) or recursion.max_iterations
             with b.inside(loop.body):
                 b.emit(op.ROUND, attribute=loop)

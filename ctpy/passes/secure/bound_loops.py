@@ -119,6 +119,10 @@ class _Bounder:
             marker or next(s for s in walk(loop.body) if s in self.control.waiting)
         )
         origin, notes = explain(self.control, cause.condition)
+        if loop.is_recursion:
+            problem = f"how many calls this recursion makes depends on {origin}"
+            fix = "Lower max_depth, or pass max_iterations: twice the most calls that it makes."
+            raise LeakError(f"{problem}, and max_depth allows too many", loop.position, fix, notes)
         raise LeakError(
             f"how long this loop runs depends on {origin}, and no bound was found within the "
             f"derived loop bound limit of {_MOST:,} iterations",

@@ -196,7 +196,7 @@ def quicksort_of_secrets(data: Bytes[32]):
     return items
 
 
-@ct.jit(max_depth=6, secret_errors="defer")
+@ct.jit(max_depth=6)
 def quicksort_padded_to_its_depth(items: Array[u8, 6]):
     quicksort(items, 0, 5)
 
@@ -210,7 +210,7 @@ def calls_in_a_loop(depth: Range[5], width: Public[Range[4]], x: u8):
         visits = visits + 1 & 0xFFFF
         total = value
         for i in range(width if level else 0):
-            total = (total * 3 + visit(level - 1 & 7, (value ^ i) & 255) + i) & 0xFFFF
+            total = (total * 3 + visit(level - 1, (value ^ i) & 255) + i) & 0xFFFF
         return total
 
     return visit(depth, int(x)), visits

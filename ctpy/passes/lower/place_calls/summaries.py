@@ -217,7 +217,9 @@ class Summaries:
 
 
 def _is_short(loop: Loop) -> bool:
-    return not loop.limited and loop.rounds is not None and loop.rounds <= limit("derived loop bound")
+    return (
+        not loop.limited and loop.rounds is not None and loop.rounds <= limit("derived loop bound")
+    )
 
 
 def routine_of(call: Value) -> Routine:
