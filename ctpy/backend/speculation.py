@@ -19,7 +19,6 @@ from ctpy.build import Note
 from ctpy.ir import op
 from ctpy.ir.nodes import If, Jump, Loop, Value, operations, walk
 
-_NEED_THE_FLAG = {op.PUBLIC_LOAD, op.RELEASE}
 _LOSE_THE_FLAG = {op.CALL, op.RANDOM, op.ENTER}  # they run code that does not keep it
 _OPPOSITE = {"e": "ne", "ne": "e", "b": "ae", "ae": "b", "l": "ge", "ge": "l"}
 _OPERANDS = markers.Registers("$0", "$1", "$2", "$3", "${0:k}", "${1:k}")
@@ -50,8 +49,10 @@ class Speculation:
     def _is_worth_a_flag(self, loop: Loop) -> bool:
         if self.fenced or not self.spectre:  # a fenced build has a fence at each load as it is
             return False
-        codes = {each.code for each in operations(loop.body)}
-        return bool(codes & _NEED_THE_FLAG) and not codes & _LOSE_THE_FLAG
+        if any(each.code in _LOSE_THE_FLAG for each in operations(loop.body)):
+            return False
+        once = {each for way in _ways_out(loop) for each in operations(way.body)}
+        return any(_needs_flag(each) and each not in once for each in operations(loop.body))
 
     def _new_flag(self) -> str:
         text = f"movq $$-1, $0; lfence; nopl {FLAG}($0)"
@@ -120,13 +121,29 @@ class Speculation:
         return self.w.value(f"extractvalue {{i64, i64}} {both}, 0")
 
 
+def _needs_flag(each: Value) -> bool:
+    if each.code is op.RELEASE:  # an adaptive bound is tested only once a loop has reached it
+        return each.attribute_as(Note).kind != "adaptive bound"
+    return each.code is op.PUBLIC_LOAD
+
+
+def _ways_out(loop: Loop) -> set[If]:
+    """The branches that end by leaving it."""
+    inside = set(walk(loop.body))
+    branches = (each for each in inside if isinstance(each, If))
+    return {
+        each
+        for each in branches
+        if isinstance(last := each.body[-1], Jump) and last.target not in inside
+    }
+
+
 def _rarely_taken(nest: Loop) -> set[If]:
     """A guess: the branches that leave a loop, and those that only skip what follows."""
-    found = set()
-    for loop in (each for each in walk([nest]) if isinstance(each, Loop)):
-        inside = set(walk(loop.body))
-        for each in inside:
-            if isinstance(each, If) and isinstance(last := each.body[-1], Jump):
-                if len(each.body) == 1 or last.target not in inside:
-                    found.add(each)
+    found: set[If] = set()
+    for each in walk([nest]):
+        if isinstance(each, Loop):
+            found |= _ways_out(each)
+        elif isinstance(each, If) and isinstance(each.body[0], Jump):
+            found.add(each)
     return found

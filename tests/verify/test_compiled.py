@@ -82,6 +82,17 @@ def test_a_loop_gives_pythons_answer_with_its_flag_and_without(function, spectre
     assert_agrees(function.with_options(spectre=spectre), calls, ["baseline"])
 
 
+def test_a_loop_that_releases_only_as_it_ends_keeps_no_flag():
+    @ct.jit
+    def last(data: ct.Secret[bytes], at: ct.Public[int]) -> bool:
+        for i in range(len(data)):
+            if i == at:
+                return ct.declassify(data[i] == 0)  # the caller learns this
+        return False
+
+    assert not any(mutant.kind in ("update", "protect") for mutant in mutants(compiled(last)))
+
+
 def test_a_flag_that_is_spilled_is_still_kept():
     assert_agrees(programs.crowded, [(bytes([n]) * 32, b"abc") for n in range(4)], ["baseline"])
     assert any(mutant.kind == "update" for mutant in mutants(hardened(programs.crowded)))
