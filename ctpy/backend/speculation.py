@@ -1,9 +1,9 @@
 """Keeps a value that is made public from holding a secret on a mispredicted path.
 
-A fence does that, at the cost of some thirty cycles. So a loop that would have one in each round
-has one before it, and from there keeps the misspeculation flag that `abi.markers` describes. The
-flag is stale after any branch but those that are printed here, so inside such a loop LLVM is given
-nothing that it could make a branch of: see `Scalars.branchless`.
+A fence does that, but it waits for all that came before it. So a loop that would have one in each
+round has one before it, and from there keeps the misspeculation flag that `abi.markers` describes.
+The flag is stale after any branch but those that are printed here, so inside such a loop LLVM is
+given nothing that it could make a branch of: see `Scalars.branchless`.
 """
 
 from __future__ import annotations
@@ -21,7 +21,9 @@ from ctpy.ir.nodes import If, Jump, Loop, Value, operations, walk
 
 _LOSE_THE_FLAG = {op.CALL, op.RANDOM, op.ENTER}  # they run code that does not keep it
 _OPPOSITE = {"e": "ne", "ne": "e", "b": "ae", "ae": "b", "l": "ge", "ge": "l"}
-_OPERANDS = markers.Registers("$0", "$1", "$2", "$3", "${0:k}", "${1:k}")
+_OPERANDS = markers.Registers(
+    value="$0", mask="$1", flag="$2", offset="$3", value32="${0:k}", mask32="${1:k}"
+)
 
 
 class Speculation:
@@ -42,7 +44,8 @@ class Speculation:
         self.w.split_block(always=True)  # or LLVM might put an earlier branch after the fence
         self._rare = _rarely_taken(loop)
         self._home, self.scalars.branchless = self.w.variable("i64"), True
-        self.w.do(f"store i64 {self._new_flag()}, ptr {self._home}")
+        flag = self._intel("i64", _setting_flag("$0"), "=r")
+        self.w.do(f"store i64 {flag}, ptr {self._home}")
         yield
         self._home, self.scalars.branchless = None, False
 
@@ -54,12 +57,8 @@ class Speculation:
         once = {each for way in _ways_out(loop) for each in operations(way.body)}
         return any(_needs_flag(each) and each not in once for each in operations(loop.body))
 
-    def _new_flag(self) -> str:
-        text = f"movq $$-1, $0; lfence; nopl {FLAG}($0)"
-        return self.w.assembly("i64", text, "=r", effect=True)
-
     def _flag(self) -> str:
-        return self.w.value(f"load i64, ptr {self._home}") if self._home else self._new_flag()
+        return self.w.value(f"load i64, ptr {self._home}")
 
     def branch(self, node: If, taken: str, rest: str) -> None:
         """Go to one of two labels."""
@@ -112,13 +111,24 @@ class Speculation:
         assert buffer.slot is not None
         offset = self.scalars.get(load.arguments[0], 64)
         offset = self.scalars.binary("add", 64, offset, str(buffer.base))
-        lines = ["lfence"] * self.fenced + markers.masked_load(buffer.slot, size, _OPERANDS)
+        lines = markers.masked_load(buffer.slot, size, _OPERANDS)
+        if self._home:
+            type, flag, inputs = "{i64, i64}", "r", f"i64 {self._flag()}, i64 {offset}"
+        else:  # it sets a flag of its own, so that LLVM can put no branch between
+            type, flag, inputs = "{i64, i64, i64}", "=&r", f"i64 {offset}"
+            lines = [*_setting_flag(_OPERANDS.flag), *lines]
+        outputs = self._intel(type, lines, f"=&r,=&r,{flag},r,~{{flags}},~{{memory}}", inputs)
+        return self.w.value(f"extractvalue {type} {outputs}, 0")
+
+    def _intel(self, type: str, lines: list[str], constraints: str, inputs: str = "") -> str:
         text = "\\0A".join(lines)
-        both = self.w.value(
-            f'call {{i64, i64}} asm sideeffect inteldialect "{text}", '
-            f'"=&r,=&r,r,r,~{{flags}},~{{memory}}"(i64 {offset}, i64 {self._flag()})'
+        return self.w.value(
+            f'call {type} asm sideeffect inteldialect "{text}", "{constraints}"({inputs})'
         )
-        return self.w.value(f"extractvalue {{i64, i64}} {both}, 0")
+
+
+def _setting_flag(register: str) -> list[str]:
+    return [f"mov {register}, -1", "lfence", f"nop dword ptr [{register}+{FLAG}]"]
 
 
 def _needs_flag(each: Value) -> bool:

@@ -82,6 +82,23 @@ def test_a_loop_gives_pythons_answer_with_its_flag_and_without(function, spectre
     assert_agrees(function.with_options(spectre=spectre), calls, ["baseline"])
 
 
+@pytest.mark.parametrize("spectre", [True, False, "all"])
+def test_a_loop_that_calls_out_keeps_its_fences_and_one_inside_it_a_flag(spectre):
+    @ct.jit(spectre=spectre)
+    def draw(table: ct.Public[bytes], key: ct.Secret[ct.Bytes[4]]) -> ct.u8:
+        total = 0
+        for count in table:
+            noise = ct.random_bytes(1)[0]
+            for i in range(count):
+                total ^= key[table[i % len(table)] & 3] ^ noise  # an even number of times
+        return total
+
+    assert draw(b"\2\4\6", b"abcd") == draw.py_func(b"\2\4\6", b"abcd")
+    library = draw._variants(["baseline"])[0][1].library
+    kinds = {mutant.kind for mutant in mutants(from_library(library))}
+    assert ("update" in kinds, "fence" in kinds) == (spectre is True, bool(spectre))
+
+
 def test_a_loop_that_releases_only_as_it_ends_keeps_no_flag():
     @ct.jit
     def last(data: ct.Secret[bytes], at: ct.Public[int]) -> bool:
