@@ -101,13 +101,16 @@ def reduce(b: Builder, a: Value, modulus: int, most: int) -> tuple[Value, str]:
     """Some value in 0..most that is congruent to `a`."""
     lift = -(a.fact.lo // modulus) * modulus
     if a.fact.hi <= most and 0 < lift <= most + 1 and modulus.bit_length() > 64:
-        negative = b.apply(op.SHR, a, container(a.fact.bits) - 1)
+        # A top limb that has only the sign is the mask already.
+        sign = a.fact.bits - 1 if a.fact.bits % 64 == 1 else container(a.fact.bits) - 1
+        negative = b.apply(op.SHR, a, sign)
         return b.narrow(b.add(a, b.apply(op.AND, negative, lift)), between(0, most)), "addition"
     a, how = _lifted(b, a, modulus)[0], "subtraction"
     top = most + 1
     if not top & most and most < a.fact.hi < top + (1 << 63) - top % modulus:
         # What overflows is so little that, when it does, only the lowest limb is not zero.
-        carry = b.mul(b.apply(op.SHR, a, most.bit_length()), top % modulus)
+        over, worth = b.apply(op.SHR, a, most.bit_length()), top % modulus
+        carry = b.apply(op.AND, b.sub(0, over), worth) if over.fact.hi == 1 else b.mul(over, worth)
         upper = b.apply(op.AND, a, top - (1 << 64))
         return b.apply(op.OR, upper, b.low(b.add(b.low(a, 64), carry), 64)), "folding"
     if not top & most and most < a.fact.hi and top < 2 * modulus and modulus >> 64:
