@@ -28,7 +28,6 @@ from ctpy.ir.nodes import (
     Stop,
     Value,
     constant,
-    operations,
     walk,
 )
 from ctpy.ir.recursion.segments import BetterUnrolled, Segment, Site, find_sites
