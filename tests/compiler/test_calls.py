@@ -1,5 +1,6 @@
 """Helpers that are compiled once, and recursions that become loops."""
 
+import contextlib
 import hashlib
 
 import pytest
@@ -83,3 +84,36 @@ def test_a_rolled_recursion_keeps_to_max_depth(name):
 def test_a_recursion_that_branches_on_secrets_needs_a_bound_on_its_calls():
     with pytest.raises(ct.LeakError, match="max_iterations"):
         calls.quicksort_of_secrets.with_options(max_iterations=None).compile()
+
+
+def test_an_object_that_a_recursive_call_can_reach_is_not_copied_and_then_written():
+    @ct.jit(max_depth=8)
+    def through_a_variable(depth: Range[5], x: Range[256]):
+        latest = calls.Counter(0)
+
+        def descend(level):
+            nonlocal latest
+            if level == 0:
+                return 1
+            own = latest = calls.Counter(level)
+            below = descend(level - 1 & 7)
+            own.value = x
+            return (below * 3 + latest.value) & 0xFFFF
+
+        return descend(depth)
+
+    def descend(items, level, x):
+        if level == 0:
+            return items
+        own = [level]
+        below = descend(own if x & 1 else [5], level - 1 & 7, x)
+        own[0] = x
+        return [below[0] + 1 & 255]
+
+    @ct.jit(max_depth=8)
+    def through_a_choice(depth: Range[5], x: Range[256]):
+        return descend([0], depth, x)
+
+    for function in (through_a_variable, through_a_choice):
+        with eagerly(), contextlib.suppress(ct.UnsupportedError):
+            assert_agrees(function, 40)

@@ -141,9 +141,8 @@ class _Outermost:
         for name in ("parent", "origin", "options", "handlers", "handling", "classified"):
             if getattr(frame, name) != getattr(first, name):
                 raise Unfit
-        self.entries.append(self.sample(_arguments(frame)))
-        for each in self.copies(_arguments(frame)):
-            each.readonly = each.readonly or _COPIED
+        self.entries.append(entry := self.sample(_arguments(frame)))
+        self.freeze(entry)
         self.sites.append(call := t.emit(op.RECURSE))
         if not self.exits:
             t.block.append(Stop())
@@ -155,6 +154,14 @@ class _Outermost:
             t.block.append(phi)
         self.adopt(returned)
         return returned.value
+
+    def freeze(self, entry: _Sample) -> None:
+        """Refuse writes to this activation's objects that a call can reach, and so may copy."""
+        since = self.start.serial
+        stored = (box for box in entry.heap if box.serial < since)
+        for reached in self.copies(entry.value, *stored):
+            for each in (reached, *(x for x in reached.aliases if x.serial > since)):
+                each.readonly = each.readonly or _COPIED
 
     def roll(self) -> Object:
         t = self.t

@@ -71,10 +71,12 @@ class _Stack:
     def __init__(self, b: Builder, sites: Sequence[Site], depth: int, in_step: bool) -> None:
         """If `in_step`, no call that has returned reads what a deeper one writes."""
         self.b, self.lists = b, dict[Value | None, Buffer]()
+        # A loop that a secret has left goes on, and its later rounds must not replace these.
+        masked = {None, *(x for site in sites for x in site.loop_values())}
         for value in dict.fromkeys([None, *(x for site in sites for x in site.live)]):
             vector = value and value.vector
             buffer = Buffer(value.name if value else "", Storage.LOCAL, b.position)
-            buffer.elastic, buffer.passed = not vector, in_step and value is not None
+            buffer.elastic, buffer.passed = not vector, in_step and value not in masked
             b.emit(op.ALLOCATE, depth * (vector.size if vector else 1), attribute=buffer)
             self.lists[value] = buffer
 

@@ -44,6 +44,15 @@ class Site(NamedTuple):
     path: Path
     live: list[Value]  # computed before it, and used after it
 
+    def loop_values(self) -> Iterator[Value]:
+        """Those that are computed anew in each round of a loop around it."""
+        loops = [block[index] for block, index in self.path if isinstance(block[index], Loop)]
+        for each in walk(loops[:1]):
+            if isinstance(each, Value):
+                yield each
+            elif isinstance(each, Scope | Loop):
+                yield from each.phis
+
 
 def find_sites(body: Block, parameters: list[Value]) -> dict[Value, Site]:
     sites: dict[Value, Site] = {}

@@ -255,3 +255,17 @@ class Pair:
 def objects_and_none(a: u8, b: u8, n: Range[2**100]):
     result = Pair(int(a), int(b)).times(n)
     return (-1, -1) if result is None else (result.a, result.b)
+
+
+def first_matches(data, count, level):
+    if level == 0:
+        return 0
+    for i in range(count):
+        if data[i] & 3 == level & 3:
+            return (first_matches(data, count, level - 1 & 7) * 16 + i) & 0xFFFFFF
+    return 9
+
+
+@ct.jit(max_depth=8)
+def a_call_as_a_secret_leaves_a_loop(data: Bytes[8], count: Public[Range[9]], level: Range[5]):
+    return first_matches(data, count, level)
