@@ -22,6 +22,7 @@ _R = TypeVar("_R")
 
 _STACK_BYTES = 64 << 20
 _EXTRA_FRAMES = 6000  # the tracer takes some tens of frames for each call that it follows
+_FRAME_WORDS = 1 << 17
 
 _thread = threading.local()  # `stays` is set while it does the work of `on_large_stack`
 _alone = threading.RLock()
@@ -54,9 +55,23 @@ def run(work: Callable[[], _R]) -> _R:
 
     def alone() -> _R:
         with _alone, _room():
-            return work()
+            return _with_spare_frames(work)
 
     return on_large_stack(alone)
+
+
+def _with_spare_frames(work: Callable[[], _R]) -> _R:
+    """Call `work` from a frame so large that CPython leaves room after it for all the others.
+
+    It otherwise keeps frames in small blocks, and maps and unmaps one whenever a call crosses from
+    one block to the next. A block's size is a power of two.
+    """
+
+    def call() -> _R:
+        return work()
+
+    call.__code__ = call.__code__.replace(co_stacksize=_FRAME_WORDS)
+    return call()
 
 
 def on_large_stack(work: Callable[[], _R]) -> _R:

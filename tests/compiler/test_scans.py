@@ -25,3 +25,21 @@ def test_each_item_is_read_and_written(item, any_target):
     source = random.Random(0)
     table = [int(item(source.getrandbits(64))) for _ in range(600)]
     assert_agrees(visit, [(table, [0] * sum(LENGTHS), 77)], [any_target])
+
+
+@pytest.mark.parametrize("item", [u8, i16, u32])
+@pytest.mark.parametrize("step", [1, 2, 4])
+def test_items_that_share_a_word_are_read(item, step, any_target):
+    counts = (3, 4, 5, 7, 8, 9, 15, 140)
+
+    @ct.jit
+    def visit(table: Array[item, 560], seen: Array[item, sum(counts)], shift: Range[140]):
+        done = 0
+        for count in ct.unroll(counts):
+            for i in range(count):
+                seen[done + i] = table[559 - step * ((i + shift) % count)]
+            done += count
+
+    source = random.Random(0)
+    table = [int(item(source.getrandbits(64))) for _ in range(560)]
+    assert_agrees(visit, [(table, [0] * sum(counts), 77)], [any_target])

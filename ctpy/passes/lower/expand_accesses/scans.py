@@ -1,7 +1,8 @@
 """Reads and writes one item at a secret offset, by touching every place that it may be.
 
-Packed items are covered with vectors, and the rest one by one. Under a `stride`, one access in each
-unit of that many bytes stands for the whole unit, where that is cheaper.
+Packed items are covered with vectors, others that lie close are read a word at a time, and the rest
+one by one. Under a `stride`, one access in each unit of that many bytes stands for the whole unit,
+where that is cheaper.
 """
 
 from __future__ import annotations
@@ -41,6 +42,8 @@ class Scans:
             self.function.note_transform("secret index", b.position, f"{window.entries} scanned")
             if not load.vector and (type := self._lanes(window, access.size)):
                 value, window = _load_by_vectors(b, access, window, type)
+            elif not load.vector and (size := _word_size(window, access.size)):
+                value, window = _load_by_words(b, access, window, size)
 
             def step(i: Value, found: Value) -> list[Value]:
                 item = b.load(access, b.add(window.start, b.mul(i, window.step)), load.vector)
@@ -111,6 +114,33 @@ class Scans:
         self.function.note_transform("secret index", b.position, detail)
         unit = b.apply(op.DIV, offset, stride)
         return [(b.add(inside, k * stride), b.eq(unit, k)) for k in units]
+
+
+def _word_size(window: Window, size: int) -> int | None:
+    """The bytes in a word that holds several whole items, if the window is as long as one."""
+    count = window.count.constant
+    if count is None or count < 3 or not size <= window.step <= 4 or window.step == 3:
+        return None
+    span = (count - 1) * window.step + size
+    return 8 if span >= 8 else 4 if span >= 4 else None
+
+
+def _load_by_words(b: Builder, access: Access, window: Window, size: int) -> tuple[Value, Window]:
+    """Keep the word that holds the item, and shift the item out of it. Nothing is left."""
+    count, where = window.count.number, Access(access.buffer, size)
+    span = (count - 1) * window.step + access.size
+    others, offset = (span - 1) // size, b.mul(window.index, window.step)
+    # The last word is read from further back, so that it ends where the window does.
+    last = b.apply(op.SHR, b.load(where, b.add(window.start, span - size)), 8 * (-span % size))
+    wanted = b.apply(op.DIV, offset, size)
+
+    def keep(i: Value, found: Value) -> list[Value]:
+        word = b.load(where, b.add(window.start, b.mul(i, size)))
+        return [b.select(b.eq(wanted, i), word, found)]
+
+    (word,) = b.repeat(others, keep, [last], [integer_fact(size, False)], 4 * _UNROLLED)
+    item = b.apply(op.SHR, word, b.mul(b.low(offset, _log(size)), 8))
+    return b.low(item, 8 * access.size), window.after(b, count)
 
 
 class _Place(NamedTuple):
