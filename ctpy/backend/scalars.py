@@ -165,6 +165,9 @@ class Scalars:
             operands = (f"i{bits}", text), (f"i{bits}", places)
             text = self.w.assembly(f"i{bits}", "sar %cl, $0", "=r,0,{cx},~{flags}", *operands)
             return Held(text, bits, signed)
+        if name == "lshr" and count.constant is None and count not in self.steering:
+            # LLVM would turn a load and a shift by whole bytes into a load at a secret address.
+            text = self.w.opaque(f"i{bits}", text)
         return Held(self.binary(name, bits, text, places), bits, signed)
 
     def _signed(self, value: Value, width: int) -> Held:

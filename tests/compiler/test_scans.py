@@ -43,3 +43,11 @@ def test_items_that_share_a_word_are_read(item, step, any_target):
     source = random.Random(0)
     table = [int(item(source.getrandbits(64))) for _ in range(560)]
     assert_agrees(visit, [(table, [0] * sum(counts), 77)], [any_target])
+
+
+def test_a_secret_shift_of_a_loaded_word_stays_a_shift(any_target):
+    @ct.jit
+    def byte_of(data: ct.Bytes[8], i: Range[8]):
+        return ct.load(u64, data) >> 8 * i & 255
+
+    assert_agrees(byte_of, [(b"abcdefgh", i) for i in range(8)], [any_target])
