@@ -57,7 +57,7 @@ class _Shape(NamedTuple):
     defined: set[Value]
     free: list[Value]
     exits: list[Jump]
-    lists: list[Buffer]  # that it loads from
+    lists: list[Buffer]  # whose items may decide its course or its phis
 
 
 def infer_ranges(function: Function, control: Control) -> Decisions:
@@ -151,7 +151,7 @@ class _Analysis:
         self.work += len(block)
         for each in block:
             if isinstance(each, Value):
-                facts = each.operand_facts = [fact_of(argument) for argument in each.arguments]
+                facts = each.operand_facts = [*map(fact_of, each.arguments)]
                 if not each.vector and not self.operation(each, facts):
                     return False
             elif isinstance(each, If):
@@ -263,7 +263,7 @@ class _Analysis:
                     used.append(each.condition)
             free = [v for v in dict.fromkeys(used) if v not in defined and v.code is not op.CONST]
             exits = [jump for jump in jumps if jump.target not in scopes]
-            loaded = {each.buffer for each in defined if each.code is op.LOAD}
+            loaded = {each.buffer for each in _deciding(loop, defined) if each.code is op.LOAD}
             lists = [buffer for buffer in loaded if buffer.elastic]
             self.shapes[loop] = _Shape(defined, free, exits, lists)
         return self.shapes[loop]
@@ -448,8 +448,30 @@ class _Analysis:
         return facts
 
 
+def _deciding(loop: Loop, defined: set[Value]) -> set[Value]:
+    """Those of a loop's values that go somewhere other than into memory."""
+    pending = list(loop.nexts)
+    for each in walk(loop.body):
+        if isinstance(each, Value):
+            pending += each.arguments if each.code.effect and each.code is not op.STORE else ()
+        elif isinstance(each, Loop):
+            pending += (*each.starts, *each.nexts, each.count or each.phis[0])
+        elif isinstance(each, Jump):
+            pending += each.values
+        elif isinstance(each, If):
+            pending.append(each.condition)
+    found: set[Value] = set()
+    for value in pending:
+        if value in defined and value not in found:
+            found.add(value)
+            pending += value.arguments
+    return found
+
+
 def _cleared_bit(each: Value, facts: list[Fact]) -> int:
     """For `x & x - 1`: the lowest bit that x may have, and that the result cannot."""
+    if each.arguments[1].code is op.CONST:
+        return 0
     for x, less, fact in zip(each.arguments, reversed(each.arguments), facts, strict=True):
         if split_constant(less) == (x, -1) and fact.lo >= 0:
             return fact.mask & -fact.mask

@@ -105,6 +105,11 @@ class _Inference:
             if not isinstance(each, Value):
                 continue
             each.secret = False
+            if each.code.meaning:  # it only computes
+                for argument in each.arguments:
+                    if argument.code is not op.CONST:
+                        self.users[argument].append(each)
+                continue
             if each.code is op.ALLOCATE:
                 self.order[each.buffer], each.buffer.secret = index, False
             if each.code in _CALLS:
@@ -116,8 +121,10 @@ class _Inference:
             if each.code is op.RELEASE or each.code in _CALLS:
                 continue
             released = each.code is op.MOVE and each.transfer.release
-            inputs: list[Carrier] = [*each.arguments, *(() if released else read(each))]
-            for source in inputs:
+            # An address says nothing of what is there, and a C function has labels of its own.
+            unread = released or each.code is op.ADDRESS
+            inputs: list[Carrier] = [*each.arguments, *(() if unread else read(each))]
+            for source in inputs if each.code is not op.CALL else ():
                 self.users[source].append(each)
             self.users[each] += written(each)
             if each.code is op.INPUT:
@@ -129,12 +136,6 @@ class _Inference:
                 sources.append(each)
             elif each.code is op.CALL:
                 sources += [*each.foreign.writes, *[each] * each.foreign.gate.secret_result]
-        for carrier, users in self.users.items():  # an address says nothing of what is there
-            if isinstance(carrier, Buffer):
-                users[:] = [
-                    u for u in users if not isinstance(u, Value) or u.code is not op.ADDRESS
-                ]
-            users[:] = [u for u in users if not isinstance(u, Value) or u.code is not op.CALL]
         return sources
 
     def _connect_call(self, each: Value, index: int) -> None:
@@ -167,7 +168,9 @@ class _Inference:
         for each, origin in pending:  # breadth first, so that explanations are short
             if not each.secret:
                 each.secret, self.control.source[each], self.changed = True, origin, True
-                pending += [(user, each) for user in self.users.get(each, ()) if not user.secret]
+                for user in self.users.get(each, ()):
+                    if not user.secret:
+                        pending.append((user, each))
 
     def block(self, block: Block, waiting: Waiting) -> Waiting:
         for each in block:
@@ -176,7 +179,7 @@ class _Inference:
             if isinstance(each, Value):
                 if each.code is op.INVOKE:
                     self.invoke(each, waiting)
-                elif waiting:
+                elif waiting and each.code.writes:
                     self.write(each, waiting)
                 if waiting and each.code is op.ROUND:  # at its bound, the loop is left from here
                     self.arriving[max(waiting, key=self.order.__getitem__)] |= waiting

@@ -6,7 +6,7 @@ ever masked to 32 bits is a 32-bit add. A value with neither bound is refused.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 from ctpy.errors import UnsupportedError
 from ctpy.ir import op
@@ -50,17 +50,22 @@ def used_bits(function: Function) -> dict[Value, int]:
     raised: dict[Value, int] = {}
     while pending:
         value, bits = pending.pop()
-        if used.get(value, -1) >= bits or value.code in (op.CONST, op.UNDEFINED):
+        if value.code is op.CONST or used.get(value, -1) >= bits or value.code is op.UNDEFINED:
             continue
-        if value in flows:  # a phi that feeds its own right shift would creep up bit by bit
+        ways = flows.get(value)
+        if ways:  # a phi that feeds its own right shift would creep up bit by bit
             raised[value] = raised.get(value, 0) + 1
             bits = INFINITY if raised[value] > 8 else bits
         used[value] = bits
-        if not value.vector and value.fact.bounded:
-            bits = min(bits, container(value.fact.bits))
-        pending += [(way, bits) for way in flows.get(value, ())]
+        if bits > 32 and not value.vector and (needed := value.fact.bits) is not INFINITY:
+            bits = min(bits, container(needed))
+        for way in ways or ():
+            pending.append((way, bits))
+        if value.guard:
+            pending.append((value.guard, 1))
         pending += _demands(value, bits)
-    endless = [v for v, bits in used.items() if bits > limit("integer width") and _is_endless(v)]
+    most = limit("integer width")
+    endless = [v for v, bits in used.items() if bits > most and _is_endless(v)]
     if endless:
         raise unbounded(function, endless)
     return used
@@ -90,24 +95,21 @@ def _is_endless(value: Value) -> bool:
     )
 
 
-def _demands(value: Value, bits: int) -> Iterator[tuple[Value, int]]:
+def _demands(value: Value, bits: int) -> Iterable[tuple[Value, int]]:
     code, arguments = value.code, value.arguments
-    wants = [INFINITY] * len(arguments)
-    if value.guard:
-        yield value.guard, 1
     if code is op.CURRENT:
-        yield value.variable, bits
-    elif code in (op.SPLAT, op.PACK) and value.vector:
-        wants = [8 * value.vector.lane.size] * len(arguments)
-    elif value.vector and code is not op.LOAD:
-        pass
+        return ((value.variable, bits),)
+    wants = [INFINITY] * len(arguments)
+    if value.vector and code is not op.LOAD:
+        if code in (op.SPLAT, op.PACK):
+            wants = [8 * value.vector.lane.size] * len(arguments)
     elif code in _MODULAR:
-        wants = [bits] * len(arguments)
-        wants[2:] = [1] * len(arguments[2:])
+        wants = [bits, bits, 1]
     elif code is op.MUL_ADD:
         wants = [bits] * 3
     elif code is op.AND:
-        a, b = (each.fact.bits if each.fact.lo >= 0 else INFINITY for each in arguments)
+        x, y = arguments[0].fact, arguments[1].fact
+        a, b = x.bits if x.lo >= 0 else INFINITY, y.bits if y.lo >= 0 else INFINITY
         wants = [min(bits, b), bits] if b <= a else [bits, min(bits, a)]
     elif code is op.SELECT:
         wants[1:] = bits, bits
@@ -120,5 +122,5 @@ def _demands(value: Value, bits: int) -> Iterator[tuple[Value, int]]:
     elif code in (op.MASK, op.WITHIN, op.CLAMP, op.INDEX, op.ADDRESS, op.CALL):
         wants = [64] * len(arguments)
     elif code in (op.LOAD, op.PUBLIC_LOAD, op.STORE):
-        wants = [64, 8 * value.access.size][: len(arguments)]
-    yield from zip(arguments, wants, strict=True)
+        wants = [64, 8 * value.access.size]
+    return zip(arguments, wants)  # noqa: B905  # an operation may lack the last operands

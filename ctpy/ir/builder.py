@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeAlias
@@ -14,7 +15,18 @@ from ctpy.ir.attributes import Attribute, Bounds
 from ctpy.ir.facts import ANYTHING, Fact, between, container
 from ctpy.ir.linear import Linear, difference, split_constant
 from ctpy.ir.memory import NOWHERE, Access, Buffer, next_serial
-from ctpy.ir.nodes import Block, If, Jump, Loop, Scope, Value, constant, ends, vector_constant
+from ctpy.ir.nodes import (
+    CONSTRUCTS,
+    Block,
+    If,
+    Jump,
+    Loop,
+    Scope,
+    Value,
+    constant,
+    ends,
+    vector_constant,
+)
 from ctpy.ir.op import Op
 from ctpy.ir.transfer import transfer
 from ctpy.language.types import VecType
@@ -22,7 +34,7 @@ from ctpy.language.types import VecType
 Operand: TypeAlias = Value | int
 
 _CHEAP = frozenset({op.ADD, op.SUB, op.MUL, op.AND, op.OR, op.XOR, op.LT, op.EQ, op.MIN, op.MAX})
-_QUADRATIC = frozenset({op.MUL, op.SQUARE, op.DIV, op.MOD})
+_COSTLY = frozenset({op.MUL, op.SQUARE, op.DIV, op.MOD, op.INVERSE})
 _SMALL = 1 << 40  # constants below this move outward through sums, to end up as displacements
 
 
@@ -30,21 +42,31 @@ def operand(value: Operand) -> Value:
     return value if isinstance(value, Value) else constant(int(value))
 
 
+def _operands(arguments: tuple[Operand, ...]) -> tuple[Value, ...]:
+    values: tuple[Value, ...] = ()
+    for each in arguments:
+        values += (each if type(each) is Value else constant(each),)
+    return values
+
+
+@functools.lru_cache(maxsize=64)
 def integer_fact(size: int, signed: bool) -> Fact:
     top = 1 << 8 * size - signed
     return between(-top if signed else 0, top - 1)
 
 
 def _cost(code: Op, operands: tuple[Value, ...]) -> int:
-    """Roughly how many simple operations a product or a division becomes."""
+    """Roughly how many simple operations a product, a division or an inverse becomes."""
     a, b = (
         min(x.fact.bits // 64, 12) if x.fact.bounded else 0 for x in (operands[0], operands[-1])
     )
+    if code is op.INVERSE:
+        return 100 * (1 + b)
     return 1 + 4 * b * (a if code in (op.MUL, op.SQUARE) else b)
 
 
 def cost_of(operation: Value) -> int:
-    return _cost(operation.code, operation.arguments) if operation.code in _QUADRATIC else 1
+    return _cost(operation.code, operation.arguments) if operation.code in _COSTLY else 1
 
 
 def _rounded_down(value: Value, a: Value) -> Value | None:
@@ -101,11 +123,13 @@ class Builder:
         vector: VecType | None = None,
     ) -> Value:
         """Append an operation as it is."""
-        values = tuple([x if type(x) is Value else constant(x) for x in arguments])
+        values = _operands(arguments)
         result = Value(code, values, attribute, fact, vector, self.position)
-        result.secret = any([value.secret for value in values])
+        for value in values:
+            if value.secret:
+                result.secret = True
         self.block.append(result)
-        self.emitted += _cost(code, values) if code in _QUADRATIC else 1
+        self.emitted += _cost(code, values) if code in _COSTLY else 1
         return result
 
     def pure(
@@ -117,9 +141,10 @@ class Builder:
         vector: VecType | None = None,
     ) -> Value:
         """An operation that depends on nothing but its operands, without folding."""
-        values = [x if type(x) is Value else constant(x) for x in arguments]
-        shape = vector and (vector.length, vector.lane.python)
-        key = (code, attribute, shape, *[v.attribute if v.code is op.CONST else v for v in values])
+        values = _operands(arguments)
+        key: tuple[object, ...] = (code, attribute, vector and (vector.length, vector.lane.python))
+        for value in values:
+            key += (value.attribute if value.code is op.CONST else value,)
         result = self.known.get(key)
         if result is None:
             result = self.emit(code, *values, attribute=attribute, fact=fact, vector=vector)
@@ -128,16 +153,18 @@ class Builder:
 
     def apply(self, code: Op, *arguments: Operand, attribute: Attribute = None) -> Value:
         """A pure operation whose result is a scalar, or a vector like its operands."""
-        values = [x if type(x) is Value else constant(x) for x in arguments]
-        if code in _CHEAP and values[0].code is values[1].code is op.CONST and not values[0].vector:
-            assert code.meaning
-            return constant(code.meaning(values[0].attribute, values[1].attribute))
+        if code in _CHEAP:
+            a, b = arguments
+            m, n = a.constant if type(a) is Value else a, b.constant if type(b) is Value else b
+            if m is not None and n is not None and code.meaning:
+                return constant(code.meaning(m, n))
+        values = _operands(arguments)
         if vector := values[-1].vector or values[0].vector:
             if code is op.SELECT and values[0].constant is not None:
                 return values[1] if values[0].constant else values[2]
             return self.pure(code, *values, attribute=attribute, vector=vector)
         if code.commutes and values[0].code is op.CONST:
-            values.reverse()
+            values = values[::-1]
         fact = transfer(code, attribute, [value.fact for value in values]) or ANYTHING
         if fact.lo == fact.hi:
             return constant(fact.lo)
@@ -249,7 +276,7 @@ class Builder:
         return self.apply(op.LT, a, b)
 
     def le(self, a: Operand, b: Operand) -> Value:
-        return self.negate(self.lt(b, a))
+        return self.apply(op.XOR, self.apply(op.LT, b, a), 1)
 
     def eq(self, a: Operand, b: Operand) -> Value:
         return self.apply(op.EQ, a, b)
@@ -435,6 +462,6 @@ def rewrite(block: Block, expand: Callable[[Builder, Value], Value | None], b: B
                     continue
                 if result is not statement:
                     statement.become(result)
-            elif isinstance(statement, If | Scope | Loop):
+            elif isinstance(statement, CONSTRUCTS):
                 rewrite(statement.body, expand, b)
             block.append(statement)

@@ -43,9 +43,15 @@ class _Checker:
             if isinstance(statement, Value):
                 if statement.code in op.SECOND_HALVES:
                     _check_halves(block[index - 1], statement)
+                self.use(*statement.arguments)
+                if statement.guard:
+                    self.use(statement.guard)
+                self.operation(statement)
+                results = [statement]
             elif index + 1 < len(block) and ends([statement]):
                 raise MalformedIR("a statement follows the end of its block")
-            results = self.statement(statement)
+            else:
+                results = self.construct(statement)
             for result in results:
                 if result in self.defined:
                     raise _malformed(result, "is defined twice")
@@ -56,11 +62,7 @@ class _Checker:
             self.use(*last_uses)
         self.visible.difference_update(defined)
 
-    def statement(self, statement: Statement) -> list[Value]:
-        if isinstance(statement, Value):
-            self.use(*statement.arguments, *[statement.guard] if statement.guard else [])
-            self.operation(statement)
-            return [statement]
+    def construct(self, statement: Statement) -> list[Value]:
         if isinstance(statement, If | Scope) and not ends(statement.body):
             raise MalformedIR("control falls out of an `If` or a `Scope`")
         if isinstance(statement, If):

@@ -58,7 +58,10 @@ class Fact(NamedTuple):
 
     @property
     def bits(self) -> int:
-        return bits_for(self.lo, self.hi) if self.bounded else INFINITY
+        lo, hi, _ = self
+        if lo is _NEGATIVE or hi is INFINITY:
+            return INFINITY
+        return hi.bit_length() if lo >= 0 else bits_for(lo, hi)
 
     def admits(self, value: int) -> bool:
         above = self.lo is _NEGATIVE or self.lo <= value
@@ -83,10 +86,12 @@ class Fact(NamedTuple):
         return f"{self.lo}..{self.hi} with the bits {self.mask:#x}"
 
     def join(self, other: Fact) -> Fact:
-        return Fact(min(self.lo, other.lo), max(self.hi, other.hi), self.mask | other.mask)
+        (lo, hi, mask), (least, most, bits) = self, other
+        return _new(Fact, (least if least < lo else lo, most if most > hi else hi, mask | bits))
 
     def meet(self, other: Fact) -> Fact:
-        return between(max(self.lo, other.lo), min(self.hi, other.hi), self.mask & other.mask)
+        (lo, hi, mask), (least, most, bits) = self, other
+        return between(least if least > lo else lo, most if most < hi else hi, mask & bits)
 
 
 def between(lo: int, hi: int, mask: int = -1) -> Fact:
@@ -103,15 +108,15 @@ def between(lo: int, hi: int, mask: int = -1) -> Fact:
     elif hi < _SMALLEST:
         hi = _SMALLEST
     if mask >= 0:
-        lo, hi = max(lo, 0), min(hi, mask)
+        lo, hi = 0 if lo < 0 else lo, mask if mask < hi else hi
     if lo >= 0 and hi is not INFINITY:
         mask &= (1 << hi.bit_length()) - 1
-        hi = min(hi, mask)
+        hi = mask if mask < hi else hi
     if not mask & 1 and mask:
         step = mask & -mask
         lo = lo if lo is _NEGATIVE else lo + -lo % step
         hi = hi if hi is INFINITY else hi - hi % step
-    return Fact(lo, hi, mask)
+    return _new(Fact, (lo, hi, mask))
 
 
 def container(bits: int) -> int:
@@ -120,7 +125,7 @@ def container(bits: int) -> int:
 
 
 def exactly(value: int) -> Fact:
-    return Fact(value, value, value)
+    return _new(Fact, (value, value, value))
 
 
 ANYTHING = Fact(_NEGATIVE, INFINITY)

@@ -36,8 +36,8 @@ class Value(Node):
     """An operation, and its result."""
 
     __slots__ = (
-        "arguments", "attribute", "code", "declared", "fact", "guard", "name", "operand_facts",
-        "position", "secret", "serial", "unsure", "used", "vector", "whole",
+        "arguments", "attribute", "code", "constant", "declared", "fact", "guard", "name",
+        "operand_facts", "position", "secret", "serial", "unsure", "used", "vector", "whole",
     )  # fmt: skip
 
     def __init__(
@@ -50,6 +50,7 @@ class Value(Node):
         position: Position = NOWHERE,
     ) -> None:
         self.code, self.arguments, self.attribute = code, arguments, attribute
+        self.constant = fact.lo if code is op.CONST and not vector else None  # of a scalar constant
         self.fact = fact
         self.declared = fact  # for a phi, load or input: what holds whatever flows in
         self.operand_facts: list[Fact] | None = None  # as narrowed by the path to here
@@ -66,7 +67,10 @@ class Value(Node):
     @property
     def width(self) -> int:
         """The bits that a scalar is held in."""
-        if self.used == 64 and self.fact.hi >> 32 > 0:  # as most limbs are
+        lo, hi, _ = self.fact
+        if self.used <= 32 or (lo >= 0 and 0 <= hi < 1 << 32):
+            return 32
+        if self.used == 64 and hi >= 1 << 32:  # as most limbs are
             return 64
         return container(min(self.used, self.fact.bits))
 
@@ -84,11 +88,6 @@ class Value(Node):
         attribute = self.attribute
         assert isinstance(attribute, kind), f"`{self.code}` has no {kind.__name__}"
         return attribute
-
-    @property
-    def constant(self) -> int | None:
-        """The value of a scalar constant."""
-        return self.fact.lo if self.code is op.CONST and not self.vector else None
 
     @property
     def number(self) -> int:
@@ -272,7 +271,7 @@ def walk(block: Block) -> Iterator[Statement]:
     while stack:
         for statement in stack[-1]:
             yield statement
-            if isinstance(statement, CONSTRUCTS):
+            if type(statement) is not Value and isinstance(statement, CONSTRUCTS):
                 stack.append(iter(statement.body))
                 break
         else:
@@ -280,7 +279,7 @@ def walk(block: Block) -> Iterator[Statement]:
 
 
 def operations(block: Block) -> Iterator[Value]:
-    return (statement for statement in walk(block) if isinstance(statement, Value))
+    return (statement for statement in walk(block) if type(statement) is Value)
 
 
 def ends(block: Block) -> bool:
@@ -288,7 +287,7 @@ def ends(block: Block) -> bool:
     if not block:
         return False
     last = block[-1]
-    return isinstance(last, Jump | Stop | Loop)
+    return isinstance(last, (Jump, Stop, Loop))
 
 
 def incoming(block: Block) -> dict[Value, list[Value]]:

@@ -23,6 +23,8 @@ Relocate = Callable[[Any], Any]
 
 def to_bytes(build: Build, relocate: Relocate = str) -> bytes:
     def encode(value: Any, name: str = "") -> object:
+        if value is None or type(value) in (bool, int, float, str):
+            return relocate(value) if name == "file" else value
         if isinstance(value, Entry):
             return {"Entry": entry_to_json(value)}
         if dataclasses.is_dataclass(value):
@@ -30,9 +32,7 @@ def to_bytes(build: Build, relocate: Relocate = str) -> bytes:
             return {type(value).__name__: {n: encode(getattr(value, n), n) for n in names}}
         if type(value) is tuple:
             return list(map(encode, value))
-        if value is not None and type(value) not in (bool, int, float, str):
-            raise TypeError(f"a Build cannot be stored with a {type(value).__name__} in it")
-        return relocate(value) if name == "file" else value
+        raise TypeError(f"a Build cannot be stored with a {type(value).__name__} in it")
 
     return json.dumps(encode(build), separators=(",", ":")).encode() + b"\n" + build.library
 

@@ -36,6 +36,7 @@ def _current(t: Tracer, /) -> Activation:
 def _back(t: Tracer, x: Activation, /) -> Activation:
     if x.caller is None:
         t.refuse("this frame's caller is not known when compiling")
+    t.callers_read += 1
     return Activation(None, x.caller)
 
 

@@ -243,9 +243,9 @@ def _shuffle(t: Tracer, a: Object, b: Object, indices: Object = None, /) -> Obje
         mistyped(t, "ct.shuffle works on a Vec")
     second = raw(a) if indices is None else vectors.operand(t, b, a.type)
     chosen = iteration.items(t, b if indices is None else indices)
-    picks = tuple(arithmetic.known(t, pick, "an index of ct.shuffle") for pick in chosen)
+    picks = tuple([arithmetic.known(t, pick, "an index of ct.shuffle") for pick in chosen])
     lanes = a.type.length * (1 if indices is None else 2)
-    if not picks or not all(0 <= pick < lanes for pick in picks):
+    if not picks or min(picks) < 0 or max(picks) >= lanes:
         fail(t, IndexError, f"ct.shuffle needs at least one index, each in 0..{lanes - 1}")
     if isinstance(a, Vec) and second.code is op.CONST:
         return operations.shuffle(a, vector(second), picks)

@@ -39,11 +39,15 @@ IR_OPERATIONS = {
 }  # fmt: skip
 # The low bits of these need only the low bits of their operands.
 _MODULAR = frozenset(IR_OPERATIONS) - {Binary.DIV, Binary.MOD, Binary.SHR}
+_GROWING = frozenset({Binary.SHL, Binary.POW, Binary.MUL})
+_DIVIDING, _SHIFTING = (Binary.DIV, Binary.MOD), (Binary.SHL, Binary.SHR)
 _MASK_IT = "Mask the value, or use pow(x, e, m)."
 
 
 def scalar(t: Tracer, x: Object, what: str = "this") -> Value:
     """The exact value of a number."""
+    if type(x) is int:
+        return constant(x)
     if not is_number(x):
         return raw(t.each(x, lambda option: _require_number(t, option, what)))
     if isinstance(x, Number) and x.kind.loose:
@@ -72,7 +76,7 @@ def _require_index(t: Tracer, x: Object) -> Object:
 
 def known(t: Tracer, x: Object, what: str) -> int:
     """An integer that has to be known when compiling."""
-    value = t.settled(scalar(t, x, what)).constant
+    value = x if type(x) is int else t.settled(scalar(t, x, what)).constant
     if value is None:
         t.refuse(f"{what} must be known when compiling", "Use a constant, or a ct.Const parameter.")
     return value
@@ -118,8 +122,8 @@ def _result_kind(code: Binary, left: Kind, right: Kind) -> Kind:
 
 
 def _finish(t: Tracer, value: Value, kind: Kind) -> Integer:
-    if kind.only:
-        return number(wrap(t, value, kind.only), kind)
+    if python := kind.only:
+        return number(wrap(t, value, python), kind)
     if kind.loose and all(value.fact.within(c.type.lo, c.type.hi) for c in kind.fixed):
         kind = Kind(kind.classes)
     return Number(value, kind)
@@ -127,7 +131,8 @@ def _finish(t: Tracer, value: Value, kind: Kind) -> Integer:
 
 def binary(t: Tracer, code: Binary, a: int | Number, b: int | Number) -> Object:
     if isinstance(a, int) and isinstance(b, int):
-        _limit_size(t, code, a, b)
+        if code in _GROWING:
+            _limit_size(t, code, a, b)
         return evaluate(t, lambda: code.function(a, b))
     if code is Binary.DIVMOD:
         return binary(t, Binary.DIV, a, b), binary(t, Binary.MOD, a, b)
@@ -150,7 +155,7 @@ def binary(t: Tracer, code: Binary, a: int | Number, b: int | Number) -> Object:
         return t.settled(scalar(t, x))
 
     left, right = value(a, code in _MODULAR), value(b, code in _MODULAR and code is not Binary.SHL)
-    if code in (Binary.DIV, Binary.MOD):
+    if code in _DIVIDING:
         check(
             t,
             t.ne(right, 0),
@@ -158,7 +163,7 @@ def binary(t: Tracer, code: Binary, a: int | Number, b: int | Number) -> Object:
             "integer division or modulo by zero",
             "the divisor may be zero",
         )
-    elif code in (Binary.SHL, Binary.SHR):
+    elif code in _SHIFTING:
         check(
             t, t.le(0, right), ValueError, "negative shift count", "the shift count may be negative"
         )
@@ -183,7 +188,7 @@ def _limit_size(t: Tracer, code: Binary, a: int, b: int) -> None:
         Binary.POW: top * int(b),
         Binary.MUL: top + b.bit_length(),
     }
-    enforce("integer width", sizes.get(code, 0), t.position, _MASK_IT)
+    enforce("integer width", sizes[code], t.position, _MASK_IT)
 
 
 def known_unary(code: Unary, x: int) -> Object:

@@ -26,6 +26,9 @@ from ctpy.runtime.names import is_primitive
 
 
 def get(t: Tracer, x: Object, name: str) -> Object:
+    if isinstance(x, ModuleType) and x.__name__ == "ctpy" and not name.startswith("_"):
+        if type(function := vars(x).get(name)) is FunctionType:
+            return function  # as the rule for modules would find, and by far its commonest use
     return calls.dispatch(t, x, lambda each, cls: _get(t, each, cls, name))
 
 

@@ -80,9 +80,9 @@ def call(
     t: Tracer, function: Object, arguments: list[Object], named: Keywords | None = None
 ) -> Object:
     named = named or {}
-    if isinstance(function, _UNSETTLED):
-        return t.options(function, lambda option: call(t, option, arguments, named))
     if isinstance(function, Traced):
+        if isinstance(function, _UNSETTLED):
+            return t.options(function, lambda option: call(t, option, arguments, named))
         if not classes.lookup(t, function.python_class(), "__call__"):
             classes.lacks(t, function, f"'{function.describe()}' object is not callable")
         return function.call(t, arguments, named)
@@ -97,11 +97,13 @@ def call(
 
 
 def follow(t: Tracer, function: object, arguments: list[Object], named: Keywords) -> Object:
-    if not _is_impure(function):
-        for recognises, run in CALLERS:
-            if recognises(function):
-                return run(t, function, arguments, named)
-    _refuse(t, function, [])
+    known_callers = t.outside.callers
+    if id(function) not in known_callers:
+        run = next((run for recognises, run in CALLERS if recognises(function)), None)
+        if run is None or _is_impure(function):
+            _refuse(t, function, [])
+        known_callers[id(function)] = function, run
+    return known_callers[id(function)][1](t, function, arguments, named)
 
 
 def _module_of(function: object) -> str:
@@ -162,7 +164,9 @@ def _built_in(t: Tracer, function: object, given: list[Object], named: Keywords)
     splits = found.splits if found else EVERY if known.is_pure(function) else 0
     places = [*enumerate(arguments[:splits]), *(named.items() if splits == EVERY else ())]
     for at, x in places:
-        made = x if found and found.lazy else resolved(t, x)
+        if not isinstance(x, Traced):
+            continue
+        made = x if found and found.lazy else x.resolved(t)
         if made is not x or isinstance(x, _UNSETTLED):
             return t.options(made, functools.partial(_again, t, function, arguments, named, at))
     _require_receiver(t, function, arguments)

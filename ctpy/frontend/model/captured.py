@@ -28,6 +28,7 @@ SCALARS = frozenset(
     {int, bool, float, complex, bytes, str, range, NoneType, EllipsisType, NotImplementedType}
 )
 _CODE = (FunctionType, BuiltinFunctionType, MethodType, ModuleType, type)
+_AS_THEY_ARE = (FunctionType, ModuleType, type, Traced, Fixed, Vec)
 _CIRCULAR = Broken("this container holds itself", "")
 
 
@@ -37,9 +38,7 @@ class _Lifting:
 
     def __call__(self, x: object) -> Object:
         kind = type(x)
-        if kind in SCALARS or issubclass(
-            kind, (Traced, type, FunctionType, ModuleType, Fixed, Vec)
-        ):
+        if kind in SCALARS or issubclass(kind, _AS_THEY_ARE):
             return x
         if id(x) not in self.done:
             self.done[id(x)] = (x, _CIRCULAR)
@@ -55,7 +54,9 @@ class _Lifting:
 
 def hold(t: Tracer, x: object) -> Object:
     """A captured object, which cannot be written. It is `Broken` if it cannot be compiled in."""
-    return x if type(x) in SCALARS else _Lifting(t, READONLY, t.outside.lifted)(x)
+    if type(x) in SCALARS or issubclass(type(x), _AS_THEY_ARE):
+        return x
+    return _Lifting(t, READONLY, t.outside.lifted)(x)
 
 
 def lift(t: Tracer, x: object) -> Object:
@@ -107,6 +108,8 @@ def variable(t: Tracer, function: FunctionType, name: str) -> Object:
 
 def read(t: Tracer, value: object, name: str) -> Object:
     """Lift what a name or attribute holds, and list it in the report if it is data."""
+    if type(value) is FunctionType:
+        return value
     if not t.frame.hidden and (name, t.position.file) not in t.outside.reported:
         kind = type(value)
         if not issubclass(kind, _CODE) and not kind.__module__.startswith("ctpy."):

@@ -25,10 +25,11 @@ _CACHED = type(functools.lru_cache(len))
 
 
 def lookup(t: Tracer, cls: type, name: str) -> Member | None:
-    members = t.outside.members
-    if (cls, name) not in members:
-        members[cls, name] = search(cls.__mro__, name)
-    return members[cls, name]
+    try:
+        return t.outside.members[cls, name]
+    except KeyError:
+        found = t.outside.members[cls, name] = search(cls.__mro__, name)
+        return found
 
 
 def search(bases: Iterable[type], name: str) -> Member | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -30,8 +31,9 @@ class Binary(enum.Enum):
 
     def __init__(self, stem: str) -> None:
         self.function: Callable[[Any, Any], Object] = getattr(operator, f"__{stem}__", divmod)
+        self.forward, self.backward, self.in_place = f"__{stem}__", f"__r{stem}__", f"__i{stem}__"
 
-    @property
+    @functools.cached_property
     def symbol(self) -> str:
         return "+ - * // % ** & | ^ << >> / @ divmod()".split()[list(Binary).index(self)]
 

@@ -49,6 +49,8 @@ def _first_answer(t: Tracer, attempts: list[Attempt], otherwise: Callable[[], Ob
     if classes.lookup(t, class_of(member.value), "__set__"):  # whose errors Python may swallow
         t.refuse("an operator that is a property does not compile")
     result = calls.call_member(t, member, x, other)
+    if type(result) is not Choice and result is not NotImplemented:
+        return result
     if not any(option is NotImplemented for _, option in options_of(result)):
         return result
     return t.options(
@@ -79,6 +81,8 @@ def _is_sequence_slot(member: Member | None) -> bool:
 def _both(
     t: Tracer, a: Object, b: Object, action: Callable[[Object, type, Object, type], Object]
 ) -> Object:
+    if not isinstance(a, (Choice, Broken)) and not isinstance(b, (Choice, Broken)):
+        return action(a, class_of(a), b, class_of(b))
     return calls.dispatch(
         t, a, lambda x, left: calls.dispatch(t, b, lambda y, right: action(x, left, y, right))
     )
@@ -97,21 +101,24 @@ def binary(t: Tracer, code: Binary, a: Object, b: Object, in_place: bool = False
             isinstance(b, Choice) and right in known.DATA
         ):
             return t.options(a, lambda x: t.options(b, lambda y: binary(t, code, x, y, in_place)))
-        forward = classes.lookup(t, left, f"__{code.value}__")
-        attempts: list[Attempt] = [(forward, a, b)]
+        attempts: list[Attempt] = [(classes.lookup(t, left, code.forward), a, b)]
         if right is not left:
-            name = f"__r{code.value}__"
+            name = code.backward
             backward = classes.lookup(t, right, name)
             overrides = left in right.__mro__ and backward != classes.lookup(t, left, name)
             attempts.insert(0 if overrides else 1, (backward, b, a))
         if in_place:
-            attempts.insert(0, (classes.lookup(t, left, f"__i{code.value}__"), a, b))
+            attempts.insert(0, (classes.lookup(t, left, code.in_place), a, b))
             if left in (bytes, str) and code is Binary.ADD and right in (left, bytearray):
                 return calls.call(t, extend_immutable, [a, b])
         attempts.sort(key=lambda attempt: _is_sequence_slot(attempt[0]))
-        message = f"unsupported operand types for {code.symbol}: {describe(a)} and {describe(b)}"
-        culprit = b if classes.is_stand_in(right) else a
-        return _first_answer(t, attempts, lambda: classes.lacks(t, culprit, message))
+
+        def otherwise() -> Object:
+            culprit = b if classes.is_stand_in(right) else a
+            kinds = f"{describe(a)} and {describe(b)}"
+            classes.lacks(t, culprit, f"unsupported operand types for {code.symbol}: {kinds}")
+
+        return _first_answer(t, attempts, otherwise)
 
     return _both(t, a, b, run)
 

@@ -62,9 +62,10 @@ class Emitter(Builder):
 
     def emit(self, code: Op, *arguments: Operand, **rest: Any) -> Value:
         result = super().emit(code, *arguments, **rest)
-        classify_copy(result, self.frame.classified)
-        for buffer in written(result):
-            self.invalidate(buffer)
+        if code.writes:
+            classify_copy(result, self.frame.classified)
+            for buffer in written(result):
+                self.invalidate(buffer)
         return result
 
     def invalidate(self, buffer: Buffer | None = None) -> None:

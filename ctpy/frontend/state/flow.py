@@ -83,6 +83,7 @@ class Rolling:
 
     trials: list[Trial] = field(default_factory=list)
     rolled: set[object] = field(default_factory=set)  # where a trial has succeeded before
+    unrolled: set[object] = field(default_factory=set)  # where one has failed, and at what cost
     sums: dict[Value, Value] = field(default_factory=dict)  # loops' results that are constants
     sketching: bool = False
     apart: bool = False  # this is a routine, and the loops around its calls are out of sight
@@ -116,6 +117,8 @@ class Tracer(Emitter):
         self.frames: list[Frame] = []  # and their variables
         self.temporaries: list[Object] = []  # what unfinished statements and expressions hold
         self.recursions: dict[ast.AST, object] = {}  # what `recursion` keeps of those
+        self.answers: dict[object, Object] = {}  # what `repeats` has seen calls give
+        self.callers_read = 0  # how often the program has asked which line called it
         self.choosing = 0  # how many forks over the options of a `Choice` are open
         self.describing = False  # text that is made now is only an exception's message
         self.unfinished = Box(0)  # how many generators wait in the middle of a `finally` or `with`
@@ -206,9 +209,10 @@ class Tracer(Emitter):
         return self._close(label)
 
     def jump(self, label: Label, value: Object = None) -> NoReturn:
-        inner = self._labels[self._labels.index(label) :]
-        direct = self.block is label.block and not any(each.arrivals for each in inner)
-        jump = Jump(label.node)
+        direct = self.block is label.block and not label.arrivals
+        if direct and label is not self._labels[-1]:
+            direct = not any(each.arrivals for each in self._labels[self._labels.index(label) :])
+        jump = Jump(label.node, [])
         heap = {} if direct else self.heap.changes(label.mark)
         label.arrivals.append(_Arrival(jump, value, heap, self.frame.classified))
         self.block.append(jump)
@@ -301,6 +305,8 @@ class Tracer(Emitter):
 
     def options(self, value: Object, action: Callable[[Object], Object]) -> Object:
         """Apply `action` to `value`, or to each of its options in turn."""
+        if not isinstance(value, (Choice, Broken)):
+            return action(value)
         value = self.possible(value)
         if isinstance(value, Broken):
             self.refuse_broken(value)

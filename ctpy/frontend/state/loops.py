@@ -37,7 +37,9 @@ _MOST_ROUNDS = 1 << 63  # more than can ever run
 
 
 class _Unroll(Exception):
-    def __init__(self, trial: Trial, prepare: Callable[[], None] = lambda: None) -> None:
+    """A place needs a value that only the unrolling of this loop makes known."""
+
+    def __init__(self, trial: Trial, prepare: Callable[[], None] | None = None) -> None:
         self.trial, self.prepare = trial, prepare
 
 
@@ -199,7 +201,7 @@ class _Tracing:
     def run(self, unroll: bool) -> None:
         """Unroll, for as long as that is the better way."""
         t, rounds, index = self.t, self.rounds, 0
-        seemed_small = False  # by its first rounds, in which more may be known than in the rest
+        estimate: int | None = None  # the cost at which it was last found better to unroll it
         if rounds and not unroll and self.site in t.rolling.rolled:
             cost = (self.sketch(constant(0)) or 0) * rounds
             if cost > _SMALL:
@@ -228,12 +230,16 @@ class _Tracing:
                         raise
                 self.restart()
                 unroll, index = True, 0  # it may still end after a few rounds
-            elif (not unroll and (cost > _SMALL or self.is_long(index))) or (
-                seemed_small and spent > _NECESSARY and cost > limit("program size")
-            ):
+            elif not unroll and (cost > _SMALL or self.is_long(index)):
+                unroll, estimate = True, cost
+                if (self.site, cost) not in t.rolling.unrolled:
+                    self.restart()
+                    self.try_rolling(cost)
+                    index = 0
+            elif spent > _NECESSARY and (weight := _reweighed(estimate, cost)):
                 self.restart()
-                self.try_rolling(cost)
-                unroll, index, seemed_small = True, 0, cost <= _NECESSARY
+                self.try_rolling(weight)
+                index, estimate = 0, weight
 
     def is_long(self, done: int) -> bool:
         """Whether running it now would take too long, though it may leave no code."""
@@ -266,6 +272,8 @@ class _Tracing:
         self.restart()
         if prepare:
             prepare()
+        else:
+            t.rolling.unrolled.add((self.site, cost))
 
     def counter(self) -> Value:
         most = min(self.count.fact.hi, _MOST_ROUNDS) if self.count else _MOST_ROUNDS
@@ -319,6 +327,15 @@ class _Tracing:
             phi.serial = next_serial()  # so that they count as made inside the loop
         t.block.append(loop)
         return loop
+
+
+def _reweighed(estimate: int | None, cost: int) -> int | None:
+    """The cost to roll at after all, if the first rounds, where more is known, were misleading."""
+    if estimate is None or estimate > _NECESSARY:
+        return None
+    if cost > limit("program size"):
+        return cost
+    return _NECESSARY if estimate <= _WORTHWHILE else None  # only a need now unrolls it
 
 
 def max_iterations(options: Options) -> int | Profiled | None:

@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 BYTE = IntType(0, 255)
 
 
+@functools.cache
+def _only(classes: frozenset[type]) -> type | None:
+    return next(iter(classes)) if len(classes) == 1 else None
+
+
 class Kind(NamedTuple):
     """The classes that a number may have; more than one where paths have met."""
 
@@ -29,7 +34,7 @@ class Kind(NamedTuple):
 
     @property
     def only(self) -> type | None:
-        return next(iter(self.classes)) if len(self.classes) == 1 else None
+        return _only(self.classes)
 
     @property
     def fixed(self) -> list[type[Fixed]]:
@@ -51,12 +56,12 @@ MIXED = INT.join(BOOL)
 
 
 def kind_for(python: type) -> Kind:
-    if python is bool:
-        return BOOL
+    if python is int or python is bool:
+        return INT if python is int else BOOL
     return Kind(frozenset({python})) if issubclass(python, Fixed) else INT
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)  # neither of these changes, but a frozen class is slow to make
 class Number(Traced):
     value: Value
     kind: Kind
@@ -84,7 +89,7 @@ class Number(Traced):
         return Number(value, self.kind, is_bool) if is_bool else number(value, self.kind)
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Vector(Traced):
     value: Value
 
@@ -109,8 +114,8 @@ Lanes: TypeAlias = Vec | Vector
 
 
 def number(value: Value, kind: Kind = INT) -> Integer:
-    if value.code is op.CONST and kind.only:
-        return cast(int, kind.only(value.attribute))
+    if value.constant is not None and (python := kind.only):
+        return value.constant if python is int else cast(int, python(value.constant))
     return Number(value, kind)
 
 
@@ -140,12 +145,12 @@ def kind_of(x: int | Number) -> Kind:
 
 def raw(x: Object) -> Value:
     """The IR value of a number or a vector. That of a loose number is sure only in its low bits."""
+    if type(x) is Number or type(x) is Vector:
+        return x.value
     if isinstance(x, int):
         return constant(int(x))
-    if isinstance(x, Vec):
-        return vector_constant(x.type, tuple(map(int, x.lanes)))
-    assert isinstance(x, (Number, Vector))
-    return x.value
+    assert isinstance(x, Vec)
+    return vector_constant(x.type, tuple(map(int, x.lanes)))
 
 
 @functools.lru_cache(maxsize=1024)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
+from types import FunctionType
 from typing import NamedTuple
 
 from ctpy.frontend.state.values import Object
 from ctpy.ir.memory import Buffer
 from ctpy.language.types import IntType
 from ctpy.runtime.captures import Captures
+from ctpy.runtime.origin import Definition
 
 
 class Member(NamedTuple):
@@ -23,6 +26,8 @@ class Outside:
         self._roots = roots
         self.lifted: dict[int, tuple[object, Object]] = {}  # captured objects, by identity
         self.members: dict[tuple[type, str], Member | None] = {}
+        self.callers: dict[int, tuple[object, Callable[..., Object]]] = {}  # rules, by identity
+        self.definitions: dict[FunctionType, Definition] = {}
         self.reported: set[tuple[str, str]] = set()  # each captured name, and the file that has it
         self.constants: dict[bytes, Buffer] = {}
         self.tables: dict[tuple[int, ...], tuple[Buffer, IntType]] = {}

@@ -215,7 +215,7 @@ def _call(t: Tracer, node: ast.Call) -> Object:
     else:
         arguments, named = elements(t, node.args), keywords(t, node.keywords)
     locate(t, node)
-    return calls.call(t, function, list(arguments), named)
+    return calls.call(t, function, [*arguments], named)
 
 
 @handles(ast.NamedExpr)

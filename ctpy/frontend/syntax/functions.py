@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import NoReturn, TypeAlias, cast
@@ -84,11 +85,14 @@ def _definition(t: Tracer, node: ast.FunctionDef) -> None:
 def node_of(t: Tracer, function: Function) -> Definition:
     if isinstance(function, Closure):
         return cast(Definition, function.node)
-    try:
-        return mangling.mangled(parse(function), function.__code__.co_qualname)
-    except UnsupportedError as error:
-        error.position = error.position or t.position
-        raise
+    definitions = t.outside.definitions
+    if function not in definitions:
+        try:
+            definitions[function] = mangling.mangled(parse(function), function.__code__.co_qualname)
+        except UnsupportedError as error:
+            error.position = error.position or t.position
+            raise
+    return definitions[function]
 
 
 def bind(t: Tracer, function: Function, arguments: list[Object], named: Keywords) -> Keywords:
@@ -100,8 +104,12 @@ def bind(t: Tracer, function: Function, arguments: list[Object], named: Keywords
             t.refuse(f"in compiled code, this function {problem}")
         mistyped(t, f"{name}() {problem}")
 
-    positional = [each.arg for each in (*spec.posonlyargs, *spec.args)]
+    positional = scoping.positional_names(spec)
     values = dict(zip(positional, arguments, strict=False))
+    if len(arguments) == len(positional) and not (
+        named or spec.vararg or spec.kwonlyargs or spec.kwarg
+    ):
+        return values
     if spec.vararg:
         values[spec.vararg.arg] = tuple(arguments[len(positional) :])
     elif len(arguments) > len(positional):
@@ -152,11 +160,7 @@ def new_frame(
         else (None, function)
     )
     home = origin.__globals__.get("__name__")
-    hidden = (
-        classes.is_plain(home)
-        or str(home).startswith("ctpy.language.")
-        or (caller.hidden and is_primitive(home) and not classified)
-    )
+    hidden = _is_hidden(str(home)) or (caller.hidden and is_primitive(home) and not classified)
     frame = Frame(
         cells,
         parent,
@@ -168,11 +172,16 @@ def new_frame(
     )
     frame.classified = classified | caller.classified | (parent or frame).classified
     frame.handlers, frame.handling = caller.handlers, caller.handling
-    if isinstance(node, Definition) and (first := [*node.args.posonlyargs, *node.args.args]):
-        frame.first = first[0].arg
+    if isinstance(node, Definition) and (names_in_order := scoping.positional_names(node.args)):
+        frame.first = names_in_order[0]
     if parent and isinstance(node, scoping.Comprehension):
         frame.caller, frame.hidden = parent.caller, parent.hidden
     return frame
+
+
+@functools.cache
+def _is_hidden(module: str) -> bool:
+    return classes.is_plain(module) or module.startswith("ctpy.language.")
 
 
 def run(t: Tracer, frame: Frame, convert: Convert = None) -> Object:

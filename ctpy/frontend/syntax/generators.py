@@ -35,7 +35,7 @@ from ctpy.frontend.state.values import (
     options_of,
     present,
 )
-from ctpy.frontend.syntax import functions, scoping, templates
+from ctpy.frontend.syntax import functions, repeats, scoping, templates
 from ctpy.frontend.syntax.dispatch import handles, locate, value_of
 from ctpy.frontend.syntax.functions import Closure
 
@@ -157,7 +157,13 @@ def enter(t: Tracer, frame: Frame, convert: functions.Convert = None) -> Object:
 def call(
     t: Tracer, function: functions.Function, arguments: list[Object], named: Keywords
 ) -> Object:
-    return enter(t, functions.new_frame(t, function, functions.bind(t, function, arguments, named)))
+    def trace() -> Object:
+        values = functions.bind(t, function, arguments, named)
+        return enter(t, functions.new_frame(t, function, values))
+
+    if named or isinstance(function, Closure):
+        return trace()
+    return repeats.once(t, function, arguments, trace)
 
 
 def _arrive(t: Tracer) -> Resumption | None:

@@ -23,9 +23,8 @@ def _is_private(name: object) -> TypeGuard[str]:
 @functools.lru_cache(maxsize=4096)
 def mangled(node: Definition, qualname: str) -> Definition:
     """The definition as Python compiles it. It is a copy only if that makes a difference."""
-    if not any(
-        _is_private(getattr(each, _FIELDS.get(type(each), ""), None)) for each in ast.walk(node)
-    ):
+    named = (each for each in ast.walk(node) if type(each) in _FIELDS)
+    if not any(_is_private(getattr(each, _FIELDS[type(each)])) for each in named):
         return node
     parts = qualname.split(".")
     owners = [

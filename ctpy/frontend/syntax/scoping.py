@@ -62,10 +62,15 @@ def body_of(node: ast.AST) -> list[ast.stmt]:
 
 
 @functools.lru_cache(maxsize=4096)
+def positional_names(parameters: ast.arguments) -> tuple[str, ...]:
+    return tuple(each.arg for each in (*parameters.posonlyargs, *parameters.args))
+
+
+@functools.lru_cache(maxsize=4096)
 def names_of(node: ast.AST) -> Names:
     """For a function, a lambda, a class or a comprehension."""
     inside = [path for statement in body_of(node) for path in _own((statement,))]
-    declarations = [path[-1] for path in inside if isinstance(path[-1], ast.Nonlocal | ast.Global)]
+    declarations = [path[-1] for path in inside if isinstance(path[-1], (ast.Nonlocal, ast.Global))]
     shared = {name for each in declarations for name in cast(ast.Global, each).names}
     if isinstance(node, Comprehension):
         parts = (each for clause in node.generators for each in ast.walk(clause.target))
@@ -81,7 +86,7 @@ def names_of(node: ast.AST) -> Names:
         )
         local = [each.arg for each in arguments if isinstance(each, ast.arg)]
         local += (name for path in inside if (name := _bound(path[-1])) and name not in shared)
-    waits = [path for path in inside if isinstance(path[-1], ast.Yield | ast.YieldFrom)]
+    waits = [path for path in inside if isinstance(path[-1], (ast.Yield, ast.YieldFrom))]
     keepers = {x for path in waits for x in path if isinstance(x, ast.For | ast.YieldFrom)}
     items = {item for path in waits for x in path if isinstance(x, ast.With) for item in x.items}
     private = set(local) - _shared_within(node) if waits else set()
@@ -161,13 +166,15 @@ def _own(path: tuple[ast.AST, ...]) -> Iterator[tuple[ast.AST, ...]]:
     while pending:
         yield (path := pending.pop())
         node = path[-1]
+        if isinstance(node, (ast.Name, ast.Constant)):
+            continue
         children: list[ast.AST] = list(ast.iter_child_nodes(node))
         if isinstance(node, ast.comprehension):
             children.remove(node.target)
         elif isinstance(node, _SCOPES):
             body = node.body if isinstance(node.body, list) else [node.body]
             children = [each for each in children if each not in body]
-        pending += ((*path, each) for each in reversed(children))
+        pending += [(*path, each) for each in reversed(children) if each._fields]
 
 
 def _bound(node: ast.AST) -> str | None:

@@ -21,7 +21,7 @@ _KEEP_IT = "Return the value, or keep it in a @ct.struct that the caller passes.
 @handles(ast.Name)
 def read_name(t: Tracer, node: ast.Name) -> Object:
     frame = t.frame
-    cell = frame.cell(node.id)
+    cell = frame.cells.get(node.id) or frame.cell(node.id)
     if cell is None or (
         cell.contents is MISSING and isinstance(frame.node, ast.ClassDef) and node.id in frame.cells
     ):
@@ -73,7 +73,7 @@ def bind_name(t: Tracer, name: str, value: Object, node: ast.AST) -> None:
 def assign(t: Tracer, target: ast.expr, value: Object) -> None:
     if isinstance(target, ast.Name):
         bind_name(t, target.id, value, target)
-    elif isinstance(target, ast.Tuple | ast.List):
+    elif isinstance(target, (ast.Tuple, ast.List)):
         locate(t, target)
         parts = t.options(value, lambda option: _unpack(t, target.elts, option))
         for part, each in zip(target.elts, cast(tuple[Object, ...], parts), strict=True):
@@ -83,9 +83,10 @@ def assign(t: Tracer, target: ast.expr, value: Object) -> None:
 
 
 def _unpack(t: Tracer, targets: list[ast.expr], value: Object) -> tuple[Object, ...]:
-    star = next((i for i, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
-    if star is None:
+    kinds = [*map(type, targets)]
+    if ast.Starred not in kinds:
         return iteration.exactly(t, value, len(targets))
+    star = kinds.index(ast.Starred)
     message = f"not enough values to unpack (expected at least {len(targets) - 1})"
     items: tuple[Object, ...] = ()
     if not iteration.is_indexable(value):

@@ -21,8 +21,8 @@ def note_secrets(unit: Unit) -> None:
             places.append((each.position, each.condition.name))
         elif isinstance(each, Value) and each.secret and not _delivers_a_choice(each):
             places.append((each.position, each.name))
-    spans = {position[:4]: note("secret", position, name) for position, name in places}
-    function.secrets = [each for each in spans.values() if each.line and each.end >= 0]
+    spans = {position[:4]: (position, name) for position, name in places}.values()
+    function.secrets = [note("secret", at, name) for at, name in spans if at.line and at.end >= 0]
 
 
 def _delivers_a_choice(each: Value) -> bool:

@@ -11,13 +11,13 @@ from ctpy.ir import op
 from ctpy.ir.attributes import Declaration
 from ctpy.ir.memory import Buffer, Storage
 from ctpy.ir.nodes import (
+    CONSTRUCTS,
     Block,
     If,
     Jump,
     Loop,
     Scope,
     Value,
-    incoming,
     read,
     release_of,
     walk,
@@ -29,38 +29,50 @@ from ctpy.passes.driver import Unit, step
 @step()
 def remove_dead_code(unit: Unit) -> None:
     function = unit.function
-    flows = incoming(function.body)
-    serves: dict[object, list[Value]] = defaultdict(list)  # live only if the key is
+    serves: dict[Value | Buffer, list[Value]] = defaultdict(list)  # live only if the key is
     pending: list[Value | Buffer] = []
     pending += function.adaptive[:1] if function.adaptive else ()
     for statement in walk(function.body):
-        if isinstance(statement, If):
+        if isinstance(statement, Value):
+            if statement.code.effect:
+                owner = _owner(statement)
+                (serves[owner] if owner else pending).append(statement)
+        elif isinstance(statement, If):
             pending.append(statement.condition)
+        elif isinstance(statement, Jump):
+            for phi, value in zip(statement.target.phis, statement.values, strict=True):
+                serves[phi].append(value)
         elif isinstance(statement, Loop):
             pending += [statement.phis[0], statement.count or statement.phis[0]]
-        elif isinstance(statement, Value) and statement.code.effect:
-            owner = _owner(statement)
-            (serves[owner] if owner else pending).append(statement)
+            for phi, *values in zip(statement.phis, statement.starts, statement.nexts, strict=True):
+                serves[phi] += values
     live: set[Value | Buffer] = set()
     while pending:
         each = pending.pop()
         if each in live:
             continue
         live.add(each)
-        pending += serves.get(each, ())
+        if each in serves:
+            pending += serves[each]
         if isinstance(each, Value):
-            pending += (*each.arguments, *flows.get(each, ()), *read(each))
-            pending += (
-                written(each) if each.code in (op.CALL, op.INVOKE) or release_of(each) else ()
-            )
-            pending += [each.guard] if each.guard else []
-            if each.code is op.CURRENT:
-                pending.append(each.variable)
-            elif each.code in (op.EXTENT, op.CLAMP):
-                pending.append(each.buffer)
-            elif each.code is op.PUBLIC and (declared := each.attribute_as(Declaration).buffer):
-                pending.append(declared)
+            pending += each.arguments
+            if not each.code.meaning:
+                pending += _needs(each)
     _sweep(function.body, live)
+
+
+def _needs(each: Value) -> tuple[Value | Buffer, ...]:
+    """What a live operation keeps alive, beside its operands."""
+    if each.code is op.CURRENT:
+        return (each.variable,)
+    if each.code in (op.EXTENT, op.CLAMP):
+        return (each.buffer,)
+    if each.code is op.PUBLIC and (declared := each.attribute_as(Declaration).buffer):
+        return (declared,)
+    needed: tuple[Value | Buffer, ...] = read(each)
+    if each.code in (op.CALL, op.INVOKE) or release_of(each):
+        needed += written(each)
+    return (*needed, each.guard) if each.guard else needed
 
 
 def _owner(operation: Value) -> Value | Buffer | None:
@@ -77,9 +89,11 @@ def _owner(operation: Value) -> Value | Buffer | None:
 
 
 def _sweep(block: Block, live: set[Value | Buffer]) -> None:
-    block[:] = [each for each in block if not isinstance(each, Value) or each in live]
+    block[:] = [each for each in block if each in live or not isinstance(each, Value)]
     for statement in block:
-        if isinstance(statement, If | Scope | Loop):
+        if isinstance(statement, Value):
+            continue
+        if isinstance(statement, CONSTRUCTS):
             _sweep(statement.body, live)
         if isinstance(statement, Jump):
             pairs = zip(statement.target.phis, statement.values, strict=True)

@@ -105,7 +105,7 @@ class _Simplifier:
     def operation(self, each: Value) -> None:
         b, code = self.b, each.code
         same = None if each.vector else _unchanged_operand(each)
-        arguments = tuple(self.values(list(each.arguments)))
+        arguments = tuple(map(self.replaced.get, each.arguments, each.arguments))
         changed, each.arguments = arguments != each.arguments, arguments
         if code is op.CHECK:
             passes = self.decisions.get(each, arguments[0].constant)

@@ -20,14 +20,23 @@ from ctpy.passes.driver import Unit, step
 from ctpy.passes.lower.expand_integers import by_constant, inversion, products
 from ctpy.passes.lower.expand_integers.by_variable import DIVISIONS, Divisions, is_reduced
 
+_BY_SELECTS = frozenset({op.MIN, op.MAX, op.ABS, op.FIT, op.BIT_LENGTH})
+
 
 @step(leaves=Phase.SIMPLE)
 def expand_integers(unit: Unit) -> None:
     function = unit.function
+    codes = {each.code for each in operations(function.body)}
+    if not codes.isdisjoint({op.INVERSE, op.MONTGOMERY, *DIVISIONS}):
+        used_bits(function)  # refuses an unbounded dividend
+        if op.INVERSE in codes:
+            rewrite(function.body, functools.partial(_invert, function), Builder([]))
+        _expand_divisions(function)
+    _expand_shifts_and_products(function)
+    rewrite(function.body, _by_selects, Builder([]))
 
-    used_bits(function)  # refuses an unbounded dividend
-    if any(each.code is op.INVERSE for each in operations(function.body)):
-        rewrite(function.body, functools.partial(_invert, function), Builder([]))
+
+def _expand_divisions(function: Function) -> None:
     divisions = Divisions(function)
 
     def divide(b: Builder, each: Value) -> Value | None:
@@ -51,6 +60,9 @@ def expand_integers(unit: Unit) -> None:
         return result
 
     rewrite(function.body, divide, Builder([]))
+
+
+def _expand_shifts_and_products(function: Function) -> None:
     used = note_used_bits(function)
 
     def expand(b: Builder, each: Value) -> Value:
@@ -64,7 +76,6 @@ def expand_integers(unit: Unit) -> None:
         return each
 
     rewrite(function.body, expand, Builder([]))
-    rewrite(function.body, _by_selects, Builder([]))
 
 
 def _invert(function: Function, b: Builder, each: Value) -> Value:
@@ -78,7 +89,7 @@ def _invert(function: Function, b: Builder, each: Value) -> Value:
 
 
 def _by_selects(b: Builder, each: Value) -> Value:
-    if each.code not in (op.MIN, op.MAX, op.ABS, op.FIT, op.BIT_LENGTH) or each.vector:
+    if each.code not in _BY_SELECTS or each.vector:
         return each
     a, *rest = b.narrowed_operands(each)
     if each.code is op.ABS:
