@@ -102,6 +102,7 @@ class Reason(enum.Enum):
     """Refusals after which the tracer has to choose whether to try another way."""
 
     PAST_LIMIT = enum.auto()  # no other way will help
+    CERTAIN = enum.auto()  # some round of each loop gets here, so unrolling will not help
     UNEVEN_LIST = enum.auto()
     DECLINED = enum.auto()  # by a rule of the tracer's, for a call that CPython may know about
 

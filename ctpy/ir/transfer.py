@@ -7,7 +7,8 @@ negative.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import cast
 
 from ctpy.ir import op
 from ctpy.ir.attributes import Attribute, Bounds
@@ -203,11 +204,11 @@ RULES: dict[Op, Callable[..., Fact]] = {
 def transfer(code: Op, attribute: Attribute, operands: Sequence[Fact]) -> Fact | None:
     """None if the operands do not determine the result."""
     rule = RULES.get(code)
-    return _by_rule(rule, code, attribute, *operands) if rule else None
+    return _by_rule(rule, code, cast(Hashable, attribute), *operands) if rule else None
 
 
 @functools.lru_cache(maxsize=1 << 12)
-def _by_rule(rule: Callable[..., Fact], code: Op, attribute: Attribute, *operands: Fact) -> Fact:
+def _by_rule(rule: Callable[..., Fact], code: Op, attribute: Hashable, *operands: Fact) -> Fact:
     if code.meaning and operands[0].lo == operands[0].hi and all(f.lo == f.hi for f in operands):
         values = [f.lo for f in operands]
         if code is not op.SHL or values[1] <= _WIDTH:

@@ -23,6 +23,7 @@ from ctpy.frontend.model.rules import CALLERS, EVERY, OWN_METHODS, RULES, Rule
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.outside import Member
 from ctpy.frontend.state.raising import mistyped
+from ctpy.frontend.state.rejecting import reject
 from ctpy.frontend.state.values import (
     MISSING,
     Broken,
@@ -122,7 +123,7 @@ def _stand_in(function: object) -> Callable[..., object] | None:
 def _refuse(t: Tracer, function: object, arguments: list[Object]) -> NoReturn:
     name, module = getattr(function, "__name__", describe(function)), _module_of(function)
     if name in ("urandom", "token_bytes") or module.lstrip("_") in ("random", "secrets"):
-        t.refuse(f"`{name}` does not compile, since it is not pure", "Use ct.random_bytes(n).")
+        reject(t, f"`{name}` does not compile, since it is not pure", "Use ct.random_bytes(n).")
     if classes.is_built_in(function) and arguments:
         kinds = " and ".join(
             map(describe, arguments[:2] if name.startswith("__") else arguments[:1])
@@ -135,7 +136,7 @@ def _refuse(t: Tracer, function: object, arguments: list[Object]) -> NoReturn:
     if known.is_pure(function):
         problem = f"`{name}` compiles only for values that are known when compiling"
         t.refuse(problem, "Write it out with loops and arithmetic.")
-    t.refuse(f"`{name}` does not compile: it is not part of the language, or is not pure")
+    reject(t, f"`{name}` does not compile: it is not part of the language, or is not pure")
 
 
 def _unwrapped(function: object, arguments: list[Object]) -> list[Object]:

@@ -96,6 +96,11 @@ class Emitter(Builder):
             if low.constant is not None and high.fact.hi == low.constant + 1:
                 self.remember(high, constant(high.fact.hi))
 
+    def assumed_since(self, serial: int) -> list[tuple[Value, int]]:
+        """The values that the path has fixed since then, each with its constant."""
+        keys = [key for at, key, _ in self._trail if at > serial and isinstance(key, Value)]
+        return [(key, self.known[key].fact.lo) for key in keys]
+
     def settled(self, value: Value) -> Value:
         """`value`, or the constant that it must be here."""
         if value.code is op.XOR and value.arguments[0] in self.known:

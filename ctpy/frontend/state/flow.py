@@ -75,6 +75,7 @@ class Trial:
     cost: int  # operations, if it were unrolled
     since: int = 0  # its phis have serials in since..until
     until: int = 0
+    counter: Value | None = None  # the first of them
 
 
 @dataclass

@@ -2,7 +2,8 @@
 
 A loop whose course is known when compiling is unrolled while that stays small. Otherwise it is
 rolled: its body is traced until the state at its head covers every state at its end. If the rolled
-body needs something that only unrolling makes known, it is unrolled after all.
+body needs something that only unrolling makes known, it is unrolled after all. Each
+outcome is remembered, so that a loop that is met again does not try what has failed.
 
 To learn what a round changes, it is first *sketched*: traced with each loop inside it cut short to
 one round, and thrown away. That keeps the work near linear in the depth of a nest of loops.
@@ -32,6 +33,7 @@ _NECESSARY = 30_000  # and up to which it is unrolled so that their ranges can b
 _LONGEST_LIST = 96  # items, for that
 _FEW_OBJECTS = 4
 _RETRACES = 12
+_FINAL = (Reason.PAST_LIMIT, Reason.CERTAIN)
 FEW_LENGTHS = 32  # up to which a tuple may have a length that is not known when compiling
 _MOST_ROUNDS = 1 << 63  # more than can ever run
 
@@ -226,7 +228,7 @@ class _Tracing:
                 try:
                     self.roll(None)
                 except UnsupportedError as error:
-                    if unroll or error.reason is Reason.PAST_LIMIT:
+                    if unroll or error.reason in _FINAL:
                         raise
                 self.restart()
                 unroll, index = True, 0  # it may still end after a few rounds
@@ -264,7 +266,7 @@ class _Tracing:
                 raise
             prepare = request.prepare
         except UnsupportedError as error:
-            if error.reason is Reason.PAST_LIMIT or cost > limit("program size"):
+            if error.reason in _FINAL or cost > limit("program size"):
                 raise
         finally:
             t.rolling.trials.pop()
@@ -293,7 +295,7 @@ class _Tracing:
                 raise _Unroll(trial)
             loop = self.open(head)
             if trial:
-                trial.since, trial.until = loop.serial, next_serial()
+                trial.since, trial.until, trial.counter = loop.serial, next_serial(), loop.phis[0]
             with t.inside(loop.body):
                 t.invalidate()
                 self.trace(loop.phis[0], functools.partial(_commit, t, loop))

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from ctpy.errors import Position
 from ctpy.frontend.state.flow import Tracer
+from ctpy.frontend.state.rejecting import reject
 from ctpy.frontend.state.values import Object
 from ctpy.limits import enforce, limit
 
@@ -39,7 +40,7 @@ def value_of(t: Tracer, node: ast.expr) -> Object:
     run = _RULES.get(type(node))
     if run is None:
         locate(t, node)
-        t.refuse(f"this kind of expression ({type(node).__name__}) does not compile")
+        reject(t, f"this kind of expression ({type(node).__name__}) does not compile")
     held = t.temporaries
     depth, value = len(held), run(t, node)
     held[depth:] = (value,)
@@ -59,6 +60,6 @@ def execute(t: Tracer, body: list[ast.stmt]) -> None:
         if run is None or t.steps > _STEPS:
             locate(t, node)
             enforce("compile-time evaluation", t.steps, t.position, "Compute it beforehand.")
-            t.refuse(f"this kind of statement ({type(node).__name__}) does not compile")
+            reject(t, f"this kind of statement ({type(node).__name__}) does not compile")
         run(t, node)
         del t.temporaries[depth:]

@@ -15,6 +15,7 @@ from ctpy.frontend.state import loops
 from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.frames import LoopExits
 from ctpy.frontend.state.numbers import boolean, raw
+from ctpy.frontend.state.rejecting import reject
 from ctpy.frontend.state.values import Box, Object, present
 from ctpy.frontend.syntax import conditions, expressions, scoping, targets
 from ctpy.frontend.syntax.dispatch import execute, handles, locate, value_of
@@ -154,7 +155,7 @@ def _match(t: Tracer, node: ast.Match) -> None:
         if isinstance(pattern, ast.MatchOr):
             return functools.reduce(either, pattern.patterns, constant(0))
         if not isinstance(pattern, ast.MatchAs):
-            t.refuse("`match` compiles only for values, `|` and names", "Use `if`.")
+            reject(t, "`match` compiles only for values, `|` and names", "Use `if`.")
         return matches(pattern.pattern) if pattern.pattern else constant(1)
 
     def either(found: Value, pattern: ast.pattern) -> Value:
@@ -185,7 +186,7 @@ def _module(t: Tracer, name: str) -> ModuleType:
     try:
         return importlib.import_module(name, t.frame.origin.__globals__.get("__package__"))
     except (ImportError, TypeError) as error:
-        t.refuse(f"this import fails: {error}", "Choose what to import at the top of the module.")
+        reject(t, f"this import fails: {error}", "Choose what to import at the top of the module.")
 
 
 @handles(ast.Import)

@@ -11,6 +11,7 @@ from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.frames import Frame
 from ctpy.frontend.state.numbers import Number, Vector
 from ctpy.frontend.state.raising import check, fail
+from ctpy.frontend.state.rejecting import reject
 from ctpy.frontend.state.sequence import Part, Region, Sequence
 from ctpy.frontend.state.values import MISSING, Broken, Choice, Marker, Object, options_of
 from ctpy.frontend.syntax.dispatch import handles, locate, value_of
@@ -65,7 +66,7 @@ def bind_name(t: Tracer, name: str, value: Object, node: ast.AST) -> None:
     cell = t.frame.cell(name)
     if cell is None:
         locate(t, node)
-        t.refuse(f"this writes to `{name}`, which the function captures", _KEEP_IT)
+        reject(t, f"this writes to `{name}`, which the function captures", _KEEP_IT)
     _name_after(t, value, name)
     t.heap.set(cell, value)
 
