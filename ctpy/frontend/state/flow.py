@@ -84,7 +84,7 @@ class Rolling:
 
     trials: list[Trial] = field(default_factory=list)
     rolled: set[object] = field(default_factory=set)  # where a trial has succeeded before
-    unrolled: set[object] = field(default_factory=set)  # where one has failed, and at what cost
+    unrolled: set[object] = field(default_factory=set)  # and where one has failed
     sums: dict[Value, Value] = field(default_factory=dict)  # loops' results that are constants
     sketching: bool = False
     apart: bool = False  # this is a routine, and the loops around its calls are out of sight

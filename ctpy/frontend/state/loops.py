@@ -234,7 +234,7 @@ class _Tracing:
                 unroll, index = True, 0  # it may still end after a few rounds
             elif not unroll and (cost > _SMALL or self.is_long(index)):
                 unroll, estimate = True, cost
-                if (self.site, cost) not in t.rolling.unrolled:
+                if self.setting(cost) not in t.rolling.unrolled:
                     self.restart()
                     self.try_rolling(cost)
                     index = 0
@@ -242,6 +242,10 @@ class _Tracing:
                 self.restart()
                 self.try_rolling(weight)
                 index, estimate = 0, weight
+
+    def setting(self, cost: int) -> object:
+        """Equal where a trial is taken to end alike. Less is known inside another, or a sketch."""
+        return self.site, cost, len(self.t.rolling.trials), self.t.rolling.sketching
 
     def is_long(self, done: int) -> bool:
         """Whether running it now would take too long, though it may leave no code."""
@@ -275,7 +279,7 @@ class _Tracing:
         if prepare:
             prepare()
         else:
-            t.rolling.unrolled.add((self.site, cost))
+            t.rolling.unrolled.add(self.setting(cost))
 
     def counter(self) -> Value:
         most = min(self.count.fact.hi, _MOST_ROUNDS) if self.count else _MOST_ROUNDS

@@ -37,13 +37,14 @@ def _is_reached(t: Tracer) -> bool:
     if not trials or t.rolling.sketching or t.rolling.apart or _may_end_early(t):
         return False
     counters, start = {trial.counter for trial in trials}, trials[0].since
-    asked: dict[Value | None, list[tuple[Value, int]]] = defaultdict(list)  # of each counter
+    asked: dict[Value, list[tuple[Value, int]]] = defaultdict(list)  # of each counter
     try:
         for value, wanted in t.assumed_since(start):
-            counter, *others = _varying(value, start, _DEPTH) or {None}
-            if others or (counter and counter not in counters):
+            phis = _varying(value, start, _DEPTH)
+            if len(phis) > 1 or not phis <= counters:
                 return False
-            asked[counter].append((value, wanted))
+            for counter in phis:
+                asked[counter].append((value, wanted))
     except _Unsure:
         return False
     return all(
@@ -52,7 +53,6 @@ def _is_reached(t: Tracer) -> bool:
             for n in range(min(counter.fact.hi + 1, limit("unrolling")))
         )
         for counter, conditions in asked.items()
-        if counter
     )
 
 
