@@ -82,7 +82,7 @@ def test_a_failed_trial_is_not_repeated(trials):
     @ct.jit
     def f(x: u32, y: u32):
         for _ in ct.unroll(range(4)):
-            for i in range(60):
+            for i in range(120):
                 x = ct.rotl(x, 3) * 5 + (x, y)[i % 2] ^ y
         return x
 
