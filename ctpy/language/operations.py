@@ -145,13 +145,13 @@ def bitcast(kind: Any, value: Any, /) -> Any:
 
 def add_carry(a: Any, b: Any, carry: int = 0) -> tuple[Any, int]:
     """`a + b + carry` in their unsigned fixed type, and the carry out: 0 or 1."""
-    total = _limb(a, b, carry) + int(b) + int(carry)
+    total = _limb(a, b, carry) + int(b) + operator.index(carry)
     return type(a)(total), total >> a.bits
 
 
 def sub_borrow(a: Any, b: Any, borrow: int = 0) -> tuple[Any, int]:
     """`a - b - borrow` in their unsigned fixed type, and the borrow out: 0 or 1."""
-    total = _limb(a, b, borrow) - int(b) - int(borrow)
+    total = _limb(a, b, borrow) - int(b) - operator.index(borrow)
     return type(a)(total), int(total < 0)
 
 

@@ -151,6 +151,7 @@ SEQUENCES = [
         b"ab" + WORDS, bytes(WORDS), int.from_bytes(WORDS)
         x = [1, 2]; x.__init__(each + 1 for each in x)
         x = [1, 2]; x.extend(x)
+        x = List([1, 2]); x.extend(x)
         x = [1, 2]; x[1:] = x; None
         x = [1, 2, 3]; del x[::2]; None
         x = [2, 0, 1]; x.sort(key=inverse)
@@ -259,6 +260,7 @@ CONTAINERS = [
     ),
     *_lines("""
         x = collections.deque([1, 2]); x[1]
+        x = collections.deque([1, 2]); x * OddInt(2), x.__mul__(OddInt(2))
         dict([(1, 2)], a=3)
         dict.fromkeys([1, 2], 3)
         {**{1: 2}, 1: 3}
@@ -469,7 +471,7 @@ OWN = [
         "z = pieces(2, b\"ab\"); @; b'-'.join(z)",
     ),
     *_each("rotl rotr", "ct.@(u8(3), 2)"),
-    *_each("add_carry sub_borrow", "ct.@(u64(1), u64(2), 1)"),
+    *_each("add_carry sub_borrow", "ct.@(u64(1), u64(2), 1)", "ct.@(u64(1), u64(2), OddInt(1))"),
     *_each(
         "aes_encrypt_round aes_encrypt_last aes_decrypt_round aes_decrypt_last shuffle_bytes",
         f"y = {_lanes('u8', 16)}; y = list(ct.@(y, y)); None",
@@ -526,6 +528,8 @@ REFUSED = [
         x = bytearray(b"ab"); x.extend(memoryview(x))
         memoryview(b"abcd").cast('H')[1]
         type(hashlib.md5())()
+        type(hashlib.md5())(1)
+        x = [1, 2, 3]; x[::2 if flag else None] = [4, 5]; None
         type(hashlib.shake_128())()
         str(KeyError("a"))
         x = Box(1); x.__class__ = Child; x.plus(2)

@@ -11,6 +11,7 @@ from ctpy.frontend.model import arithmetic, attributes, calls, captured, classes
 from ctpy.frontend.model.codes import Binary, Comparison, Unary
 from ctpy.frontend.model.rules import indexing_of
 from ctpy.frontend.plain import searches
+from ctpy.frontend.plain.deque import deque
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BOOL, Integer, Number, boolean, is_number, kind_of, raw
 from ctpy.frontend.state.outside import Member
@@ -73,7 +74,7 @@ def _is_foreign(member: Member, other: Object) -> bool:
 
 def _is_sequence_slot(member: Member | None) -> bool:
     """Python concatenates or repeats only once every numeric method has had its turn."""
-    if member is None or member.owner not in _SEQUENCES:
+    if member is None or member.owner not in (*_SEQUENCES, deque):
         return False
     return getattr(member.value, "__name__", "").endswith(("add__", "mul__"))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from ctpy.frontend.model import arithmetic, calls, iteration, known
+from ctpy.frontend.model import arithmetic, calls, classes, iteration, known
 from ctpy.frontend.model.rules import Lifting, lifter, method, rule
 from ctpy.frontend.objects import memory, ranges, searching, sequences
 from ctpy.frontend.objects.ranges import Slice
@@ -14,7 +14,7 @@ from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import Integer, is_number, number
 from ctpy.frontend.state.raising import evaluate
 from ctpy.frontend.state.sequence import Sequence
-from ctpy.frontend.state.values import Broken, Object, describe
+from ctpy.frontend.state.values import Broken, Object, class_of, describe, payload
 from ctpy.limits import enforce
 
 _MUTABLE = (list, bytearray)
@@ -73,6 +73,10 @@ def _extend(t: Tracer, x: Sequence, more: Object, /) -> None:
     if x.kind is bytearray:
         data = memory.bytes_like(t, more)
         sequences.extend(t, x, more if data is None else data)
+    elif payload(more) is x and not classes.overrides(t, class_of(more), "__iter__"):
+        sequences.extend(t, x, x)
+    elif payload(more) is x:  # releases of Python differ
+        t.refuse("a list that has its own `__iter__` cannot be extended by itself")
     elif iteration.is_indexable(more):
         sequences.extend(t, x, more)
     else:  # what makes the items may read those before them

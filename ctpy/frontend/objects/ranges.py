@@ -133,8 +133,9 @@ def checked_index(t: Tracer, index: Object, length: Value) -> Value:
 
 def bounds(t: Tracer, part: Slice, length: Value) -> tuple[Value, Value, int]:
     """A slice's first index, its number of items, and its step."""
-    part = Slice(t.possible(part.start), t.possible(part.stop), t.possible(part.step))
-    step = 1 if part.step is None else arithmetic.known(t, part.step, "the step of a slice")
+    part = Slice(t.possible(part.start), t.possible(part.stop), part.step)
+    steps = t.options(part.step, lambda each: 1 if each is None else each)
+    step = arithmetic.known(t, steps, "the step of a slice")
     if step == 0:
         fail(t, ValueError, "slice step cannot be zero")
 

@@ -183,7 +183,7 @@ class deque:
     def __imul__(self, times: int) -> Self:
         if not isinstance(times, int):
             unsupported("a deque is multiplied by something that is not an int")
-        repeated = self._items * times
+        repeated = self._items * as_size(times)
         self.clear()
         self.extend(repeated)
         return self
