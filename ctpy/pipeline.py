@@ -19,8 +19,8 @@ from ctpy.backend.llvm import Module
 from ctpy.backend.objectfile import Body, read_body, read_lines
 from ctpy.build import Build, Note
 from ctpy.costs import Costs
-from ctpy.errors import Position, VerificationError
-from ctpy.frontend.tracing import trace
+from ctpy.errors import CompileError, Position, Reason, UnsupportedError, VerificationError
+from ctpy.frontend.tracing import Shortcuts, trace
 from ctpy.ir.checker import check
 from ctpy.ir.nodes import Function
 from ctpy.ir.printer import format_function
@@ -117,10 +117,37 @@ BACK = (
 def transform(
     request: Request, steps: Sequence[Pass | Group], observer: Observer | None = None
 ) -> Function:
-    """Trace the function, and take it through the steps."""
+    """Trace the function, and take it through the steps.
+
+    A refusal may be only for want of what shortcuts lose, so it is then tried without them.
+    """
+    shortcuts = Shortcuts()
+    try:
+        return _transform(request, steps, observer, shortcuts)
+    except CompileError as error:
+        if not _deserves_another_try(error, shortcuts):
+            raise
+        refusal = error
+    try:
+        return _transform(request, steps, observer, Shortcuts(allowed=False))
+    except CompileError as again:
+        raise (refusal if _is_past_limit(again) else again) from None
+
+
+def _deserves_another_try(error: CompileError, shortcuts: Shortcuts) -> bool:
+    return shortcuts.taken and not _is_past_limit(error)
+
+
+def _is_past_limit(error: CompileError) -> bool:
+    return isinstance(error, UnsupportedError) and error.reason is Reason.PAST_LIMIT
+
+
+def _transform(
+    request: Request, steps: Sequence[Pass | Group], observer: Observer | None, shortcuts: Shortcuts
+) -> Function:
     options = request.options
     function = trace(
-        request.function, request.signature, options, request.constants, request.target
+        request.function, request.signature, options, request.constants, request.target, shortcuts
     )
     if not observer and (folder := os.environ.get("CTPY_DUMP_PASSES")):
         observer = dumping(Path(folder, request.name))

@@ -39,6 +39,7 @@ from ctpy.frontend.objects import (
     vectors,
 )
 from ctpy.frontend.plain import compare_digest, contexts, getters
+from ctpy.frontend.state.plan import Shortcuts
 from ctpy.frontend.syntax import (
     class_statement,
     comprehensions,
@@ -49,4 +50,4 @@ from ctpy.frontend.syntax import (
     targets,
 )
 
-__all__ = ["trace"]
+__all__ = ["Shortcuts", "trace"]

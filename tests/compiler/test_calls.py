@@ -6,12 +6,12 @@ import hashlib
 import pytest
 
 import ctpy as ct
-from ctpy import Bytes, Public, Range, u32
+from ctpy import Bytes, Public, Range, pipeline, u32
 from tests.compiler.cases import calls
 from tests.plain.sha256 import sha256
 from tests.support.compare import assert_agrees
 from tests.support.eager import eagerly
-from tests.support.interpret import assert_interprets
+from tests.support.interpret import assert_interprets, transformed
 
 CASES = {name: value for name, value in vars(calls).items() if hasattr(value, "py_func")}
 
@@ -117,3 +117,72 @@ def test_an_object_that_a_recursive_call_can_reach_is_not_copied_and_then_writte
     for function in (through_a_variable, through_a_choice):
         with eagerly(), contextlib.suppress(ct.UnsupportedError):
             assert_agrees(function, 40)
+
+
+CAPTURED = [1, 2]
+
+
+def test_a_routine_does_not_guess_whether_it_is_given_a_captured_object():
+    def choose(captured, x):
+        return CAPTURED if captured else [x, x]
+
+    def is_captured(items):
+        return items is CAPTURED
+
+    @ct.jit
+    def f(captured: bool, x: Range[9]):
+        return is_captured(choose(captured, x))
+
+    with eagerly(), pytest.raises(ct.UnsupportedError, match="on some paths these are one"):
+        f.compile()
+
+
+def bucket(x, count):
+    for i in ct.unroll(range(230)):
+        x = (x * 5 + (x >> 3 ^ i)) & 0xFFFFFFFF
+    return x % count
+
+
+@ct.jit
+def a_result_below_an_argument(table: Bytes[16], count: Public[Range[1, 99]], x: Range[2**32]):
+    if count > 16:
+        raise ValueError
+    return [table[bucket(x ^ i, count)] for i in ct.unroll(range(3))]
+
+
+def next_round(state):
+    for _ in range(3):
+        for i in range(2, 20):
+            state[i] = (state[i] + state[i - 1]) & 255
+    state[0] += 1
+
+
+@ct.jit
+def a_known_item_of_a_long_list(data: Bytes[19]):
+    state = [0, *data]
+    for _ in ct.unroll(range(4)):
+        next_round(state)
+    return [state[i] for i in ct.unroll(range(state[0]))]
+
+
+def trade(first, second, levels):
+    if levels == 0:
+        return first, second
+    first, second = trade(second, first, levels - 1)
+    return second, bucket(first, 2**32)
+
+
+@ct.jit(max_depth=8)
+def labels_that_trade_places(table: Bytes[16], n: Public[Range[2**32]], x: Range[2**32]):
+    length, hidden = trade(n, x, 4)
+    return bytes(table[: length & 15]), hidden
+
+
+@pytest.mark.parametrize(
+    "function", [a_result_below_an_argument, a_known_item_of_a_long_list, labels_that_trade_places]
+)
+def test_what_only_a_copy_for_each_call_knows(function, monkeypatch):
+    with monkeypatch.context() as patched, pytest.raises(ct.CompileError):
+        patched.setattr(pipeline, "_deserves_another_try", lambda *_: False)
+        transformed(function)
+    assert_agrees(function, 10)

@@ -17,7 +17,7 @@ from ctpy.frontend.state.flow import Diverted, Tracer
 from ctpy.frontend.state.frames import Frame
 from ctpy.frontend.state.numbers import BYTE, kind_for, number, raw
 from ctpy.frontend.state.outside import Outside
-from ctpy.frontend.state.plan import Plan, Replanned
+from ctpy.frontend.state.plan import Plan, Replanned, Shortcuts
 from ctpy.frontend.state.sequence import Region, Sequence
 from ctpy.frontend.state.values import Box, Object
 from ctpy.frontend.syntax import functions, generators, templates
@@ -58,13 +58,14 @@ def trace(
     options: Options,
     constants: dict[str, object],
     target: Target,
+    shortcuts: Shortcuts,
 ) -> Function:
     """The function's body is one scope, whose end is the successful return."""
     node, file = parse(python), python.__code__.co_filename
 
     def run(plan: Plan) -> Function:
         parameters = tuple(signature.parameters.items())
-        outside = Outside(python, tuple(constants.items()), signature.result, parameters)
+        outside = Outside(shortcuts, python, tuple(constants.items()), signature.result, parameters)
         function = Function(python.__name__, Position(file, node.lineno, node.col_offset))
         while True:
             t = Tracer(function, target, Frame({}, None, python, options, None), plan, outside)

@@ -42,6 +42,8 @@ class Given(Rebuilder):
         self.variables = {name: self(box.contents) for name, box in frame.cells.items() if box}
         if any(each in self.boxes for x in self._objects() for each in x.aliases if each is not x):
             raise Unfit
+        if any(each.serial == 0 for x in self._objects() for each in x.aliases):
+            raise Unfit  # it may be a captured object, which the function can also name
         constants = {each for each in frame.classified if each.kind is Storage.CONSTANT}
         classified = [new for old, new in self.buffers.items() if old in frame.classified]
         self.classified = frozenset([*constants, *classified])

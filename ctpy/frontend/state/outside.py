@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import NamedTuple
 
+from ctpy.frontend.state.plan import Shortcuts
 from ctpy.frontend.state.values import Object
 from ctpy.ir.memory import Buffer
 from ctpy.language.types import IntType
@@ -22,8 +23,8 @@ class Member(NamedTuple):
 
 
 class Outside:
-    def __init__(self, *roots: object) -> None:
-        self._roots = roots
+    def __init__(self, shortcuts: Shortcuts, *roots: object) -> None:
+        self.shortcuts, self._roots = shortcuts, roots
         self.lifted: dict[int, tuple[object, Object]] = {}  # captured objects, by identity
         self.members: dict[tuple[type, str], Member | None] = {}
         self.callers: dict[int, tuple[object, Callable[..., Object]]] = {}  # rules, by identity

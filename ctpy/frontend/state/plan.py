@@ -23,5 +23,13 @@ class Plan:
         return self.packed.keys() | self.stepwise
 
 
+@dataclass
+class Shortcuts:
+    """Routines and rolled recursions. Their code serves many calls, and so knows less of each."""
+
+    allowed: bool = True
+    taken: bool = False
+
+
 class Replanned(Exception):
     """The plan has changed, or a large call has become a routine. The trace must start again."""

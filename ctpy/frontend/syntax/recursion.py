@@ -48,7 +48,7 @@ class _Merged(NamedTuple):
 def run(t: Tracer, frame: Frame, convert: functions.Convert = None) -> Object:
     """As `functions.run`, for a frame that has just been made."""
     assert frame.node
-    if frame.options.max_depth is None or frame.hidden:
+    if frame.options.max_depth is None or frame.hidden or not t.outside.shortcuts.allowed:
         return functions.run(t, frame, convert)
     if frame.node in t.recursions:
         if (outermost := t.recursions[frame.node]) is None:
@@ -233,6 +233,7 @@ class _Outermost:
         unwind(t, Recursion(body, head.phis, head.arguments(0), phis, options.max_depth, most))
         t.position = self.position
         detail = f"one copy of the body, and a stack of depth {options.max_depth}"
+        t.outside.shortcuts.taken = True
         t.function.note_transform("recursion", t.position, detail)
         self.adopt(tail)
         self.release(self.copies(tail.value, *tail.merger.updates.values()))

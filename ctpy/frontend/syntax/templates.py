@@ -64,7 +64,7 @@ class _Helper:
 
 def run(t: Tracer, frame: Frame, convert: Convert = None) -> Object:
     """As `functions.run`, for a frame that has just been made."""
-    if frame.parent or not t.calls:
+    if frame.parent or not t.calls or not t.outside.shortcuts.allowed:
         return recursion.run(t, frame, convert)
     helper = cast(_Helper | None, t.outside.helpers.get(frame.origin))
     if helper is None:
@@ -194,7 +194,7 @@ def _template(
 
 
 def _invoke(t: Tracer, template: _Template, given: Given) -> Object:
-    routine = template.routine
+    routine, t.outside.shortcuts.taken = template.routine, True
     receive = Received(t, template.given, template.returned, given)
     for box in template.written:
         aliases.about_to_write(t, cast(Mutable, receive.boxes[box]))
