@@ -42,8 +42,10 @@ class Given(Rebuilder):
         self.variables = {name: self(box.contents) for name, box in frame.cells.items() if box}
         if any(each in self.boxes for x in self._objects() for each in x.aliases if each is not x):
             raise Unfit
-        if any(each.serial == 0 for x in self._objects() for each in x.aliases):
-            raise Unfit  # it may be a captured object, which the function can also name
+        for old in self._objects():  # it may be a captured object, which the function can also name
+            may_be_captured = any(each.serial == 0 for each in old.aliases)
+            cast(Mutable, self.boxes[old]).unsure |= may_be_captured
+            self.key.append(may_be_captured)
         constants = {each for each in frame.classified if each.kind is Storage.CONSTANT}
         classified = [new for old, new in self.buffers.items() if old in frame.classified]
         self.classified = frozenset([*constants, *classified])
