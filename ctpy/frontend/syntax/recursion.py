@@ -20,7 +20,7 @@ from ctpy.frontend.state.sequence import Region, Sequence
 from ctpy.frontend.state.values import Box, Mutable, Object, Unfit, reachable
 from ctpy.frontend.syntax import functions
 from ctpy.ir import op
-from ctpy.ir.nodes import Block, Jump, Stop, Value, walk
+from ctpy.ir.nodes import Block, Jump, Stop, Value, operations, walk
 from ctpy.ir.recursion import BetterUnrolled, Recursion, unwind
 from ctpy.limits import limit
 
@@ -227,6 +227,8 @@ class _Outermost:
         inside = set(walk(body))
         if not body or any(each.target not in inside for each in jumps):
             raise Unfit
+        if any(each.code is op.RECURSE and each not in self.sites for each in operations(body)):
+            raise Unfit  # it also calls a recursion that is being rolled around it
         assert isinstance(body[-1], Value) and options.max_depth
         body[-1].arguments = tuple(tail.merger.arguments(len(self.exits) - 1))
         phis, most = tail.merger.phis, loops.max_iterations(options)

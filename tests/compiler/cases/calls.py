@@ -269,3 +269,18 @@ def first_matches(data, count, level):
 @ct.jit(max_depth=8)
 def a_call_as_a_secret_leaves_a_loop(data: Bytes[8], count: Public[Range[9]], level: Range[5]):
     return first_matches(data, count, level)
+
+
+def repeat_then_descend(level, repeats, x):
+    if repeats:
+        return repeat_then_descend(level, repeats - 1 & 3, x + 1 & 255) * 3 & 255
+    return descend(level, x)
+
+
+def descend(level, x):
+    return x if level == 0 else repeat_then_descend(level - 1 & 3, x & 1, x) ^ level
+
+
+@ct.jit(max_depth=8)
+def a_recursion_that_calls_the_one_around_it(level: Range[4], x: Range[256]):
+    return descend(level, x)
