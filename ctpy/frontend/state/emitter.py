@@ -9,7 +9,7 @@ from ctpy.ir import op
 from ctpy.ir.builder import Builder, Operand, integer_fact, operand
 from ctpy.ir.facts import ANYTHING, Fact
 from ctpy.ir.memory import Access, Buffer, Storage
-from ctpy.ir.nodes import Function, Value, constant, written
+from ctpy.ir.nodes import Block, Function, Value, constant, operations, written
 from ctpy.ir.op import Op
 from ctpy.language.types import VecType
 
@@ -70,6 +70,14 @@ class Emitter(Builder):
 
     def invalidate(self, buffer: Buffer | None = None) -> None:
         self.remember(buffer or _ALL_MEMORY, Value(op.UNDEFINED))
+
+    def invalidate_written(self, block: Block) -> None:
+        """What a recursive call writes is not known until all of its function has been traced."""
+        buffers: set[Buffer | None] = set()
+        for each in operations(block):
+            buffers.update((None,) if each.code is op.RECURSE else written(each))
+        for buffer in buffers:
+            self.invalidate(buffer)
 
     def last_write(self, buffer: Buffer) -> int:
         """The serial after which, on this path, `buffer` has not been written."""

@@ -168,7 +168,9 @@ class Tracer(Emitter):
 
     def has_written_since(self, point: Checkpoint) -> bool:
         """Whether something older than `point`, which is in the current block, may have changed."""
-        emitted = operations(self.block[point.statements :])
+        emitted = list(operations(self.block[point.statements :]))
+        if any(each.code is op.RECURSE for each in emitted):
+            return True
         changed = [buffer.serial for each in emitted for buffer in written(each)]
         changed += [box.serial for box in self.heap.changes(point.journal)]
         return any(serial < point.serial for serial in changed)
@@ -255,8 +257,7 @@ class Tracer(Emitter):
         self.emitted += len(node.phis) + 1
         self.steps += len(merger.signature) // 2  # two of these take about a statement's time
         enforce("compile-time evaluation", self.steps, self.position, _TOO_MANY_WAYS)
-        for buffer in {buffer for each in operations(node.body) for buffer in written(each)}:
-            self.invalidate(buffer)
+        self.invalidate_written(node.body)
         for box, contents in (merger.abandoned() | merger.updates).items():
             self.heap.set(box, contents)
         return value

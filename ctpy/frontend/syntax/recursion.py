@@ -237,6 +237,7 @@ class _Outermost:
         detail = f"one copy of the body, and a stack of depth {options.max_depth}"
         t.outside.shortcuts.taken = True
         t.function.note_transform("recursion", t.position, detail)
+        t.invalidate_written(body)
         self.adopt(tail)
         self.release(self.copies(tail.value, *tail.merger.updates.values()))
         return tail.value

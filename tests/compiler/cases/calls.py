@@ -284,3 +284,29 @@ def descend(level, x):
 @ct.jit(max_depth=8)
 def a_recursion_that_calls_the_one_around_it(level: Range[4], x: Range[256]):
     return descend(level, x)
+
+
+def number_levels(marks, level):
+    marks[level] = level
+    if level:
+        number_levels(marks, level - 1 & 7)
+    marks[level + 1 & 7] = marks[level] + 9 & 255
+
+
+@ct.jit(max_depth=8)
+def memory_that_a_call_in_a_branch_writes(marks: Bytes[8], level: Range[6]):
+    marks[1] = 3
+    number_levels(marks, level)
+    return marks[1]
+
+
+@ct.jit(max_depth=8)
+def number_an_array(items: Array[u8, 8], level: Range[6]):
+    number_levels(items, level)
+
+
+@ct.jit(max_depth=8)
+def a_list_that_a_recursion_borrows(data: Bytes[8], level: Range[6]):
+    items = list(data)
+    number_an_array(items, level)
+    return items
