@@ -75,6 +75,8 @@ class Scalars:
     def binary(self, name: str, bits: int, a: str, b: str) -> str:
         if name in _COMMUTATIVE and _is_literal(a):
             a, b = b, a
+        if name == "add" and a == "0":
+            return b
         if b == "0":
             return "0" if name in ("and", "mul") else a
         shifts_zero = a == "0" and name in ("shl", "lshr", "ashr")

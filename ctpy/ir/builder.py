@@ -246,6 +246,8 @@ class Builder:
                 return self.apply(code, a.arguments[0], n + inner)
             case op.SHR if a.code is op.SHL and inner is not None and 0 <= n <= inner:
                 return self.apply(op.SHL, a.arguments[0], inner - n)
+            case op.SHL if a.code is op.SHR and inner == n and 0 < n < 64:
+                return None if a.arguments[0].fact.mask & (1 << n) - 1 else a.arguments[0]
             case op.EQ if a.fact.within(0, 1) and n in (0, 1):
                 return a if n else self.negate(a)
             case op.MUL | op.SHL if inner is not None and a.code is op.ADD and 0 <= n < _SMALL:

@@ -61,6 +61,9 @@ class VecType:
     lane: IntType  # a fixed type of at most 64 bits
     length: int
 
+    def __hash__(self) -> int:
+        return hash((self.lane.hi, self.length))  # quicker than hashing the lane
+
     @property
     def size(self) -> int:
         return self.lane.size * self.length

@@ -102,7 +102,7 @@ class Unit:
         self.function, self.target, self.stride, self.spectre = function, target, stride, spectre
         self.source, self._observer, self._tidy = source, observer, tidy
         self._control, self._decisions = Control(), Decisions()
-        self._fresh = self._granted = Analysis.NONE
+        self._fresh = self._granted = self._spoilt = Analysis.NONE
         self._label: Callable[[Function], Control] = infer_labels
 
     def tidy_routine(self, function: Function, label: Callable[[Function], Control]) -> None:
@@ -128,12 +128,16 @@ class Unit:
                 self.run(each.passes if each.when(self.function) else ())
                 continue
             self._refresh(each.needs)
-            self._granted = each.needs
+            self._granted, self._spoilt = each.needs, each.spoils
             each.run(self)
             self._granted = Analysis.NONE
-            self._fresh &= ~each.spoils
+            self._fresh &= ~self._spoilt
             self.function.phase = each.leaves or self.function.phase
             self.observe(each.name)
+
+    def keep_analyses(self) -> None:
+        """For a pass that has changed nothing, and so spoils nothing this time."""
+        self._spoilt = Analysis.NONE
 
     def observe(self, name: str) -> None:
         if self._observer:

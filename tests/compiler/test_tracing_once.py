@@ -1,4 +1,4 @@
-"""What the tracer need not trace again: repeated calls, and loops whose outcome it knows."""
+"""What need not be done again: repeated calls, loops whose outcome is known, and analyses."""
 
 import inspect
 
@@ -8,6 +8,7 @@ import ctpy as ct
 from ctpy import Bytes, Range, u8, u32
 from ctpy.frontend.state import loops
 from tests.support.compare import assert_agrees
+from tests.support.interpret import transformed
 
 P = 2**255 - 19
 
@@ -127,3 +128,20 @@ def test_what_no_round_reaches_is_not_refused():
 
     assert_agrees(never, 3)
     assert_agrees(too_late, 3)
+
+
+def test_ranges_are_inferred_again_only_after_a_change():
+    @ct.jit
+    def plain(a: u32, b: u32):
+        return a + b if a & 1 else b
+
+    @ct.jit
+    def foldable(a: u32, b: u32):
+        return min(a, 10) if a < 5 else b
+
+    def inferences(function):
+        steps = []
+        transformed(function, observer=lambda name, _: steps.append(name))
+        return steps.count("infer_ranges")
+
+    assert inferences(plain) == 1 < inferences(foldable)

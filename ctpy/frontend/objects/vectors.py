@@ -35,7 +35,7 @@ def operand(t: Tracer, x: Object, type: VecType) -> Value:
     """A vector of this type, or an integer in every lane."""
     if is_number(x):
         return t.splat(type, raw(arithmetic.convert(t, x, type.lane.python)))
-    if not is_vector(x) or x.type != type:
+    if not is_vector(x) or (x.type is not type and x.type != type):
         mistyped(t, f"{vec_class(type).__name__} and {describe(x)} do not mix; convert one of them")
     return raw(x)
 

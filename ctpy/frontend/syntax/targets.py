@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
+from types import FunctionType
 from typing import NoReturn, cast
 
 from ctpy.frontend.model import attributes, captured, iteration, operators
@@ -16,6 +17,7 @@ from ctpy.frontend.state.sequence import Part, Region, Sequence
 from ctpy.frontend.state.values import MISSING, Broken, Choice, Marker, Object, options_of
 from ctpy.frontend.syntax.dispatch import handles, locate, value_of
 
+_SILENT = (FunctionType, type)  # captured, these are neither reported nor refused
 _KEEP_IT = "Return the value, or keep it in a @ct.struct that the caller passes."
 
 
@@ -26,6 +28,8 @@ def read_name(t: Tracer, node: ast.Name) -> Object:
     if cell is None or (
         cell.contents is MISSING and isinstance(frame.node, ast.ClassDef) and node.id in frame.cells
     ):
+        if type(found := captured.peek(frame.origin, node.id)) in _SILENT:
+            return found
         locate(t, node)
         return captured.variable(t, frame.origin, node.id)
     value = cell.contents

@@ -82,7 +82,7 @@ class _Batcher:
                 continue
             block += self.straight(run)
             run = []
-            if isinstance(each, If | Scope | Loop):
+            if isinstance(each, (If, Scope, Loop)):
                 self.block(each.body)
             block.append(each)
         block += self.straight(run)

@@ -136,7 +136,7 @@ class _Marked(NamedTuple):
         for each in statements:
             if not isinstance(each, Value):
                 flush()
-                if isinstance(each, If | Scope | Loop):
+                if isinstance(each, (If, Scope, Loop)):
                     self.block(each.body)
                 block.append(each)
             elif each.code is op.EXIT:

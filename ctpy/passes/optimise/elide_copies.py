@@ -25,6 +25,7 @@ from ctpy.ir.nodes import (
     Statement,
     Value,
     constant,
+    operations,
     read,
     written,
 )
@@ -42,7 +43,10 @@ class _Site(NamedTuple):
 
 @step(needs=Analysis.LABELS, spoils=Analysis.ALL)
 def elide_copies(unit: Unit) -> None:
-    _Elision(unit.function, unit.control).run()
+    if any(each.code is op.MOVE for each in operations(unit.function.body)):
+        _Elision(unit.function, unit.control).run()
+    else:
+        unit.keep_analyses()
 
 
 def _buffers(each: Value) -> tuple[Buffer, ...]:

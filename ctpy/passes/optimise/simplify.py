@@ -16,10 +16,12 @@ from ctpy.ir.nodes import (
     Jump,
     Loop,
     Scope,
+    Statement,
     Stop,
     Value,
     constant,
     ends,
+    walk,
 )
 from ctpy.passes.driver import Analysis, Unit, step
 
@@ -28,7 +30,18 @@ from ctpy.passes.driver import Analysis, Unit, step
 def simplify(unit: Unit) -> None:
     (end,) = unit.function.body
     assert isinstance(end, Scope)
-    _Simplifier(unit.decisions).block(end.body, end.body)
+    before, simplifier = list(walk(end.body)), _Simplifier(unit.decisions)
+    simplifier.block(end.body, end.body)
+    changed = unit.decisions or simplifier.replaced or before != list(walk(end.body))
+    if not changed and not any(map(_may_tighten, before)):
+        unit.keep_analyses()
+
+
+def _may_tighten(each: Statement) -> bool:
+    """Whether a second analysis may find more than the first: in a loop, a list or a new copy."""
+    if isinstance(each, Value):
+        return each.code in (op.ALLOCATE, op.COPY)
+    return isinstance(each, Loop)
 
 
 def _unchanged_operand(each: Value) -> Value | None:

@@ -103,7 +103,7 @@ class _Lineariser:
                 self.leave(each)
             if ends(self.b.block):
                 return
-            if isinstance(each, If | Scope) and self.control.resumes.get(each) == frozenset():
+            if isinstance(each, (If, Scope)) and self.control.resumes.get(each) == frozenset():
                 self.alive = _ALWAYS
 
     def nested(self, block: Block) -> Block:
