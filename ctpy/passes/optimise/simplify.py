@@ -30,7 +30,8 @@ from ctpy.passes.driver import Analysis, Unit, step
 def simplify(unit: Unit) -> None:
     (end,) = unit.function.body
     assert isinstance(end, Scope)
-    before, simplifier = list(walk(end.body)), _Simplifier(unit.decisions)
+    soft = {jump.target for jump in unit.control.destination if isinstance(jump, Jump)}
+    before, simplifier = list(walk(end.body)), _Simplifier(unit.decisions, soft)
     simplifier.block(end.body, end.body)
     changed = unit.decisions or simplifier.replaced or before != list(walk(end.body))
     if not changed and not any(map(_may_tighten, before)):
@@ -73,8 +74,9 @@ def _unchanged_operand(each: Value) -> Value | None:
 
 
 class _Simplifier:
-    def __init__(self, decisions: Decisions) -> None:
-        self.decisions = decisions
+    def __init__(self, decisions: Decisions, soft: set[Scope]) -> None:
+        """Masked code may get to the end of a `soft` scope without having passed any jump to it."""
+        self.decisions, self.soft = decisions, soft
         self.b = Builder([])
         self.replaced: dict[Value, Value] = {}
         self.jumps: dict[Scope, list[Jump]] = defaultdict(list)
@@ -161,16 +163,20 @@ class _Simplifier:
             block.append(scope)
             for index, phi in enumerate(scope.phis):
                 if phi not in self.replaced and not phi.vector:
-                    self.same_sum(phi, [jump.values[index] for jump in self.jumps[scope]], start)
+                    ways = [jump.values[index] for jump in self.jumps[scope]]
+                    self.same_sum(phi, ways, start, scope in self.soft)
                 self.order.setdefault(self.replaced.get(phi, phi), len(self.order))
 
-    def same_sum(self, phi: Value, ways: list[Value], start: int) -> None:
+    def same_sum(self, phi: Value, ways: list[Value], start: int, is_soft: bool) -> None:
         """Where every path adds the same, as in `i += 1`, the path taken makes no difference."""
         first, *rest = map(linear, ways)
         outside = all(self.order.get(term, start) < start for term in first.terms)
         if outside and all(other == first for other in rest):
             self.b.position = phi.position
-            self.replaced[phi] = self.b.sum(first)
+            total = self.b.sum(first)
+            # A public range holds in masked code too, where no jump's condition narrows the sum.
+            if phi.secret or not is_soft or total.fact.join(phi.fact) == phi.fact:
+                self.replaced[phi] = total
 
     def filler(self, phi: Value) -> Value:
         return self.b.splat(phi.vector, 0) if phi.vector else constant(phi.fact.lo)

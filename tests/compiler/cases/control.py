@@ -461,3 +461,18 @@ def a_loop_that_every_secret_leaves_in_its_second_round(s: Range[8]):
             break
         s = (left + 1) + s + s + s + 2
     return left
+
+
+@ct.jit
+def public_counter_after_every_call_has_left(
+    at: Public[Range[4]], rounds: Public[Range[9]], data: Bytes[8]
+):
+    total = 0
+    for _ in range(rounds):
+        total ^= data[at]
+        if at != 0:  # noqa: SIM102
+            if data[at] & 1:
+                at -= 1
+                continue
+        break
+    return total
