@@ -302,7 +302,12 @@ def memory_that_a_call_in_a_branch_writes(marks: Bytes[8], level: Range[6]):
 
 @ct.jit(max_depth=8)
 def number_an_array(items: Array[u8, 8], level: Range[6]):
-    number_levels(items, level)
+    def number(level):
+        items[level] = level
+        if level:
+            number(level - 1 & 7)
+
+    number(level)
 
 
 @ct.jit(max_depth=8)
