@@ -153,6 +153,7 @@ SEQUENCES = [
         x = [1, 2]; x.extend(x)
         x = List([1, 2]); x.extend(x)
         x = [1, 2]; x[1:] = x; None
+        x = OddList([1, 2]); x[1:] = x; None
         x = [1, 2, 3]; del x[::2]; None
         x = [2, 0, 1]; x.sort(key=inverse)
         [(1, 2), (3, 4)] < [(1, 2), (3, 5)]
@@ -263,6 +264,8 @@ CONTAINERS = [
         x = collections.deque([1, 2]); x * OddInt(2), x.__mul__(OddInt(2))
         dict([(1, 2)], a=3)
         dict.fromkeys([1, 2], 3)
+        collections.OrderedDict([Cursor((ONE, 2), log)])
+        caught(collections.OrderedDict, Cursor([(ONE, 2)], log)).__class__
         {**{1: 2}, 1: 3}
         {'a': 1, 'b': 2}["a"]
         x = collections.defaultdict(int, {1: 2}); x[3], x.default_factory
@@ -497,6 +500,7 @@ OWN = [
         ct.declassify(1)
         [each for each in ct.unroll([1, 2])]
         len(ct.random_bytes(2))
+        len(ct.random_bytes(2 - (ONE << 64)))
         ct.load(u16, b"abc", 1)
         x = bytearray(b"abc"); ct.store(u16, x, 1, 2)
         ct.vector_bytes() > ONE, ct.has('aes') is None

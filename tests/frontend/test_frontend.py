@@ -211,6 +211,10 @@ def _changes_a_cached_argument_in_a_loop(x: Public[Byte]):
     return last
 
 
+def _returns_text_that_never_fits(x: Byte):
+    return f"{x - 256:02x}"
+
+
 def _leaves_a_generator_open(out: Bytes[1]):
     def generate():
         try:
@@ -263,6 +267,7 @@ def _reads_the_environment(x: Byte):
         _caches_equal_numbers_of_two_classes,
         _changes_a_cached_argument,
         _changes_a_cached_argument_in_a_loop,
+        _returns_text_that_never_fits,
         _leaves_a_generator_open,
         _joins_what_changes,
         _parses_a_message,

@@ -8,6 +8,7 @@ from types import FunctionType
 
 from ctpy.abi.entry import MAX_BYTES, SIZE, VALUE, Slot
 from ctpy.abi.targets import Target
+from ctpy.build import Layout
 from ctpy.errors import Position, Reason, UnsupportedError
 from ctpy.frontend.boundary import results, typed_calls
 from ctpy.frontend.model import captured
@@ -120,7 +121,7 @@ def _trace(
         except Diverted:
             function.layout = results.declare(t, signature.result)
         else:
-            function.layout = results.deliver(t, result, signature.result)
+            function.layout = _deliver(t, result, signature.result)
             t.block.append(Jump(end))
     function.body.append(end)
     for buffer in {b for each in operations(function.body) for b in written(each)}:
@@ -128,6 +129,14 @@ def _trace(
             function.slots[buffer.slot] = dataclasses.replace(
                 function.slots[buffer.slot], written=True
             )
+
+
+def _deliver(t: Tracer, result: Object, said: Declared) -> Layout:
+    try:
+        return results.deliver(t, result, said)
+    except Diverted:  # text whose making was put off until now fails on every path
+        *_, failure = (each.raises for each in operations(t.block) if each.code is op.CHECK)
+        t.refuse(f"the result cannot be made: {failure.problem}")
 
 
 def _hidden_bound(t: Tracer) -> tuple[Value, Buffer]:

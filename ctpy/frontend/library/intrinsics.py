@@ -100,7 +100,7 @@ def _count(t: Tracer, length: Object, size: int) -> Value:
 
 
 def _random_bytes(t: Tracer, length: Object, /) -> Sequence:
-    count = _count(t, length, 1)
+    count = _count(t, number(arithmetic.size(t, length, "the length")), 1)
     result = storage.allocate(t, BYTE, count)
 
     def draw(index: Value, size: Value) -> None:

@@ -45,7 +45,6 @@ _IMPURE = frozenset({
     "datetime", "io", "logging", "os", "pathlib", "posix", "random", "secrets", "socket",
     "subprocess", "sys", "threading", "time", "uuid", "warnings",
 })  # fmt: skip
-_NO_INSTANCES = 1 << 7  # among a class's flags
 _UNSETTLED = (Choice, Broken)
 _CHECKED, _UNCHECKED = Marker("the types are right"), Marker("the types may be wrong")
 _BENEATH_ORDER = {
@@ -159,8 +158,6 @@ def _built_in(t: Tracer, function: object, given: list[Object], named: Keywords)
     """Call what has no source to trace, or has a rule or a stand-in in place of it."""
     if given and function in _BENEATH_ORDER and issubclass(class_of(given[0]), OrderedDict):
         t.refuse("this changes an OrderedDict behind its back")
-    if isinstance(function, type) and function.__flags__ & _NO_INSTANCES:
-        t.refuse(f"the class {function.__name__} cannot be called")
     arguments = _unwrapped(function, given)
     if function in _GIVE_SELF and given and arguments[0] is not given[0]:
         t.refuse(f"this method does not compile for a {describe(given[0])}", "Convert it first.")

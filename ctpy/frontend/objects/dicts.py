@@ -29,7 +29,6 @@ from ctpy.frontend.state.values import (
     Record,
     Traced,
     class_of,
-    describe,
     fields_of,
     payload,
 )
@@ -343,10 +342,10 @@ def _through_payload(name: str) -> Callable[..., Object]:
     def run(t: Tracer, x: Traced, /, *arguments: Object, **named: Object) -> Object:
         if class_of(x) is not OrderedDict and name in ("update", "__init__", "setdefault", "pop"):
             t.decline(f"`{name}` of a subclass of OrderedDict does not compile")
-        if name in ("update", "__init__") and arguments:
-            source = classes.common_class(arguments[0])
-            if source is None or classes.overrides(t, source, "__getitem__"):  # dict ignores it
-                t.refuse(f"an OrderedDict cannot be filled from this {describe(arguments[0])}")
+        fills = name in ("update", "__init__") and len(arguments) == 1
+        if fills and not isinstance(arguments[0], Dict):
+            calls.call(t, mappings.update_ordered, [payload(x), arguments[0]])
+            arguments = ()
         return calls.call(t, vars(dict)[name], [payload(x), *arguments], named)
 
     return run

@@ -27,7 +27,7 @@ from ctpy.frontend.state.sequence import (
     is_latin,
     tip_of,
 )
-from ctpy.frontend.state.values import MISSING, Box, Choice, Object, class_of, describe
+from ctpy.frontend.state.values import MISSING, Box, Choice, Object, class_of, describe, payload
 from ctpy.ir import op
 from ctpy.ir.builder import Operand
 from ctpy.ir.facts import between
@@ -241,6 +241,8 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Object) -> Non
         mistyped(t, f"can't assign {describe(value)} to a slice of a bytearray")
     elif kind is bytearray and (data := memory.bytes_like(t, value)) is not None:
         value = data
+    elif kind is list and payload(value) is x:  # Python copies it, whatever its `__iter__` does
+        value = x
     elif kind is list and class_of(value) not in (list, tuple):
         value = iteration.iterator(t, value)  # whose own `__iter__` Python calls too
     unchanging = kind is bytearray and isinstance(value, Sequence) and value.kind is bytes

@@ -24,6 +24,9 @@ _HEXDIGEST_ERROR = raised_by(hashlib.shake_128().hexdigest, -1) or ValueError
 class HASH(FixedStream):
     __slots__ = ()
 
+    def __init__(self, *arguments: object, **named: object) -> None:
+        unsupported("the class of hash objects cannot be called", "Use hashlib.new.")
+
 
 @stands_for(type(hashlib.shake_128()))
 class HASHXOF(HASH):
@@ -46,7 +49,8 @@ def _constructor(algorithm: Algorithm) -> Callable[..., HASH]:
     kind = HASH if algorithm.digest_size else HASHXOF
 
     def construct(*message: Buffer, usedforsecurity: bool = True, **named: Buffer) -> HASH:
-        running = kind(algorithm)
+        running = kind._blank()
+        FixedStream.__init__(running, algorithm)
         running.update(message_among(message, named, _KEYWORDS))
         return running
 
