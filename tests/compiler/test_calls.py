@@ -7,6 +7,7 @@ import pytest
 
 import ctpy as ct
 from ctpy import Bytes, Public, Range, pipeline, u32
+from ctpy.frontend.syntax import recursion
 from tests.compiler.cases import calls
 from tests.plain.sha256 import sha256
 from tests.support.compare import assert_agrees
@@ -185,4 +186,11 @@ def test_what_only_a_copy_for_each_call_knows(function, monkeypatch):
     with monkeypatch.context() as patched, pytest.raises(ct.CompileError):
         patched.setattr(pipeline, "_deserves_another_try", lambda *_: False)
         transformed(function)
+    assert_agrees(function, 10)
+
+
+def test_a_list_gets_what_a_rolled_recursion_writes_to_it_as_an_array(monkeypatch):
+    monkeypatch.setattr(recursion, "_SMALL", -1)  # `eagerly` would also trace the borrower apart
+    function = calls.a_list_that_a_recursion_borrows.with_options(spectre=False)
+    assert "one copy" in transforms(function, "recursion")[0]
     assert_agrees(function, 10)
