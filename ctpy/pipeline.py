@@ -119,7 +119,8 @@ def transform(
 ) -> Function:
     """Trace the function, and take it through the steps.
 
-    A refusal may be only for want of what shortcuts lose, so it is then tried without them.
+    A refusal may be only for want of what shortcuts lose, so a small function is then tried
+    without them.
     """
     shortcuts = Shortcuts()
     try:
@@ -135,7 +136,8 @@ def transform(
 
 
 def _deserves_another_try(error: CompileError, shortcuts: Shortcuts) -> bool:
-    return shortcuts.taken and not _is_past_limit(error)
+    is_small = shortcuts.size <= shortcuts.MOST_WITHOUT
+    return shortcuts.taken and is_small and not _is_past_limit(error)
 
 
 def _is_past_limit(error: CompileError) -> bool:

@@ -45,8 +45,9 @@ def hashing(count):
 
 
 def test_many_calls_of_a_hash_take_little_more_code_than_two():
-    for few, many in zip(hashing(2), hashing(12)):
-        assert many.report().instructions < 2 * few.report().instructions
+    """A message of free length is still padded by each call's own code."""
+    for few, many, most in zip(hashing(2), hashing(12), (1.5, 2.5)):
+        assert many.report().instructions < most * few.report().instructions
         assert_agrees(many, 5)
     assert hashing(1)[0](bytes(32)) == hashlib.sha256(bytes(32)).digest()
 

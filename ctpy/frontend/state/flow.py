@@ -145,6 +145,10 @@ class Tracer(Emitter):
             self.frame, self.position = outer, position
 
     def limit_size(self, fix: str) -> None:
+        shortcuts = self.outside.shortcuts
+        shortcuts.size = max(shortcuts.size, self.emitted)
+        if not shortcuts.allowed and shortcuts.size > shortcuts.MOST_WITHOUT:
+            raise UnsupportedError("this is too large", self.position).because(Reason.PAST_LIMIT)
         enforce("program size", self.emitted - self.invoked, self.position, fix)
 
     def checkpoint(self) -> Checkpoint:

@@ -7,6 +7,7 @@ place that made the object goes in the plan, and the function is traced again.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from ctpy.errors import Position
 
@@ -29,6 +30,9 @@ class Shortcuts:
 
     allowed: bool = True
     taken: bool = False
+    size: int = 0  # the most operations that the trace has had, with each routine counted in full
+
+    MOST_WITHOUT: ClassVar[int] = 30_000  # operations, for a second try that takes none
 
 
 class Replanned(Exception):

@@ -207,6 +207,7 @@ def _invoke(t: Tracer, template: _Template, given: Given) -> Object:
         receive.values[value], taken.name = taken, value.name
     t.emitted -= len(template.returned.results)
     t.emitted, t.invoked = t.emitted + routine.size, t.invoked + routine.size
+    t.limit_size("Split the function.")
     t.steps += len(given.key) // 16
     t.entered |= template.entered
     t.raised |= template.raises
