@@ -172,6 +172,7 @@ class Module:
         start = self._start(call.call.routine)
         self.w.do(f"br label %{start}")
         self.w.label(f"{start}.{call.arguments[0].number}")
+        self.speculation.renew()
 
     def _return(self, start: str, tag: str, tags: range) -> None:
         """A tree of direct jumps, which goes back to the call with this tag."""

@@ -19,7 +19,7 @@ from ctpy.build import Note
 from ctpy.ir import op
 from ctpy.ir.nodes import If, Jump, Loop, Value, operations, walk
 
-_LOSE_THE_FLAG = {op.CALL, op.RANDOM, op.ENTER}  # they run code that does not keep it
+_LOSE_THE_FLAG = {op.CALL, op.RANDOM}  # they run code that does not keep it
 _OPPOSITE = {"e": "ne", "ne": "e", "b": "ae", "ae": "b", "l": "ge", "ge": "l"}
 _OPERANDS = markers.Registers(
     value="$0", mask="$1", flag="$2", offset="$3", value32="${0:k}", mask32="${1:k}"
@@ -41,21 +41,30 @@ class Speculation:
         if self._home or not self._is_worth_a_flag(loop):
             yield
             return
-        self.w.split_block(always=True)  # or LLVM might put an earlier branch after the fence
         self._rare = _rarely_taken(loop)
         self._home, self.scalars.branchless = self.w.variable("i64"), True
-        flag = self._intel("i64", _setting_flag("$0"), "=r")
-        self.w.do(f"store i64 {flag}, ptr {self._home}")
+        self.renew()
         yield
         self._home, self.scalars.branchless = None, False
+
+    def renew(self) -> None:
+        """Fence, and set the flag anew if one is kept here. A subroutine does not keep it."""
+        if self._home:
+            self.w.split_block(always=True)  # or LLVM might put an earlier branch after the fence
+            flag = self._intel("i64", _setting_flag("$0"), "=r")
+            self.w.do(f"store i64 {flag}, ptr {self._home}")
 
     def _is_worth_a_flag(self, loop: Loop) -> bool:
         if self.fenced or not self.spectre:  # a fenced build has a fence at each load as it is
             return False
         if any(each.code in _LOSE_THE_FLAG for each in operations(loop.body)):
             return False
-        once = {each for way in _ways_out(loop) for each in operations(way.body)}
-        return any(_needs_flag(each) and each not in once for each in operations(loop.body))
+        elsewhere = {each for way in _ways_out(loop) for each in operations(way.body)}
+        if any(each.code is op.ENTER for each in operations(loop.body)):
+            # Each call then takes a fence, so the inner loops are better off with their own flags.
+            inner = (each for each in walk(loop.body) if isinstance(each, Loop))
+            elsewhere |= {each for nested in inner for each in operations(nested.body)}
+        return any(_needs_flag(each) and each not in elsewhere for each in operations(loop.body))
 
     def _flag(self) -> str:
         return self.w.value(f"load i64, ptr {self._home}")

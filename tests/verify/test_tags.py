@@ -82,6 +82,24 @@ def test_what_is_kept_across_a_call_must_start_as_zeros():
     assert code != whole() and not accepted(code)
 
 
+def test_the_flag_is_set_anew_after_a_call():
+    @ct.jit
+    def f(rounds: Public[Range[6]], s: Range[256]):
+        total = 0
+        for i in range(rounds):
+            total += TABLE[ct.declassify(min(s | 8, i))]
+            if i & 1:
+                s = scramble(s)
+        return total + scramble(s)
+
+    with eagerly():
+        code = compiled(f)
+    assert any(f"{each}".startswith("cmov") for each in instructions(code))
+    assert find_leak(code, branches=20) is None
+    fences = [each for each in instructions(code) if each.mnemonic == iced.Mnemonic.LFENCE]
+    assert len(fences) >= 3 and not any(accepted(replaced(code, each, b"")) for each in fences)
+
+
 def test_public_and_secret_callers_cannot_share(monkeypatch):
     """The compiler is made to take every call for a public one, and to let the result steer."""
     libraries = []
