@@ -262,7 +262,7 @@ def kyber_decapsulate(dk: Bytes[2400], c: Public[Bytes[1088]]) -> Bytes[32]:
     return ML_KEM_768.decaps(bytes(dk), bytes(c))
 
 
-@entry("dilithium-py", lambda: (some(32),), long=True)
+@entry("dilithium-py", lambda: (some(32),), refusal="writes to state that the function captures")
 @ct.jit(max_iterations=600, secret_errors="defer")
 def dilithium_keygen(seed: Bytes[32]) -> tuple[Bytes[1952], Bytes[4032]]:
     return ML_DSA_65.key_derive(bytes(seed))
