@@ -20,14 +20,14 @@ from ctpy.abi.status import Status
 from ctpy.abi.targets import BEST_FIRST, REQUIRED
 from ctpy.abi.wrapper import refusals
 from ctpy.backend import header
-from ctpy.backend.elf import Member, link_all
 from ctpy.backend.error_codes import ErrorCodes
+from ctpy.backend.linker import Member, link_all
 from ctpy.backend.pkgconfig import Folder, write_pkg_config
 from ctpy.build import Layout
 from ctpy.errors import Position, UnsupportedError, VerificationError
 from ctpy.function import Function
 from ctpy.options import Adaptive
-from ctpy.runtime.foreign import symbol_version
+from ctpy.runtime.extern_lookup import symbol_version
 from ctpy.verify import verify_library
 
 

@@ -173,7 +173,7 @@ class Extern:
     def _mapped_file(self) -> str:
         """The file from which the loader takes the function."""
         cpu.check_platform()
-        from ctpy.runtime.foreign import mapped_file
+        from ctpy.runtime.extern_lookup import mapped_file
         from ctpy.runtime.loader import Library
 
         library = Library(self.library)

@@ -13,8 +13,8 @@ from typing import Literal
 from ctpy.abi.entry import Entry, Release
 from ctpy.abi.targets import BEST_FIRST, OPTIONAL, Target
 from ctpy.backend.codegen import object_code
-from ctpy.backend.elf import body_address, link
 from ctpy.backend.integer_forms import with_integer_forms
+from ctpy.backend.linker import body_address, link
 from ctpy.backend.llvm import Module
 from ctpy.backend.objectfile import Body, read_body, read_lines
 from ctpy.build import Build, Note

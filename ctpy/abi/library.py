@@ -15,7 +15,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from ctpy.abi import externs, forks, memory, process
+from ctpy.abi import allocator, externs, forks, process
 from ctpy.abi.adapter import emit_adapter
 from ctpy.abi.assembler import Assembler
 from ctpy.abi.convention import Convention
@@ -240,7 +240,7 @@ def _helpers(
 ) -> dict[str, Emitter]:
     """What a library exports besides its functions."""
     if name is not None:
-        return {f"{name}_protected_{verb}": emit for verb, emit in memory.EXPORTED.items()}
+        return {f"{name}_protected_{verb}": emit for verb, emit in allocator.EXPORTED.items()}
     if [(variant.symbol, variant.convention) for variant in variants] != [(JIT_ENTRY, None)]:
         raise ValueError("a library without a name has one body")
     entry = variants[0].entry

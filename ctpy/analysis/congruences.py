@@ -6,8 +6,8 @@ from collections import defaultdict
 from typing import TypeAlias
 
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.facts import ANYTHING
-from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import Block, Function, If, Loop, Scope, Value, incoming, loops_by_phi, walk
 from ctpy.ir.op import Op
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from ctpy.analysis.induction import MOST_ROUNDS, Drift, Drifts, Scales
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.facts import ANYTHING, Fact, between, exactly
-from ctpy.ir.memory import Buffer, Storage
 from ctpy.ir.nodes import Function, Loop, Value, operations, walk
 from ctpy.limits import limit
 

@@ -7,7 +7,7 @@ import os
 from ctpy.analysis.secrecy import Carrier, Control
 from ctpy.errors import Position
 from ctpy.ir import op
-from ctpy.ir.memory import Buffer
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.nodes import Value
 
 _MOST_NOTES = 6

@@ -18,9 +18,9 @@ from ctpy.analysis.paths import Path
 from ctpy.analysis.secrecy import Control
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.facts import ANYTHING, INFINITY, Fact, between, exactly
 from ctpy.ir.linear import split_constant
-from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import (
     UNDEFINED,
     Block,

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 
 from ctpy.ir import op
 from ctpy.ir.attributes import Word
-from ctpy.ir.memory import Buffer, Storage
+from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.nodes import (
     UNDEFINED,
     Block,

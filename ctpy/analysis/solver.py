@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from ctpy import interrupts
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy
-from ctpy.ir.memory import Storage
+from ctpy.ir.buffers import Storage
 from ctpy.ir.nodes import UNDEFINED, Block, Function, If, Jump, Loop, Scope, Statement, Value, ends
 from ctpy.language.types import bits_for
 

@@ -10,7 +10,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ctpy.ir import op
-from ctpy.ir.memory import Buffer
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.nodes import Function, If, Value, incoming, walk
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ctpy.abi.assembler import Assembler
 from ctpy.abi.entry import EXIT_SYMBOL, GATE_SYMBOL, Entry, Gate, Slot, slot_offset
 from ctpy.abi.targets import REQUIRED
-from ctpy.backend.elf import link
+from ctpy.backend.linker import link
 from ctpy.backend.objectfile import Body, Relocation
 from ctpy.build import Build, Layout
 from ctpy.language.types import IntType, Type

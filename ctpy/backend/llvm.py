@@ -19,7 +19,7 @@ from ctpy.backend.vectors import Vectors, vector_type
 from ctpy.backend.writer import Writer
 from ctpy.ir import op
 from ctpy.ir.attributes import Node, Word
-from ctpy.ir.memory import Buffer, Storage
+from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.nodes import Block, Function, If, Jump, Loop, Scope, Statement, Value, ends, operations
 from ctpy.ir.routines import Subroutine, subroutine_of
 

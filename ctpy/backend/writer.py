@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ctpy.errors import Position
-from ctpy.ir.memory import NOWHERE
+from ctpy.ir.buffers import NOWHERE
 
 _LONGEST_BLOCK = 1200  # instructions; LLVM's time grows faster than a block's length
 

@@ -8,19 +8,26 @@ import sys
 from collections.abc import Sequence
 
 import ctpy
-from ctpy.cli import build, cache, export, info, report, verify
+from ctpy.cli import (
+    build_command,
+    cache_command,
+    export_command,
+    info_command,
+    report_command,
+    verify_command,
+)
 from ctpy.cli.common import BadInput, complain
 from ctpy.errors import CompileError
 from ctpy.shipping import search
 
 # Each module has `add_arguments` and `run`, whose docstring is the command's help.
 _COMMANDS = {
-    "build": build,
-    "export": export,
-    "verify": verify,
-    "report": report,
-    "info": info,
-    "cache": cache,
+    "build": build_command,
+    "export": export_command,
+    "verify": verify_command,
+    "report": report_command,
+    "info": info_command,
+    "cache": cache_command,
 }
 
 

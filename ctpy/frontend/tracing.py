@@ -1,53 +1,53 @@
 """The tracer with all its rules. Each module here adds its own to the tables of `model.rules`."""
 
-from ctpy.frontend.boundary import externs, typed_calls
-from ctpy.frontend.boundary.entry import trace
+from ctpy.frontend.boundary import extern_calls, typed_calls
+from ctpy.frontend.boundary.entry_point import trace
 from ctpy.frontend.library import (
     builtin_functions,
     copy_module,
     functools_module,
+    generated_methods,
     inspect_module,
-    instructions,
-    intrinsics,
+    instruction_choice,
+    operation_rules,
     operator_module,
-    re_module,
-    records,
+    patterns,
     support,
 )
 from ctpy.frontend.objects import (
-    arrays,
+    array_methods,
+    byte_conversions,
     descriptors,
     dicts,
     enums,
     exceptions,
-    formats,
+    formatting,
     grids,
     hexadecimal,
     instances,
     integers,
     iterators,
     lists,
-    packing,
     pieces,
-    ranges,
+    real_objects,
     searching,
     sequences,
     sets,
-    structs,
+    spans,
+    struct_instances,
     text,
-    types,
-    vectors,
+    vector_operators,
 )
 from ctpy.frontend.plain import compare_digest, contexts, getters
 from ctpy.frontend.state.plan import Shortcuts
 from ctpy.frontend.syntax import (
+    assignment,
     class_statement,
     comprehensions,
     expressions,
     generators,
     handlers,
     statements,
-    targets,
 )
 
 __all__ = ["Shortcuts", "trace"]

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from ctpy.abi.entry import Gate
 from ctpy.abi.intrinsics import Intrinsic
 from ctpy.build import Argument, Note
-from ctpy.ir.memory import Access, Buffer, Transfer
+from ctpy.ir.buffers import Access, Buffer, Transfer
 
 
 class Node:

@@ -12,9 +12,9 @@ from ctpy.build import Note
 from ctpy.errors import Position
 from ctpy.ir import op
 from ctpy.ir.attributes import Attribute, Bounds
+from ctpy.ir.buffers import NOWHERE, Access, Buffer, next_serial
 from ctpy.ir.facts import ANYTHING, Fact, between, container
 from ctpy.ir.linear import Linear, difference, split_constant
-from ctpy.ir.memory import NOWHERE, Access, Buffer, next_serial
 from ctpy.ir.nodes import (
     CONSTRUCTS,
     Block,

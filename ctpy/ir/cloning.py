@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from ctpy.errors import Position
 from ctpy.ir import op
 from ctpy.ir.attributes import Attribute, Call, Declaration, Foreign
-from ctpy.ir.memory import Access, Buffer, Transfer, next_serial
+from ctpy.ir.buffers import Access, Buffer, Transfer, next_serial
 from ctpy.ir.nodes import Block, If, Jump, Loop, Scope, Statement, Stop, Value, walk
 
 

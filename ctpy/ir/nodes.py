@@ -24,8 +24,8 @@ from ctpy.build import Argument, Layout, Note
 from ctpy.errors import Position
 from ctpy.ir import op
 from ctpy.ir.attributes import Attribute, Call, Foreign, Node, Raise
+from ctpy.ir.buffers import NOWHERE, Access, Buffer, Transfer, next_serial
 from ctpy.ir.facts import ANYTHING, INFINITY, Fact, container, exactly
-from ctpy.ir.memory import NOWHERE, Access, Buffer, Transfer, next_serial
 from ctpy.ir.op import Op, Phase
 from ctpy.language.types import VecType
 

@@ -25,7 +25,7 @@ from ctpy.ir.attributes import (
     Raise,
     Word,
 )
-from ctpy.ir.memory import Access, Buffer, Transfer
+from ctpy.ir.buffers import Access, Buffer, Transfer
 
 
 class Phase(enum.IntEnum):

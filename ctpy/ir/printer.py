@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from ctpy.build import Note
 from ctpy.ir import op
 from ctpy.ir.attributes import Attribute, Call, Declaration, Foreign, Instruction, Raise
-from ctpy.ir.memory import Access, Buffer, Transfer
+from ctpy.ir.buffers import Access, Buffer, Transfer
 from ctpy.ir.nodes import Block, Function, If, Jump, Loop, Scope, Value
 from ctpy.ir.routines import Routine, Subroutine
 

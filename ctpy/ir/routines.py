@@ -13,8 +13,8 @@ from typing import NamedTuple
 from ctpy.errors import Position
 from ctpy.ir import op
 from ctpy.ir.attributes import Node
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.cloning import Cloner
-from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import Block, If, Statement, Value, operations
 
 

@@ -20,7 +20,7 @@ from ctpy.abi.wrapper import OPEN_KEY, c_words
 from ctpy.build import Build
 from ctpy.errors import Position, SecretError
 from ctpy.language.types import ConstType, Signature
-from ctpy.runtime import cpu, exceptions, pages, results
+from ctpy.runtime import cpu, failures, pages, results
 from ctpy.runtime.arguments import Arguments
 from ctpy.runtime.loader import Library, address_of, ffi
 from ctpy.runtime.protected import Protected
@@ -138,4 +138,4 @@ class General:
         parts = (
             self._exception_arguments[status - FIRST_FAILURE] if self._exception_arguments else None
         )
-        raise exceptions.rebuild(exception, failure.message, parts, details)
+        raise failures.rebuild(exception, failure.message, parts, details)

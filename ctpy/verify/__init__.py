@@ -1,11 +1,11 @@
 """Check machine code for leaks, from its bytes and its entry's labels alone.
 
-To audit it, read in this order: `values` and `state` (what is known), `memory`, `operands`,
+To audit it, read in this order: `intervals` and `state` (what is known), `memory`, `operands`,
 `scalar` and `vector` (what an instruction does to that), `machine`, `graph` and `dataflow` (the
-fixpoint). Then, for ctpy's own code, `body` with `markers`, `speculation` and `needs`; or, for C,
-`elf`, `bounds`, `objects`, `origins`, `branches` and `foreign`. The rest cannot make a leak pass:
-`marks` guesses where loops end, `timing` is Intel's list, and `verdict` and `explain` hold and word
-the answer.
+fixpoint). Then, for ctpy's own code, `body` with `marker_rules`, `flag_rules` and `needs`; or, for
+C, `elf`, `bounds`, `objects`, `origins`, `branches` and `foreign`. The rest cannot make a leak
+pass: `marks` guesses where loops end, `intel_list` is Intel's list, and `verdict` and `explain`
+hold and word the answer.
 """
 
 from __future__ import annotations

@@ -16,7 +16,8 @@ from iced_x86 import (
 )
 
 from ctpy.abi.entry import FLAG, INDEX, SIZE, USED, VALUE, Entry, Slot, slot_offset
-from ctpy.verify import dataflow, markers, speculation, values
+from ctpy.verify import dataflow, flag_rules, intervals, marker_rules
+from ctpy.verify.intervals import FRAME, Value
 from ctpy.verify.machine import Machine, Point, alarm
 from ctpy.verify.memory import Memory
 from ctpy.verify.operands import REGISTERS, register
@@ -36,7 +37,6 @@ from ctpy.verify.state import (
     Effect,
     State,
 )
-from ctpy.verify.values import FRAME, Value
 from ctpy.verify.verdict import Marker, Verdict
 
 _GETRANDOM = 318
@@ -80,14 +80,14 @@ class _Frame(Memory):
         self.public_locals.append(range(start, end))
         for k, slot in enumerate(entry.slots):
             if not slot.scalar:
-                self.fixed[FRAME, slot_offset(k, VALUE)] = Value(values.buffer(k))
-                free = Value(length=values.buffer(k))
-                size = free if slot.size is None else values.constant(slot.size)
+                self.fixed[FRAME, slot_offset(k, VALUE)] = Value(intervals.buffer(k))
+                free = Value(length=intervals.buffer(k))
+                size = free if slot.size is None else intervals.constant(slot.size)
                 self.fixed[FRAME, slot_offset(k, SIZE)] = size
 
     def initial_state(self) -> State:
         state = State()
-        register(RBP).put(state, 0, values.constant(0, FRAME))
+        register(RBP).put(state, 0, intervals.constant(0, FRAME))
         state.write(self.entry.details[0], 8 * self.entry.details[1], 0)
         for k, slot in enumerate(self.entry.slots):
             state.write(slot_offset(k, SIZE), 8, 0)
@@ -115,7 +115,7 @@ class _Frame(Memory):
         super().store(state, place, size, taint, value, partial)
 
     def starts_public(self, slot: Slot) -> bool:
-        return not slot.secret or (self.entry.format >= 3 and markers.is_all_public(slot))
+        return not slot.secret or (self.entry.format >= 3 and marker_rules.is_all_public(slot))
 
     def objects(self, state: State, place: Value, stores_secret: bool) -> Sequence[range]:
         if not self.secret_locals or place.top < self.secret_locals.start:
@@ -169,54 +169,54 @@ class _Body(Machine):
         effect = super().control(name, instruction, previous, calls)
         if instruction.is_jcc_short_or_near:
             passed, taken = map(self.decode, (instruction.next_ip, instruction.near_branch_target))
-            return speculation.branching(instruction, passed, taken, effect)
+            return flag_rules.branching(instruction, passed, taken, effect)
         return effect
 
     def compute(self, name: str, instruction: Instruction, previous: Instruction | None) -> Effect:
-        marked = markers.marked_register(instruction)
+        marked = marker_rules.marked_register(instruction)
         if marked is not None and (effect := self._marker(instruction, marked, previous)):
             return effect
         if self._uses_reserved_register(instruction):
             return alarm("reserved-register")
         effect = super().compute(name, instruction, previous)
-        return speculation.moving(instruction, effect) if name.startswith("cmov") else effect
+        return flag_rules.moving(instruction, effect) if name.startswith("cmov") else effect
 
     def _marker(self, nop: Instruction, marked: int, previous: Instruction | None) -> Effect | None:
-        if marker := markers.marker_at(nop, self.entry):
+        if marker := marker_rules.marker_at(nop, self.entry):
             check = self._release if marker.kind == "release" else self._public_load
             return check(marker, marked)
         if self.entry.format < 3:
             return None
         if nop.memory_displacement == FLAG:
             fenced = previous is not None and previous.mnemonic == Mnemonic.LFENCE
-            return speculation.setting(marked) if fenced else alarm("missing-fence")
+            return flag_rules.setting(marked) if fenced else alarm("missing-fence")
         if nop.memory_displacement == INDEX:  # it is always sound to know less
             return lambda state: state.values.__setitem__(marked, None)
         return None
 
     def _release(self, marker: Marker, marked: int) -> Effect:
         entry, flag = self.entry, None
-        if (entry.spectre or entry.format < 3) and not markers.follows_fence(self._run, entry):
-            flag = markers.masked_by(self._run) if entry.format >= 3 else None
+        if (entry.spectre or entry.format < 3) and not marker_rules.follows_fence(self._run, entry):
+            flag = marker_rules.masked_by(self._run) if entry.format >= 3 else None
             if flag is None:
                 return alarm("missing-fence")
-        if entry.format >= 2 and not markers.is_listed(self._run[-1], entry):
+        if entry.format >= 2 and not marker_rules.is_listed(self._run[-1], entry):
             return alarm("unlisted-release")
         return self._make_public(marker, marked, flag)
 
     def _public_load(self, marker: Marker, marked: int) -> Effect:
         entry = self.entry
         if entry.format >= 3:
-            load = markers.masked_load(self._run, entry)
-        elif not markers.follows_fence(self._run, entry):
+            load = marker_rules.masked_load(self._run, entry)
+        elif not marker_rules.follows_fence(self._run, entry):
             return alarm("missing-fence")
         elif entry.format == 2:
-            load = markers.fenced_load([*map(self.encoding, self._run)], entry)
+            load = marker_rules.fenced_load([*map(self.encoding, self._run)], entry)
         else:
             return self._make_public(marker, marked, None)
         if load is None:
             return alarm("unplaced-load")
-        self.frame.read_as_public |= values.buffer(load.slot)
+        self.frame.read_as_public |= intervals.buffer(load.slot)
         return self._make_public(marker, marked, load.flag)
 
     def _make_public(self, marker: Marker, marked: int, flag: int | None) -> Effect:
@@ -224,7 +224,7 @@ class _Body(Machine):
         self.markers.add(marker._replace(checked=self.entry.format >= 2))
 
         def mark(state: State) -> None:
-            if flag is not None and not speculation.holds_flag(state, flag):
+            if flag is not None and not flag_rules.holds_flag(state, flag):
                 state.alarms.append("stale-flag")
             state.taint[marked] = 0
 
@@ -265,18 +265,18 @@ class _Body(Machine):
 
     def _return_from_gate(self, state: State, secret_result: bool) -> None:
         state.taint, state.values = list(ALL_SECRET), [None] * 16
-        register(RBP).put(state, 0, values.constant(0, FRAME))
+        register(RBP).put(state, 0, intervals.constant(0, FRAME))
         register(RAX).put(state, 0xFF if secret_result else 0)
         state.smear(self.frame.secret_locals.start, len(self.frame.secret_locals), secret=True)
         state.stored = True
-        speculation.forget(state)
+        flag_rules.forget(state)
         if self.entry.spectre:
             state.spoiled = -1
 
     def _getrandom(self, state: State) -> None:
         """The one system call: it fills part of the frame with secrets."""
         number, target, size, flags = (state.values[index] for index in (RAX, RDI, RSI, RDX))
-        if number != values.constant(_GETRANDOM) or flags != values.constant(0):
+        if number != intervals.constant(_GETRANDOM) or flags != intervals.constant(0):
             state.alarms.append("unknown-instruction")
         elif state.taint[RDI] or state.taint[RSI]:
             state.alarms.append("secret-address")
@@ -284,7 +284,7 @@ class _Body(Machine):
             state.alarms.append("unplaced-store")
         else:
             self.frame.store(state, target, size.high, -1, partial=True)
-        speculation.forget(state)
+        flag_rules.forget(state)
         register(RAX).put(state, 0)
         register(RCX).put(state, 0)
         register(R11).put(state, 0xFF if state.taint[FLAGS] else 0)

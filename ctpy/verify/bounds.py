@@ -8,8 +8,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Literal, TypeAlias
 
-from ctpy.verify import values
-from ctpy.verify.values import ANYWHERE, FIRST_BUFFER, FRAME, IMAGE, NUMBER, Value
+from ctpy.verify import intervals
+from ctpy.verify.intervals import ANYWHERE, FIRST_BUFFER, FRAME, IMAGE, NUMBER, Value
 
 Span: TypeAlias = tuple[int, int]  # both ends are included
 Relation: TypeAlias = Literal["<", "<=", "==", "!=", ">=", ">"]
@@ -23,20 +23,20 @@ def span(a: Value | None) -> Span:
     return ANY_WORD if a is None or a.drift or a.length else (a.low, a.high)
 
 
-def between(low: int, high: int, like: Value = values.PUBLIC) -> Value:
+def between(low: int, high: int, like: Value = intervals.PUBLIC) -> Value:
     """A word with this interval, and the base and the alignment of another."""
-    if low <= -values.LIMIT or high >= values.LIMIT:
+    if low <= -intervals.LIMIT or high >= intervals.LIMIT:
         return like._replace(length=0, low=0, top=0, high=0, drift=ANYWHERE)
     if low == high and not like.spread:
-        return values.constant(low, like.base)
-    return like._replace(length=0, low=low, top=low, high=high, drift=values.BOUNDED)
+        return intervals.constant(low, like.base)
+    return like._replace(length=0, low=low, top=low, high=high, drift=intervals.BOUNDED)
 
 
 def _aligned(a: Value, low: int, high: int) -> Span:
     """The part of an interval that the word's alignment allows."""
     if a.spread:
         return low, high
-    residue = a.residue - values.constant(0, a.base).residue
+    residue = a.residue - intervals.constant(0, a.base).residue
     return low + (residue - low) % a.step, high - (high - residue) % a.step
 
 
@@ -118,7 +118,7 @@ def widen_to(
     old: Value | None, new: Value | None, floors: Collection[int], ceilings: Collection[int]
 ) -> Value | None:
     """A join that moves a growing end on to the next mark, or gives it up if none is left."""
-    both = values.join(old, new)
+    both = intervals.join(old, new)
     if both is None or old is None or both == old:
         return both
     low, high = span(both)
@@ -134,5 +134,5 @@ def widen_to(
 
 def extend(a: Value | None, bits: int, signed: bool) -> Value:
     """The low `bits` bits of a public word, extended."""
-    like = a if a is not None and a.base == NUMBER and not a.spread else values.PUBLIC
+    like = a if a is not None and a.base == NUMBER and not a.spread else intervals.PUBLIC
     return between(*reading(a, bits, signed), like)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from iced_x86 import ConditionCode, Instruction, InstructionInfoFactory, Mnemonic, OpAccess
 
-from ctpy.verify import bounds, values
+from ctpy.verify import bounds, intervals
 from ctpy.verify.bounds import Relation
+from ctpy.verify.intervals import FRAME, Value
 from ctpy.verify.objects import Objects
 from ctpy.verify.operands import REGISTERS, Cell, Operand, Reg, UnknownInstructionError, operands
 from ctpy.verify.state import Effect, State
-from ctpy.verify.values import FRAME, Value
 
 # For each condition: what holds of `cmp a, b` if the branch is taken, and whether that is signed.
 _COMPARED: dict[int, tuple[Relation, bool]] = {
@@ -134,7 +134,7 @@ def _word(state: State, operand: Operand) -> Value:
     value = operand.value(state)
     if isinstance(operand, Cell) and operand.size < 8:  # there are no higher bytes to be unsure of
         return bounds.extend(value, 8 * operand.size, signed=False)
-    return value or values.PUBLIC
+    return value or intervals.PUBLIC
 
 
 def _learn(

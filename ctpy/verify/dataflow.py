@@ -6,7 +6,7 @@ whichever way each branch goes: that is the model of misprediction.
 
 from __future__ import annotations
 
-from ctpy.verify import graph, values
+from ctpy.verify import graph, intervals
 from ctpy.verify.explain import findings
 from ctpy.verify.graph import Block
 from ctpy.verify.machine import Machine, Schedule
@@ -68,7 +68,7 @@ def _settle(component: list[Block], schedule: Schedule) -> list[Block]:
                         continue
                 if successor.state is None:
                     successor.state = arriving.copy()
-                elif not successor.state.absorb(arriving, merge if loops else values.join):
+                elif not successor.state.absorb(arriving, merge if loops else intervals.join):
                     continue
                 stale.add(successor)
     return [block for block in component if alarmed[block]]

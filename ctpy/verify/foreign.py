@@ -13,8 +13,9 @@ from pathlib import Path
 from iced_x86 import Instruction, Mnemonic, OpKind, Register
 
 from ctpy.abi.entry import Entry, Slot
-from ctpy.verify import bounds, branches, dataflow, origins, values
+from ctpy.verify import bounds, branches, dataflow, intervals, origins
 from ctpy.verify.elf import SharedObject
+from ctpy.verify.intervals import CANARY, FRAME, IMAGE, Value
 from ctpy.verify.machine import Machine, Point, Schedule, alarm, hasty, nothing
 from ctpy.verify.objects import FIRST_FRAME, OUTSIDE, STACK, Objects, forget_popped
 from ctpy.verify.operands import Cell, Operand, Reg, UnknownInstructionError, operands, register
@@ -34,7 +35,6 @@ from ctpy.verify.state import (
     Effect,
     State,
 )
-from ctpy.verify.values import CANARY, FRAME, IMAGE, Value
 from ctpy.verify.verdict import Verdict
 
 _ARGUMENTS = (RDI, RSI, RDX, RCX, R8, R9)
@@ -80,10 +80,10 @@ def _entered(function: _Function, arguments: Sequence[tuple[int, Value | None]])
             register(_ARGUMENTS[n]).put(state, taint, value)
             origins.put(state, register(_ARGUMENTS[n]), origin)
         else:
-            place = values.constant(stacked + 8 * (n - len(_ARGUMENTS)), FRAME)
+            place = intervals.constant(stacked + 8 * (n - len(_ARGUMENTS)), FRAME)
             state.write(place.low, 8, taint, value)
             origins.store(state, objects, place, 8, origin, partial=False)
-    register(RSP).put(state, 0, values.constant(stacked, FRAME))
+    register(RSP).put(state, 0, intervals.constant(stacked, FRAME))
     function.call(state, _CALLER)
     return state
 
@@ -102,9 +102,9 @@ def _arguments(
         elif slot.scalar:
             yield 0, bounds.extend(None, 8 * slot.item, slot.signed)
         else:
-            yield 0, values.constant(0, values.buffer(k))
+            yield 0, intervals.constant(0, intervals.buffer(k))
             if slot.size is None:  # a count of items is at most the size in bytes
-                yield 0, Value(length=values.buffer(k))
+                yield 0, Value(length=intervals.buffer(k))
 
 
 class _Function(Machine):
@@ -197,7 +197,7 @@ class _Function(Machine):
         return None
 
     def call(self, state: State, back: int) -> None:
-        place = self._push(state, 0, values.constant(back, IMAGE), OUTSIDE)
+        place = self._push(state, 0, intervals.constant(back, IMAGE), OUTSIDE)
         state.returns = (*state.returns, place.low if place else self.back)
         state.saved |= {state.returns[-1]}
         self._enter_frame(state)
@@ -238,7 +238,7 @@ class _Function(Machine):
         if state.taint[RSP]:
             state.alarms.append("secret-address")
         old = state.values[RSP]
-        new = state.values[RSP] = values.add(old, values.constant(distance))
+        new = state.values[RSP] = intervals.add(old, intervals.constant(distance))
         if new is None or new.base != FRAME or not new.exact:
             state.alarms.append("reserved-register")
         forget_popped(state)
@@ -251,13 +251,13 @@ class _Function(Machine):
 
     def _return(self, state: State, calls: tuple[int, ...]) -> None:
         taint, target = self._pop(state)
-        if taint or target != values.constant(calls[-1] if calls else _CALLER, IMAGE):
+        if taint or target != intervals.constant(calls[-1] if calls else _CALLER, IMAGE):
             state.alarms.append("unknown-target")
         if calls:
             state.returns, state.untouched = state.returns[:-1], 0
             self._enter_frame(state)
             return
-        if state.values[RSP] != values.constant(self.back + 8, FRAME):
+        if state.values[RSP] != intervals.constant(self.back + 8, FRAME):
             state.alarms.append("reserved-register")
         for slot in self.entry.slots:
             if slot.role == "result" and not slot.secret and register(RAX, slot.item).get(state):

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 from iced_x86 import Decoder, EncodingKind, FlowControl, Instruction, Mnemonic
 
-from ctpy.verify import scalar, timing, values, vector
+from ctpy.verify import intel_list, intervals, scalar, vector
 from ctpy.verify.memory import Memory
 from ctpy.verify.operands import UnknownInstructionError
 from ctpy.verify.state import FLAGS, Effect, Merge, State
@@ -46,12 +46,12 @@ def alarm(kind: str) -> Effect:
 
 def hasty() -> Iterator[Merge]:
     """Quick, and nearly always enough."""
-    return itertools.repeat(values.widen)
+    return itertools.repeat(intervals.widen)
 
 
 def patient() -> Iterator[Merge]:
     """Lets a masked offset go round a loop."""
-    return itertools.chain([values.join] * 3, hasty())
+    return itertools.chain([intervals.join] * 3, hasty())
 
 
 class Machine:
@@ -155,6 +155,6 @@ class Machine:
             effect = vector.model(name, instruction, self.memory)
         else:
             raise UnknownInstructionError
-        if name in timing.LISTED:
+        if name in intel_list.LISTED:
             return effect
-        return timing.watch(name, instruction, self.memory, effect, self.unlisted)
+        return intel_list.watch(name, instruction, self.memory, effect, self.unlisted)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from ctpy.verify import bounds, values
+from ctpy.verify import bounds, intervals
+from ctpy.verify.intervals import Value
 from ctpy.verify.state import Merge
-from ctpy.verify.values import Value
 
 _SWEEPS = 1000  # after these, whatever still grows is given up
 _GUESSES = 4  # from one place, or a limit that grows itself would be chased for ever
@@ -36,7 +36,7 @@ class Marks:
         for _ in range(_SWEEPS):
             yield self._widen
         while True:
-            yield values.widen
+            yield intervals.widen
 
     def _widen(self, old: Value | None, new: Value | None) -> Value | None:
         if old is None:

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from ctpy.abi.entry import GUARD, Entry, Slot
+from ctpy.verify.intervals import FIRST_BUFFER, FRAME, IMAGE, Value, buffer, truncate
 from ctpy.verify.state import State, ones
-from ctpy.verify.values import FIRST_BUFFER, FRAME, IMAGE, Value, buffer, truncate
 
 if TYPE_CHECKING:
     from ctpy.verify.operands import Reg

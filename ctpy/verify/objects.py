@@ -11,12 +11,12 @@ from collections.abc import Sequence
 
 from ctpy.abi.entry import MAX_BYTES, Entry
 from ctpy.abi.wrapper import GATE_STACK
-from ctpy.verify import bounds, values
+from ctpy.verify import bounds, intervals
 from ctpy.verify.elf import SharedObject
+from ctpy.verify.intervals import CANARY, FRAME, IMAGE, Value
 from ctpy.verify.marks import Marks
 from ctpy.verify.memory import Memory, Terms, covers
 from ctpy.verify.state import RSP, State, ones
-from ctpy.verify.values import CANARY, FRAME, IMAGE, Value
 
 STACK = GATE_STACK  # a larger frame could step over the guard page below it
 _RED_ZONE = 128
@@ -48,7 +48,7 @@ class Objects(Memory):
         super().__init__(entry, [range(-STACK, entry.frame)], library.constants)
         self.library = library
         for place, target in library.links.items():
-            self.fixed[IMAGE, place] = values.constant(target, IMAGE)
+            self.fixed[IMAGE, place] = intervals.constant(target, IMAGE)
         self.marks = Marks()
 
     def extents(self, state: State, base: int, origin: int = 0) -> Sequence[range]:

@@ -6,10 +6,10 @@ from functools import cache
 
 from iced_x86 import Instruction, MemorySizeExt, Mnemonic, OpAccess, OpKind, Register
 
-from ctpy.verify import values
+from ctpy.verify import intervals
+from ctpy.verify.intervals import IMAGE, PUBLIC, Value
 from ctpy.verify.memory import Memory
 from ctpy.verify.state import MASKS, VECTORS, State, ones
-from ctpy.verify.values import IMAGE, PUBLIC, Value
 
 
 class UnknownInstructionError(Exception):
@@ -40,7 +40,7 @@ class Operand:
 
     def __init__(self, number: int) -> None:
         self.number = (number + (1 << 63)) % (1 << 64) - (1 << 63)
-        self._value = values.constant(number)
+        self._value = intervals.constant(number)
 
     def get(self, state: State) -> int:
         """The taint."""
@@ -73,7 +73,7 @@ class Reg(Operand):
         state.taint[index] = state.taint[index] & self.kept | (taint & self.mask) << self.shift
         if index < VECTORS:
             if value is not None and self.size < 8:
-                value = values.truncate(value, 32) if self.size == 4 else None
+                value = intervals.truncate(value, 32) if self.size == 4 else None
             state.values[index] = value
 
 
@@ -89,9 +89,9 @@ class Address:
     def __init__(self, instruction: Instruction, size: int = 8) -> None:
         self.terms: list[tuple[Reg, int]] = []
         if instruction.memory_base == Register.RIP:
-            self.constant = values.constant(instruction.memory_displacement, IMAGE)
+            self.constant = intervals.constant(instruction.memory_displacement, IMAGE)
             return
-        self.constant = values.constant(instruction.memory_displacement)
+        self.constant = intervals.constant(instruction.memory_displacement)
         scale = instruction.memory_index_scale
         for name, factor in ((instruction.memory_base, 1), (instruction.memory_index, scale)):
             if name == Register.NONE:
@@ -109,7 +109,7 @@ class Address:
     def value(self, state: State) -> Value | None:
         total: Value | None = self.constant
         for term, factor in self.terms:
-            total = values.add(total, values.scale(term.value(state), factor))
+            total = intervals.add(total, intervals.scale(term.value(state), factor))
         return total
 
 
@@ -156,7 +156,7 @@ class Cell(Operand):
     def put(self, state: State, taint: int, value: Value | None = None) -> None:
         place, extra = self.locate(state)
         if value is not None and self.size < 8:
-            value = values.truncate(value, 8 * self.size)
+            value = intervals.truncate(value, 8 * self.size)
         if value is PUBLIC:
             value = None
         self.memory.store(state, place, self.size, taint & self.mask | extra, value, self.masked)

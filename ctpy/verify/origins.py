@@ -10,12 +10,12 @@ from collections.abc import Callable
 
 from iced_x86 import Instruction, InstructionInfoFactory, OpAccess
 
-from ctpy.verify import bounds, values
+from ctpy.verify import bounds, intervals
+from ctpy.verify.intervals import FRAME, IMAGE, LINE, Value
 from ctpy.verify.memory import covers
 from ctpy.verify.objects import MIXED, OUTSIDE, Objects, combined, forget_popped
 from ctpy.verify.operands import READS, REGISTERS, Cell, Operand, Reg, operands, register
 from ctpy.verify.state import IN_BUFFERS, LOW_PART, RAX, RSP, VECTORS, Effect, State
-from ctpy.verify.values import FRAME, IMAGE, LINE, Value
 
 _CONDITIONAL = (OpAccess.COND_WRITE, OpAccess.READ_COND_WRITE)
 _WRITES = (OpAccess.WRITE, OpAccess.READ_WRITE, *_CONDITIONAL)
@@ -200,7 +200,7 @@ def _value_rule(
     if name == "imul" and len(spelled) == 2:
         return lambda state: bounds.multiply(spelled[0].value(state), spelled[1].value(state))
     if name == "neg":
-        return lambda state: bounds.subtract(values.constant(0), spelled[0].value(state))
+        return lambda state: bounds.subtract(intervals.constant(0), spelled[0].value(state))
     if name == "or" and _constant(spelled) == -1:
-        return lambda state: values.constant(-1)
+        return lambda state: intervals.constant(-1)
     return None

@@ -12,7 +12,8 @@ from typing import TypeAlias
 
 from iced_x86 import Instruction, Mnemonic, OpKind, RflagsBits
 
-from ctpy.verify import values
+from ctpy.verify import intervals
+from ctpy.verify.intervals import FRAME, LINE, Value
 from ctpy.verify.memory import Memory
 from ctpy.verify.operands import (
     REGISTERS,
@@ -25,7 +26,6 @@ from ctpy.verify.operands import (
 )
 from ctpy.verify.operands import operands as spelled_out
 from ctpy.verify.state import FLAGS, RAX, RDX, Effect, State, ones
-from ctpy.verify.values import FRAME, LINE, Value
 
 Evaluate: TypeAlias = Callable[[State], Value | None]
 
@@ -233,7 +233,7 @@ def _choice(
         if clamps and a is not b and limit and not (limit.base or limit.drift) and limit.low >= 0:
             value: Value | None = Value(length=limit.length, high=limit.high)
         else:
-            value = values.join(a.value(state), limit)
+            value = intervals.join(a.value(state), limit)
         if value and state.taint[FLAGS] & read:
             return value._replace(spread=LINE)
         return value
@@ -253,66 +253,66 @@ def _arithmetic(name: str, operands: list[Operand], stride: int) -> Evaluate | N
         b = Operand((b.number + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1))
 
     def bounded(state: State, high: int, step: int = 1) -> Value | None:
-        return values.at_most(high, bool(a.get(state) | b.get(state)), stride, step)
+        return intervals.at_most(high, bool(a.get(state) | b.get(state)), stride, step)
 
     def extend(state: State) -> Value | None:
-        value = values.truncate(b.value(state), 8 * b.size)
+        value = intervals.truncate(b.value(state), 8 * b.size)
         if value is not None and not value.drift:
             return value
-        return values.at_most(ones(8 * b.size), bool(b.get(state)), stride)
+        return intervals.at_most(ones(8 * b.size), bool(b.get(state)), stride)
 
     def mask(state: State) -> Value | None:
         x, y = a.value(state), b.value(state)
         if x and y and x.base == FRAME and x.exact and y.exact and not y.base:
             if bits == 64 and x.step == LINE and -LINE <= y.low < 0:  # aligning the stack
-                return values.constant(x.low - (x.residue & ~y.low), FRAME)
+                return intervals.constant(x.low - (x.residue & ~y.low), FRAME)
         if x is None and y is None:
             return None
-        high = values.ceiling(values.truncate(y, bits), bits)
+        high = intervals.ceiling(intervals.truncate(y, bits), bits)
         if high >= _WIDE_MASK or not (y and y.exact):
-            high = min(high, values.ceiling(x, bits))
-        return bounded(state, high, max(values.alignment(x), values.alignment(y)))
+            high = min(high, intervals.ceiling(x, bits))
+        return bounded(state, high, max(intervals.alignment(x), intervals.alignment(y)))
 
     def merge(state: State) -> Value | None:
         x, y = a.value(state), b.value(state)
         if x is None or y is None:
             return None
-        if y.within(values.alignment(x)) or x.within(values.alignment(y)):
-            return values.add(x, y)  # they have no bit in common
+        if y.within(intervals.alignment(x)) or x.within(intervals.alignment(y)):
+            return intervals.add(x, y)  # they have no bit in common
         if not (x.within(1 << bits) and y.within(1 << bits)):
             return None
         high = min(x.high + y.high, ones(max(x.high, y.high).bit_length()))
-        return bounded(state, high, min(values.alignment(x), values.alignment(y)))
+        return bounded(state, high, min(intervals.alignment(x), intervals.alignment(y)))
 
     def carry(state: State) -> Value | None:
         if state.taint[FLAGS] & RflagsBits.CF:
             return None
-        extra = values.add(b.value(state), values.at_most(1, False, stride))
-        return values.add(a.value(state), values.scale(extra, 1 if name == "adc" else -1))
+        extra = intervals.add(b.value(state), intervals.at_most(1, False, stride))
+        return intervals.add(a.value(state), intervals.scale(extra, 1 if name == "adc" else -1))
 
     def shift_right(state: State) -> Value | None:
-        high = values.ceiling(a.value(state), bits)
+        high = intervals.ceiling(a.value(state), bits)
         if name == "sar" and high >> bits - 1:
             return None
         return bounded(state, high >> b.number % bits)
 
     if name in ("xor", "sub") and a is b:
-        return lambda state: values.constant(0)
+        return lambda state: intervals.constant(0)
     if name == "movzx":
         return extend
     if name in ("movsx", "movsxd"):
-        return lambda state: values.sign_extend(b.value(state), 8 * b.size)
+        return lambda state: intervals.sign_extend(b.value(state), 8 * b.size)
     if name == "add":
-        return lambda state: values.add(a.value(state), b.value(state))
+        return lambda state: intervals.add(a.value(state), b.value(state))
     if name == "sub":
-        return lambda state: values.add(a.value(state), values.scale(b.value(state), -1))
+        return lambda state: intervals.add(a.value(state), intervals.scale(b.value(state), -1))
     if name in ("adc", "sbb"):
         return carry
     if name in ("inc", "dec"):
-        unit = values.constant(1 if name == "inc" else -1)
-        return lambda state: values.add(a.value(state), unit)
+        unit = intervals.constant(1 if name == "inc" else -1)
+        return lambda state: intervals.add(a.value(state), unit)
     if name == "neg":
-        return lambda state: values.scale(a.value(state), -1)
+        return lambda state: intervals.scale(a.value(state), -1)
     if name == "and":
         return mask
     if name in ("or", "xor"):
@@ -320,7 +320,7 @@ def _arithmetic(name: str, operands: list[Operand], stride: int) -> Evaluate | N
     if type(b) is not Operand:
         return None
     if name == "shl":
-        return lambda state: values.scale(a.value(state), 1 << b.number % bits)
+        return lambda state: intervals.scale(a.value(state), 1 << b.number % bits)
     if name == "imul":
-        return lambda state: values.scale(operands[1].value(state), b.number)
+        return lambda state: intervals.scale(operands[1].value(state), b.number)
     return shift_right if name in ("shr", "sar") else None

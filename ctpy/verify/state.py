@@ -9,7 +9,7 @@ from collections.abc import Callable
 from operator import or_
 from typing import TypeAlias
 
-from ctpy.verify.values import Value
+from ctpy.verify.intervals import Value
 
 # Indices into `State.taint`. General registers come first, in the order of their encoding.
 RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11 = range(12)

@@ -9,9 +9,9 @@ import pytest
 import ctpy as ct
 from ctpy import Range, pipeline
 from ctpy.ir import checker, op
+from ctpy.ir.buffers import NOWHERE, Access, Buffer, Storage
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import between
-from ctpy.ir.memory import NOWHERE, Access, Buffer, Storage
 from ctpy.ir.nodes import Function, If, Jump, Loop, Scope, Value, constant, vector_constant
 from ctpy.ir.op import Phase
 from ctpy.language.types import VecType

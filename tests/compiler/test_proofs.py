@@ -15,7 +15,7 @@ from ctpy.ir.attributes import Bounds
 from ctpy.ir.facts import INFINITY, Fact, between
 from ctpy.ir.nodes import Value, constant
 from ctpy.language import types
-from ctpy.passes.lower.split_limbs.arithmetic import Arithmetic
+from ctpy.passes.lower.split_limbs.limb_arithmetic import Arithmetic
 from tests.support import symbolic
 from tests.support.symbolic import assume, choice, counterexample, implies, integer, require
 

@@ -3,8 +3,8 @@
 import pytest
 
 from ctpy.verify import objects, origins
+from ctpy.verify.intervals import BOUNDED, FRAME, IMAGE
 from ctpy.verify.objects import Objects
-from ctpy.verify.values import BOUNDED, FRAME, IMAGE
 from tests.random_c.check import LEVELS, Batch
 from tests.support import require
 

@@ -6,7 +6,7 @@ import llvmlite.binding as llvm
 
 from ctpy.abi.entry import Entry, Slot, slot_offset
 from ctpy.abi.targets import REQUIRED
-from ctpy.backend.elf import link
+from ctpy.backend.linker import link
 from ctpy.backend.objectfile import read_body
 from ctpy.build import Build
 from ctpy.language.types import Declared, Signature

@@ -9,7 +9,7 @@ import pytest
 
 from ctpy.abi.entry import Failure, Gate
 from ctpy.abi.status import Status
-from ctpy.backend.elf import Member, link_all
+from ctpy.backend.linker import Member, link_all
 from tests.runtime.bodies import assemble, buffer, entry_for, scalar
 from tests.support import CPU_FEATURES, SHARED, require
 

@@ -12,7 +12,7 @@ from ctpy.abi import library
 from ctpy.abi.entry import Entry, Failure, Gate
 from ctpy.abi.library import MalformedLibrary, Variant, read_library, write_library
 from ctpy.abi.note import entry_from_json, entry_to_json
-from ctpy.backend.elf import body_address, link
+from ctpy.backend.linker import body_address, link
 from ctpy.backend.objectfile import read_body, read_lines
 from ctpy.errors import VerificationError
 from tests.runtime.bodies import buffer, compile_object, entry_for, native, scalar

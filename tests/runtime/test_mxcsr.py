@@ -10,7 +10,7 @@ from ctpy.abi import mxcsr, process
 from ctpy.abi.entry import Failure, Gate
 from ctpy.abi.image import Image
 from ctpy.abi.library import read_library
-from ctpy.backend.elf import link
+from ctpy.backend.linker import link
 from ctpy.language.types import BytesType
 from ctpy.runtime import pages
 from ctpy.runtime.loader import Library

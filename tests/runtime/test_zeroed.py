@@ -6,7 +6,7 @@ import pytest
 
 from ctpy.abi.entry import FIRST_FAILURE, Failure
 from ctpy.abi.symbols import JIT_ENTRY
-from ctpy.backend.elf import link
+from ctpy.backend.linker import link
 from ctpy.runtime.loader import Library
 from tests.runtime.bodies import assemble, buffer, entry_for, scalar
 

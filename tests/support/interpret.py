@@ -7,7 +7,7 @@ from ctpy import pipeline
 from ctpy.abi.targets import OPTIONAL, Target
 from ctpy.ir.checker import check
 from ctpy.ir.interpreter import BrokenPromise, GaveUp, interpret
-from ctpy.ir.interpreter.memory import UNTOUCHED
+from ctpy.ir.interpreter.checked_memory import UNTOUCHED
 from ctpy.ir.nodes import Loop, Value, walk
 from ctpy.ir.op import Phase
 from ctpy.language.types import ArrayType, BytesType, IntType

@@ -10,7 +10,7 @@ from ctpy.abi.entry import Release
 from ctpy.abi.library import Variant, read_library, write_library
 from ctpy.abi.targets import REQUIRED
 from ctpy.cli import main
-from ctpy.verify import MalformedLibrary, state, values, verify_library
+from ctpy.verify import MalformedLibrary, intervals, state, verify_library
 from ctpy.verify.machine import Machine
 from ctpy.verify.memory import Memory
 from tests.verify.assembly import ENTRY, assemble
@@ -133,7 +133,7 @@ def test_the_wrapper_clears_every_register_that_a_body_may_use(any_target, isola
     for n in range(40):
         model.taint[state.VECTORS + n] &= state.ones(width * (n < vectors))
     model.taint[state.RAX], model.taint[state.RBP], model.taint[state.RSP] = 0xF0, 0, 0
-    model.values[state.RSP] = values.constant(0, values.FRAME)
+    model.values[state.RSP] = intervals.constant(0, intervals.FRAME)
     model.write(0, 512, 0)  # the wrapper's own variables
     instruction = machine.decode(place.exit)
     while instruction.flow_control == FlowControl.NEXT:

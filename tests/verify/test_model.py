@@ -14,7 +14,7 @@ import pytest
 from iced_x86 import Instruction, OpKind, Register
 
 from ctpy.abi.entry import Entry
-from ctpy.verify import scalar, state, values, vector
+from ctpy.verify import intervals, scalar, state, vector
 from ctpy.verify.machine import NAMES, Machine
 from ctpy.verify.memory import Memory
 from ctpy.verify.operands import REGISTERS
@@ -108,7 +108,7 @@ def machine_for(code):
 def public_state():
     model = state.State()
     model.taint = [0] * len(model.taint)
-    model.values[state.RBP] = values.constant(0, values.FRAME)
+    model.values[state.RBP] = intervals.constant(0, intervals.FRAME)
     model.write(0, RECORD, 0)
     return model
 
@@ -256,7 +256,7 @@ def test_values_hold_of_what_the_processor_computes():
             if not value.drift:
                 bounded += 1
                 assert all(value.low <= word <= value.high for word in words), sources[n]
-            if value.spread < values.LINE:
+            if value.spread < intervals.LINE:
                 parts = [{(word - s) % 2**64 for s in range(value.spread + 1)} for word in words]
                 public = set.intersection(*parts)
                 assert any(p % value.step == value.residue for p in public), sources[n]

@@ -12,9 +12,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from ctpy.verify import bounds, scalar, values
+from ctpy.verify import bounds, intervals, scalar
+from ctpy.verify.intervals import FRAME, IMAGE, LINE, NUMBER, Value
 from ctpy.verify.operands import Operand
-from ctpy.verify.values import FRAME, IMAGE, LINE, NUMBER, Value
 from tests.support import symbolic
 from tests.support.symbolic import (
     assume,
@@ -35,18 +35,18 @@ def fewer_forks(monkeypatch):
     def equal(a, b):
         return b is not None and functools.reduce(operator.and_, map(operator.eq, a, b))
 
-    for module in (values, bounds, scalar):
+    for module in (intervals, bounds, scalar):
         monkeypatch.setattr(module, "min", symbolic.minimum, raising=False)
         monkeypatch.setattr(module, "max", symbolic.maximum, raising=False)
     monkeypatch.setattr(Value, "__eq__", equal)
-    monkeypatch.setattr(values, "constant", values.constant.__wrapped__)
+    monkeypatch.setattr(intervals, "constant", intervals.constant.__wrapped__)
 
 
 def constant():
     (world,) = inputs("")
     number, base = wide("number", -WORD * WORD, WORD * WORD), one_of("base", (NUMBER, FRAME, IMAGE))
     word = number + world.address(base)
-    world.check(values.constant(number, base), Word(word, word))
+    world.check(intervals.constant(number, base), Word(word, word))
 
 
 def at_most():
@@ -55,20 +55,20 @@ def at_most():
     assume(step & step - 1 == 0)
     number, secret = wide("number", 0, high), one_of("secret", (False, True))
     assume(number % step == 0)
-    value = values.at_most(high, secret, stride := integer("stride", 1, LINE), step)
+    value = intervals.at_most(high, secret, stride := integer("stride", 1, LINE), step)
     world.check(value, Word(number, 0 if secret or high < stride else number))
 
 
 def add():
     world, (a, x), (b, y) = inputs("ab")
     total = Word(x.number + y.number, x.public + y.public, choice(a.base, x.buffer, y.buffer))
-    world.check(values.add(a, b), total)
+    world.check(intervals.add(a, b), total)
 
 
 def scale(factor):
     world, (a, x) = inputs("a")
     number = x.number * factor  # which is public if it can be only one thing
-    world.check(values.scale(a, factor), Word(number, number if a.exact else x.public * factor))
+    world.check(intervals.scale(a, factor), Word(number, number if a.exact else x.public * factor))
 
 
 def check_narrowed(world, a, x, value, number):
@@ -80,27 +80,27 @@ def check_narrowed(world, a, x, value, number):
 
 def truncate(bits):
     world, (a, x) = inputs("a")
-    check_narrowed(world, a, x, values.truncate(a, bits), x.number % (1 << bits))
+    check_narrowed(world, a, x, intervals.truncate(a, bits), x.number % (1 << bits))
 
 
 def sign_extend(bits):
     world, (a, x) = inputs("a")
-    check_narrowed(world, a, x, values.sign_extend(a, bits), signed(x.number, bits))
+    check_narrowed(world, a, x, intervals.sign_extend(a, bits), signed(x.number, bits))
 
 
 def ceiling(bits):
     _, (a, x) = inputs("a")
-    require(x.number % (1 << bits) <= values.ceiling(a, bits))
+    require(x.number % (1 << bits) <= intervals.ceiling(a, bits))
 
 
 def alignment():
     _, (a, x) = inputs("a")
-    require(x.number % values.alignment(a) == 0)
+    require(x.number % intervals.alignment(a) == 0)
 
 
 def merge(name):
     world, (a, x), (b, y) = inputs("ab")
-    both = getattr(values, name)(a, b)
+    both = getattr(intervals, name)(a, b)
     world.check(both, x)
     world.check(both, y)
 
@@ -217,11 +217,11 @@ def test_sound(proof):
 @pytest.mark.parametrize(
     ("function", "right", "wrong", "proof"),
     [
-        (values.add, "a.high + b.high", "a.high + b.top", (add,)),
-        (values.add, "min(a.step, b.step)", "max(a.step, b.step)", (add,)),
-        (values.scale, " or (factor < 0 and a.spread)", "", (scale, -1)),
-        (values.sign_extend, "a.high < 1", "a.high <= 1", (sign_extend, 32)),
-        (values.join, ", gap & -gap or LINE", "", (merge, "join")),
+        (intervals.add, "a.high + b.high", "a.high + b.top", (add,)),
+        (intervals.add, "min(a.step, b.step)", "max(a.step, b.step)", (add,)),
+        (intervals.scale, " or (factor < 0 and a.spread)", "", (scale, -1)),
+        (intervals.sign_extend, "a.high < 1", "a.high <= 1", (sign_extend, 32)),
+        (intervals.join, ", gap & -gap or LINE", "", (merge, "join")),
         (bounds.allowed, "last - first > 1", "False", (compare, ">=", 32, True)),
     ],
     ids=lambda part: part if isinstance(part, str) else "",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctpy.verify import scalar, timing, vector
+from ctpy.verify import intel_list, scalar, vector
 from tests.verify.assembly import verdict
 
 
@@ -39,5 +39,5 @@ def test_the_list_agrees_with_jasmins():
         shrx vbroadcasti128 vmovshdup vperm2i128 vpmaxsw vpmaxud vpmulhrsw vpsllvq vptest"""
     off = """blendvps bsr clc div lzcnt movmskps pdep pext popcnt sarx stc tzcnt vmovhpd vmovlpd
         vpmaxsd vpminsd vshufps xchg"""
-    assert set(on.split()) <= timing.LISTED
-    assert set(off.split()) <= (scalar.NAMES | vector.NAMES) - timing.LISTED
+    assert set(on.split()) <= intel_list.LISTED
+    assert set(off.split()) <= (scalar.NAMES | vector.NAMES) - intel_list.LISTED

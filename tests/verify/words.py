@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ctpy.abi.entry import MAX_BYTES
-from ctpy.verify.values import ANYWHERE, FRAME, IMAGE, LIMIT, LINE, NUMBER, Value, buffer
+from ctpy.verify.intervals import ANYWHERE, FRAME, IMAGE, LIMIT, LINE, NUMBER, Value, buffer
 from tests.support.symbolic import assume, choice, implies, integer, once, relate, require, wide
 
 A, B = buffer(0), buffer(1)

@@ -13,19 +13,19 @@ from typing import cast
 
 from ctpy.frontend.model import arithmetic, captured
 from ctpy.frontend.model.iteration import Unrolled
-from ctpy.frontend.objects import dicts, memory, structs
-from ctpy.frontend.objects.arrays import Typed
+from ctpy.frontend.objects import dicts, in_memory, struct_instances
+from ctpy.frontend.objects.array_methods import Typed
 from ctpy.frontend.objects.dicts import Dict
-from ctpy.frontend.objects.formats import Formatted
+from ctpy.frontend.objects.formatting import Formatted
 from ctpy.frontend.objects.instances import Instance
 from ctpy.frontend.objects.pieces import Pieces
-from ctpy.frontend.objects.structs import Struct
+from ctpy.frontend.objects.struct_instances import Struct
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BYTE, Number, Vector, is_number, kind_of, raw
 from ctpy.frontend.state.sequence import IMMUTABLE, Part, Region, Sequence, is_latin
 from ctpy.frontend.state.values import Broken, Choice, Object, reachable
+from ctpy.ir.buffers import Buffer, Storage, next_serial
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Buffer, Storage, next_serial
 from ctpy.language.types import (
     BytesType,
     ConstType,
@@ -107,7 +107,7 @@ class Call:
             return Vector(self.t.classify(raw(x)))
         if isinstance(x, bytes):
             x = Sequence(bytes, tuple(x))
-        if isinstance(x, Sequence) and isinstance(held := memory.contents(self.t, x), tuple):
+        if isinstance(x, Sequence) and isinstance(held := in_memory.contents(self.t, x), tuple):
             if x.kind is list or (_is_fixed(x) and len(held) <= _IN_REGISTERS):
                 return self._items(x, held, inner if x.kind is list else Declared(BYTE), secret)
         return self._in_memory(x)
@@ -152,10 +152,10 @@ class Call:
         if isinstance(x, Struct):
             pairs = zip(x.type.fields, x.fields, strict=True)
             fields = (v if f.label == "public" else self._in_memory(v) for f, v in pairs)
-            return Struct(x.type, tuple(cast(Iterator[structs.StructPart], fields)))
+            return Struct(x.type, tuple(cast(Iterator[struct_instances.StructPart], fields)))
         if not isinstance(x, Sequence):
             return x  # None, a function, or anything else that holds no data of its own
-        since, region = next_serial(), memory.region(self.t, x)
+        since, region = next_serial(), in_memory.region(self.t, x)
         if _is_fixed(x) and (
             region.buffer.kind is Storage.CONSTANT or region.buffer.serial > since
         ):

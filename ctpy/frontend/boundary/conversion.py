@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import cast
 
 from ctpy.frontend.model import captured, iteration
-from ctpy.frontend.objects import memory, sequences, stores, text
-from ctpy.frontend.objects.arrays import Typed
+from ctpy.frontend.objects import in_memory, sequences, stores, text
+from ctpy.frontend.objects.array_methods import Typed
 from ctpy.frontend.objects.grids import Grid, Row
 from ctpy.frontend.objects.pieces import Pieces
-from ctpy.frontend.objects.ranges import Span
-from ctpy.frontend.objects.structs import Struct
+from ctpy.frontend.objects.spans import Span
+from ctpy.frontend.objects.struct_instances import Struct
 from ctpy.frontend.state import aliases, loops
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BYTE, Number, Vector, number, raw
@@ -31,7 +31,7 @@ from ctpy.frontend.state.values import (
 )
 from ctpy.ir import op
 from ctpy.ir.attributes import Declaration
-from ctpy.ir.memory import next_serial
+from ctpy.ir.buffers import next_serial
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.annotations import spell
 from ctpy.language.types import (
@@ -68,8 +68,8 @@ def argument(t: Tracer, x: Object, said: Declared, name: str, loans: Loans) -> O
         if isinstance(type, IntType):
             return stores.in_range(t, x, type, what)
         if isinstance(type, BytesType):
-            x = memory.require_bytes(t, x, what)
-            stores.require_length(t, memory.length(t, x), type.length, what)
+            x = in_memory.require_bytes(t, x, what)
+            stores.require_length(t, in_memory.length(t, x), type.length, what)
             return _with_length(t, x, type.length)
         if isinstance(type, ConstType):
             if not _is_constant(x):
@@ -123,7 +123,7 @@ def _borrow_list(t: Tracer, x: Object, type: ArrayType, what: str, loans: Loans)
         if t.last_write(buffer) > serial:
             for each, contents in before:
                 t.heap.set(each, contents)
-            held = memory.contents(t, array.base)
+            held = in_memory.contents(t, array.base)
             write_back(
                 x, View(Sequence(bytearray, held), array.start, array.length, type.item, "array")
             )
@@ -132,11 +132,11 @@ def _borrow_list(t: Tracer, x: Object, type: ArrayType, what: str, loans: Loans)
     if (id(x), type.item) in loans.arrays:
         return loans.arrays[id(x), type.item]
     require_fitting(x, type)
-    array = loans.arrays[id(x), type.item] = memory.as_array(t, x, type.item)
+    array = loans.arrays[id(x), type.item] = in_memory.as_array(t, x, type.item)
     # In Python the array is a view of the list, so a write to either breaks the other.
     before = [(y, y.contents) for y in reachable(x) if isinstance(y, Sequence) and y.anchor()]
     aliases.link(array.base, (other for y, _ in before for other in aliases.around(y)))
-    buffer, serial = memory.place(t, array).buffer, next_serial()
+    buffer, serial = in_memory.place(t, array).buffer, next_serial()
     loans.steps.append(repay)
     return array
 
@@ -156,15 +156,15 @@ def result(t: Tracer, x: Object, said: Declared) -> Object:
         if isinstance(type, IntType):
             return stores.stored(t, x, type, what)
         if isinstance(type, BytesType):
-            x = memory.require_bytes(t, x, what)
-            stores.require_length(t, memory.length(t, x), type.length, what)
+            x = in_memory.require_bytes(t, x, what)
+            stores.require_length(t, in_memory.length(t, x), type.length, what)
             held = sequences.gather(t, bytes, x)
             if isinstance(held, Region) and type.length is not None:
                 held = Region(held.buffer, constant(type.length), BYTE)
             return sequences.new(bytes, held)
         if isinstance(type, ArrayType):
             if not isinstance(x, View) or x.kind != "array" or x.item != type.item:
-                x = memory.as_array(t, x, type.item)
+                x = in_memory.as_array(t, x, type.item)
             stores.require_length(t, x.length, type.length, what)
             return _with_length(t, x, type.length)
         return _compound(t, x, said, what, lambda each, s: result(t, each, s))
@@ -229,12 +229,12 @@ def require_public(t: Tracer, x: Object, name: str | None) -> None:
     elif isinstance(x, Grid | Row):
         require_public(t, x.base, name)
         t.emit(op.PUBLIC, x.start, x.length, attribute=Declaration(name))
-    elif memory.is_sequence(x):
-        items = memory.in_registers(t, x)
+    elif in_memory.is_sequence(x):
+        items = in_memory.in_registers(t, x)
         for each in items or ():
             require_public(t, each, name)
         if items is None:
-            where = memory.place(t, x)
+            where = in_memory.place(t, x)
             t.emit(op.PUBLIC, where.start, where.length, attribute=Declaration(name, where.buffer))
     elif isinstance(x, Sequence):
         require_public(t, text.codes(t, x), name)

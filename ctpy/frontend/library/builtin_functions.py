@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ctpy.frontend.model import arithmetic, attributes, calls, classes, iteration, operators
+from ctpy.frontend.model import arithmetic, attribute_access, calls, classes, iteration, operators
 from ctpy.frontend.model.codes import Binary, Comparison, Unary
 from ctpy.frontend.model.rules import rule
-from ctpy.frontend.objects import keys, powers
+from ctpy.frontend.objects import keys, modular_powers
 from ctpy.frontend.objects.instances import Instance
 from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.numbers import Integer, boolean, is_number, kind_of, number
@@ -42,7 +42,7 @@ def _pow(t: Tracer, base: Object, exp: Object, mod: Object = None) -> Object:
     if mod is None:
         return operators.binary(t, Binary.POW, base, exp)
     if all(map(is_number, (base, exp, mod))):
-        return powers.power_modulo(t, base, exp, mod)
+        return modular_powers.power_modulo(t, base, exp, mod)
     result = calls.special(t, base, "__pow__", exp, mod, lacking="pow() does not take {}")
     own = any(classes.overrides(t, class_of(x), "__rpow__") for x in (exp, mod) if not is_number(x))
     if own or any(option is NotImplemented for _, option in options_of(result)):
@@ -162,8 +162,8 @@ def _name(t: Tracer, name: Object) -> str:
 @rule(getattr, direct=True, splits=2)
 def _getattr(t: Tracer, x: Object, name: Object, default: Object = MISSING, /) -> Object:
     if default is MISSING:
-        return attributes.get(t, x, _name(t, name))
-    return attributes.optional(t, x, _name(t, name), default)
+        return attribute_access.get(t, x, _name(t, name))
+    return attribute_access.optional(t, x, _name(t, name), default)
 
 
 @rule(hasattr, direct=True)
@@ -171,7 +171,7 @@ def _hasattr(t: Tracer, x: Object, name: Object, /) -> Object:
     known_name = _name(t, name)
     return attempt(
         t,
-        lambda: attributes.get(t, x, known_name),
+        lambda: attribute_access.get(t, x, known_name),
         (AttributeError,),
         lambda _: False,
         lambda _: True,
@@ -180,12 +180,12 @@ def _hasattr(t: Tracer, x: Object, name: Object, /) -> Object:
 
 @rule(setattr, direct=True, splits=2)
 def _setattr(t: Tracer, x: Object, name: Object, value: Object, /) -> None:
-    attributes.put(t, x, _name(t, name), value)
+    attribute_access.put(t, x, _name(t, name), value)
 
 
 @rule(delattr, direct=True)
 def _delattr(t: Tracer, x: Object, name: Object, /) -> None:
-    attributes.put(t, x, _name(t, name), MISSING)
+    attribute_access.put(t, x, _name(t, name), MISSING)
 
 
 @rule(object, direct=True)

@@ -10,12 +10,12 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import TypeAlias
 
-from ctpy.frontend.model import attributes, calls, classes
+from ctpy.frontend.model import attribute_access, calls, classes
 from ctpy.frontend.model.rules import rule
-from ctpy.frontend.objects import dicts, exceptions, grids, structs
+from ctpy.frontend.objects import dicts, exceptions, grids, struct_instances
 from ctpy.frontend.objects.dicts import Dict
 from ctpy.frontend.objects.instances import Instance
-from ctpy.frontend.objects.structs import Struct
+from ctpy.frontend.objects.struct_instances import Struct
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import is_number
 from ctpy.frontend.state.sequence import Sequence
@@ -66,7 +66,7 @@ def _copied(t: Tracer, x: Object, memo: Memo | None) -> Object:
     if hook:
         made = calls.call_member(t, hook, x, *([] if memo is None else [Dict({})]))
     elif isinstance(x, Struct):
-        made = structs.copy(t, structs.allocate(t, x.type), x)
+        made = struct_instances.copy(t, struct_instances.allocate(t, x.type), x)
     elif isinstance(x, Instance):
         made = _instance(t, x, inner, memo)
     elif isinstance(x, calls.Method) and cls is MethodType:
@@ -100,13 +100,13 @@ def _instance(
 
     def put(name: str, value: Object) -> None:
         if value is not MISSING:
-            attributes.put(t, made, name, inner(value))
+            attribute_access.put(t, made, name, inner(value))
 
     for name in () if plain_tuple else x.names(t):
         if name not in slots:
             made.set_own_attribute(t, name, inner(x.own_attribute(t, name)))
     for name in slots:  # unlike the others, these go through the class's own `__setattr__`
-        t.options(attributes.optional(t, x, name, MISSING), functools.partial(put, name))
+        t.options(attribute_access.optional(t, x, name, MISSING), functools.partial(put, name))
     return made
 
 

@@ -28,7 +28,7 @@ from ctpy.frontend.state.values import (
     payload,
     reachable,
 )
-from ctpy.ir.memory import next_serial
+from ctpy.ir.buffers import next_serial
 from ctpy.language.fixed import Fixed
 
 _EQUAL_ACROSS_CLASSES = ((int, float, complex), (bytes, memoryview), str, tuple, frozenset)

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import AnyStr, TypeAlias
 
-from ctpy.frontend.model import arithmetic, attributes, calls, captured, classes, known
+from ctpy.frontend.model import arithmetic, attribute_access, calls, captured, classes, known
 from ctpy.frontend.model.codes import Binary, Comparison, Unary
 from ctpy.frontend.model.rules import indexing_of
 from ctpy.frontend.plain import searches
@@ -274,7 +274,7 @@ def get_item(t: Tracer, x: Object, index: Object) -> Object:
             t.refuse("`type[...]` does not compile")
         if not classes.lookup(t, x, "__class_getitem__"):
             mistyped(t, f"type '{x.__name__}' is not subscriptable")
-        return calls.call(t, attributes.get(t, x, "__class_getitem__"), [index])
+        return calls.call(t, attribute_access.get(t, x, "__class_getitem__"), [index])
     return calls.special(t, x, "__getitem__", index, lacking="'{}' object is not subscriptable")
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from types import DynamicClassAttribute, GetSetDescriptorType, MemberDescriptorType, NoneType
 from typing import Any, TypeAlias, cast
 
-from ctpy.frontend.model import attributes, calls, captured, classes, known, operators
+from ctpy.frontend.model import attribute_access, calls, captured, classes, known, operators
 from ctpy.frontend.model.rules import RULES, members, method, rule
 from ctpy.frontend.objects.instances import CapturedInstance, Instance
 from ctpy.frontend.state.flow import Tracer
@@ -104,7 +104,7 @@ def _get_field(t: Tracer, descriptor: _Field, x: Object, cls: Object = None, /) 
             if not any(option is MISSING for _, option in options_of(value)):
                 return value
             return t.options(
-                value, lambda y: attributes.absent(t, each, name) if y is MISSING else y
+                value, lambda y: attribute_access.absent(t, each, name) if y is MISSING else y
             )
         if isinstance(each, Traced) or (name.startswith("__") and name not in _HARMLESS):
             t.refuse(f"the attribute `{name}` of this {describe(each)} does not compile")
@@ -117,7 +117,7 @@ def _get_field(t: Tracer, descriptor: _Field, x: Object, cls: Object = None, /) 
 def _set_field(t: Tracer, descriptor: _Field, x: Object, value: Object = MISSING, /) -> None:
     if not isinstance(x, Instance) or not _is_slot(descriptor):
         t.refuse(f"compiled code cannot change `{descriptor.__name__}` of this {describe(x)}")
-    attributes.put_own(t, x, descriptor.__name__, value)
+    attribute_access.put_own(t, x, descriptor.__name__, value)
 
 
 _TUPLE_FIELD = type(vars(collections.namedtuple("Pair", "first"))["first"])

@@ -10,8 +10,8 @@ from typing import NoReturn, cast
 
 from ctpy.frontend.model import arithmetic, calls, classes, known
 from ctpy.frontend.model.rules import members, method, rule
-from ctpy.frontend.objects import formats, instances
-from ctpy.frontend.objects.formats import Formatted
+from ctpy.frontend.objects import formatting, instances
+from ctpy.frontend.objects.formatting import Formatted
 from ctpy.frontend.objects.instances import Instance
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BOOL, Number
@@ -92,7 +92,7 @@ def _encoded(t: Tracer, x: Object, details: list[Value]) -> tuple[str, str]:
         with contextlib.suppress(ValueError, SyntaxError):
             if ast.literal_eval(repr(value)) == value:
                 return "literal", literal(repr(value))
-    return "text", formats.HIDDEN.template(t, details)
+    return "text", formatting.HIDDEN.template(t, details)
 
 
 def _validate(t: Tracer, cls: type, arguments: tuple[Object, ...], named: Keywords) -> None:
@@ -124,7 +124,9 @@ def _initialise(t: Tracer, x: Traced, /, *arguments: Object, **named: Object) ->
 def arguments_of(t: Tracer, x: Traced, /) -> Object:
     if not isinstance(x, BuiltinError):
         return x.own_attribute(t, _ARGUMENTS)
-    return (Formatted(str, (formats.Wording(x.message),)),) if x.arguments is None else x.arguments
+    return (
+        (Formatted(str, (formatting.Wording(x.message),)),) if x.arguments is None else x.arguments
+    )
 
 
 @method(StopIteration, "value")
@@ -148,11 +150,13 @@ def _represent(t: Tracer, x: Traced, /) -> Object:
     def run(given: Object) -> Object:
         assert isinstance(given, tuple)
         if len(given) != 1:
-            return formats.join(t, [x.describe(), calls.call(t, repr, [given])])
+            return formatting.join(t, [x.describe(), calls.call(t, repr, [given])])
         if isinstance(given[0], Formatted):
-            inner = Formatted(str, (formats.Wording("'"), *given[0].pieces, "'"), given[0].values)
-            return formats.join(t, [f"{x.describe()}(", inner, ")"])
-        return formats.join(t, [f"{x.describe()}(", calls.call(t, repr, [given[0]]), ")"])
+            inner = Formatted(
+                str, (formatting.Wording("'"), *given[0].pieces, "'"), given[0].values
+            )
+            return formatting.join(t, [f"{x.describe()}(", inner, ")"])
+        return formatting.join(t, [f"{x.describe()}(", calls.call(t, repr, [given[0]]), ")"])
 
     return t.options(arguments_of(t, x), run)
 

@@ -13,15 +13,15 @@ from dataclasses import dataclass
 
 from ctpy.frontend.model import calls, iteration
 from ctpy.frontend.model.rules import INDEXING, Indexing, own_method
-from ctpy.frontend.objects import memory, ranges, sequences
-from ctpy.frontend.objects.ranges import Slice
+from ctpy.frontend.objects import in_memory, sequences, spans
+from ctpy.frontend.objects.spans import Slice
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import Kind, number
 from ctpy.frontend.state.sequence import Part, Sequence
 from ctpy.frontend.state.values import Broken, Object
 from ctpy.ir import op
+from ctpy.ir.buffers import next_serial
 from ctpy.ir.linear import Linear, linear
-from ctpy.ir.memory import next_serial
 from ctpy.ir.nodes import Value, constant
 
 _MOVED = Broken("this list has become a row of a list in memory", "Reach it through that list.")
@@ -59,9 +59,9 @@ def build(t: Tracer, rows: iteration.Walk) -> Grid:
         row = t.possible(row)
         if not sequences.is_row(row) or any(each.serial < begun for each in (row, *row.aliases)):
             t.refuse("each row of this list must be a new list", "Copy it, as in list(row).")
-        widths.append(linear(memory.length(t, row)))
+        widths.append(linear(in_memory.length(t, row)))
         sequences.extend(t, items, row)
-        if not isinstance(memory.region(t, items).item, Kind):
+        if not isinstance(in_memory.region(t, items).item, Kind):
             t.refuse("the rows of this list must hold numbers")
         t.heap.set(row, _MOVED)
 
@@ -76,28 +76,30 @@ def item(t: Tracer, x: Grid | Row, i: Value) -> Object:
     """The item at an index that is in range."""
     if isinstance(x, Grid):
         return Row(x.base, t.mul(i, x.width), x.width)
-    return memory.read(t, x.base, memory.place(t, x.base), t.add(x.start, i))
+    return in_memory.read(t, x.base, in_memory.place(t, x.base), t.add(x.start, i))
 
 
 def get(t: Tracer, x: Grid | Row, index: Object, /) -> Object:
     if isinstance(index, Slice):
         return sequences.get(t, copy(t, x), index)
-    return item(t, x, ranges.checked_index(t, index, x.length))
+    return item(t, x, spans.checked_index(t, index, x.length))
 
 
 @own_method(Row, "__setitem__", splits=2)
 def put(t: Tracer, x: Row, index: Object, value: Object, /) -> None:
     if isinstance(index, Slice):
         t.decline("a slice of a nested list in memory cannot be assigned")
-    memory.about_to_write(t, x.base)
-    at = t.add(x.start, ranges.checked_index(t, index, x.length))
-    memory.write(t, x.base, memory.place(t, x.base), at, value)
+    in_memory.about_to_write(t, x.base)
+    at = t.add(x.start, spans.checked_index(t, index, x.length))
+    in_memory.write(t, x.base, in_memory.place(t, x.base), at, value)
 
 
 def copy(t: Tracer, x: Grid | Row, /) -> Sequence:
     if isinstance(x, Grid):
         return Sequence(list, iteration.items(t, x))
-    return Sequence(list, memory.duplicate(t, memory.place(t, x.base).part(t, x.start, x.length)))
+    return Sequence(
+        list, in_memory.duplicate(t, in_memory.place(t, x.base).part(t, x.start, x.length))
+    )
 
 
 def _on_copy(name: str) -> Callable[..., Object]:

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from ctpy.frontend.model import arithmetic, calls, classes
 from ctpy.frontend.model.rules import method, rule
-from ctpy.frontend.objects import formats, memory, packing, text
-from ctpy.frontend.objects.formats import Formatted
+from ctpy.frontend.objects import byte_conversions, formatting, in_memory, text
+from ctpy.frontend.objects.formatting import Formatted
 from ctpy.frontend.plain import numerals
 from ctpy.frontend.plain import text as plain_text
 from ctpy.frontend.state.flow import Tracer
@@ -24,8 +24,10 @@ def _shown(kind: type) -> Callable[..., Object]:
     def run(t: Tracer, data: Object, /, *separator: Object, **named: Object) -> Object:
         if separator or named:
             return MISSING
-        held = text.new_bytes(t, memory.require_contiguous(t, data, "what is shown in hexadecimal"))
-        return Formatted(kind, (formats.Hexadecimal(),), (held,))
+        held = text.new_bytes(
+            t, in_memory.require_contiguous(t, data, "what is shown in hexadecimal")
+        )
+        return Formatted(kind, (formatting.Hexadecimal(),), (held,))
 
     return run
 
@@ -38,19 +40,21 @@ def _source(t: Tracer, x: Object, odd_error: type[Exception] | None = None) -> O
     """The bytes that this text spells, if it is known to be pairs of digits. Else MISSING."""
     if isinstance(x, Formatted) and len(x.pieces) == 1:
         (piece,) = x.pieces
-        if isinstance(piece, formats.Hexadecimal):
+        if isinstance(piece, formatting.Hexadecimal):
             return x.values[0]
         fixed = (
-            formats.fixed_width(piece, x.values[0]) if isinstance(piece, formats.Digits) else None
+            formatting.fixed_width(piece, x.values[0])
+            if isinstance(piece, formatting.Digits)
+            else None
         )
         if fixed and not fixed[0] % 2 and fixed[1] in ("x", "X"):
-            value = formats.fitting(t, x.values[0], fixed[0], 16)
-            return packing.to_bytes(t, number(value), fixed[0] // 2)
+            value = formatting.fitting(t, x.values[0], fixed[0], 16)
+            return byte_conversions.to_bytes(t, number(value), fixed[0] // 2)
     made = resolved(t, x)
     if charset_of(made) > Charset.HEX:
         return MISSING
     digits = text.codes(t, made)
-    odd = t.low(memory.length(t, digits), 1)
+    odd = t.low(in_memory.length(t, digits), 1)
     if odd.constant == 1 or (odd.constant is None and odd_error is None):
         return MISSING
     if odd_error:
@@ -78,7 +82,7 @@ def _recoded(kind: type) -> Callable[..., Object]:
         usual = arguments in ((), ("ascii",), ("utf-8",), ("utf8",), ("latin-1",)) and not named
         if usual and isinstance(x, Formatted):
             if all(
-                not isinstance(p, formats.Data) and (type(p) is not str or p.isascii())
+                not isinstance(p, formatting.Data) and (type(p) is not str or p.isascii())
                 for p in x.pieces
             ):
                 return dataclasses.replace(x, kind=kind)
@@ -107,11 +111,11 @@ def _int(t: Tracer, x: Object = 0, /, base: Object = MISSING) -> Object:
         t.decline("the base must be from 2 to 36")
     if radix == 16 and (data := _source(t, x)) is not MISSING:
         _check_not_empty(t, data, radix)
-        return packing.from_bytes(t, data)
+        return byte_conversions.from_bytes(t, data)
     made = resolved(t, x)
     if radix in (2, 10) and charset_of(made) <= digits_of(radix):
         digits = text.codes(t, made)
-        longest = memory.length(t, digits).fact.hi
+        longest = in_memory.length(t, digits).fact.hi
         if radix == 2 or longest <= sys.int_info.str_digits_check_threshold:
             _check_not_empty(t, digits, radix)
             return calls.call(t, numerals.from_digits, [digits, radix])
@@ -119,7 +123,10 @@ def _int(t: Tracer, x: Object = 0, /, base: Object = MISSING) -> Object:
 
 
 def _check_not_empty(t: Tracer, data: Object, radix: int) -> None:
-    some, message = t.lt(0, memory.length(t, data)), f"invalid literal for int() with base {radix}"
+    some, message = (
+        t.lt(0, in_memory.length(t, data)),
+        f"invalid literal for int() with base {radix}",
+    )
     check(t, some, ValueError, message, "the text may be empty")
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MemberDescriptorType
 from typing import Any, Generic, NoReturn, Protocol, cast
 
-from ctpy.frontend.model import attributes, calls, captured, classes, operators
+from ctpy.frontend.model import attribute_access, calls, captured, classes, operators
 from ctpy.frontend.model.rules import Lifting, method, rule
 from ctpy.frontend.objects import sequences
 from ctpy.frontend.state import aliases
@@ -158,7 +158,7 @@ def advance_by_method(t: Tracer, x: Traced, done: Label) -> Object:
         t.refuse(f"iterating over this {x.describe()} does not compile")
 
     def returned(stop: Object) -> Object:
-        return attributes.get(t, cast(Thrown, stop).error, "value")
+        return attribute_access.get(t, cast(Thrown, stop).error, "value")
 
     return attempt(
         t,
@@ -304,17 +304,17 @@ def attribute_name(t: Tracer, name: Object) -> str:
 
 @method(object, "__getattribute__", direct=True)
 def _get(t: Tracer, x: Object, name: Object, /) -> Object:
-    return attributes.generic(t, x, class_of(x), attribute_name(t, name))
+    return attribute_access.generic(t, x, class_of(x), attribute_name(t, name))
 
 
 @method((object, BaseException), "__setattr__", direct=True, splits=2)
 def _put(t: Tracer, x: Object, name: Object, value: Object, /) -> None:
-    attributes.generic_put(t, x, attribute_name(t, name), value)
+    attribute_access.generic_put(t, x, attribute_name(t, name), value)
 
 
 @method((object, BaseException), "__delattr__", direct=True)
 def _delete(t: Tracer, x: Object, name: Object, /) -> None:
-    attributes.generic_put(t, x, attribute_name(t, name), MISSING)
+    attribute_access.generic_put(t, x, attribute_name(t, name), MISSING)
 
 
 def columns(t: Tracer, rows: tuple[Object, ...], i: Value) -> Object:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from ctpy.frontend.model import arithmetic, operators
 from ctpy.frontend.model.codes import Binary, Comparison, Unary
 from ctpy.frontend.model.rules import caller, method
-from ctpy.frontend.objects import powers
+from ctpy.frontend.objects import modular_powers
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BOOL, Integer, boolean, is_number, kind_of, number
 from ctpy.frontend.state.raising import mistyped
@@ -44,7 +44,7 @@ def _binary(owner: type, code: Binary, reflected: bool) -> Callable[..., Object]
             t.decline("this operator takes one operand")
         if not is_number(payload(modulus)):
             t.refuse("the modulus of `pow` must be an integer")
-        return powers.power_modulo(t, a, b, modulus)
+        return modular_powers.power_modulo(t, a, b, modulus)
 
     return run
 

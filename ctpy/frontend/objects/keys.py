@@ -7,7 +7,7 @@ from typing import cast
 
 from ctpy.frontend.model import arithmetic, captured, classes, known, operators
 from ctpy.frontend.model.codes import Comparison
-from ctpy.frontend.objects import memory, packing, searching, tables, text
+from ctpy.frontend.objects import byte_conversions, in_memory, searching, tables, text
 from ctpy.frontend.objects.instances import CapturedInstance
 from ctpy.frontend.state import loops
 from ctpy.frontend.state.flow import Tracer
@@ -73,8 +73,12 @@ def search(t: Tracer, keys: Collection[object], x: Object) -> tuple[Value, Calla
         if any(isinstance(key, complex) for key in keys):
             t.refuse("complex keys compile only where all is known when compiling")
         return tables.contains(t, whole, wanted), lambda: tables.position(t, whole, wanted)
-    if isinstance(x, Sequence) and (size := memory.length(t, x).constant) is not None and size <= 8:
-        wanted = raw(packing.from_bytes(t, text.codes(t, x)))
+    if (
+        isinstance(x, Sequence)
+        and (size := in_memory.length(t, x).constant) is not None
+        and size <= 8
+    ):
+        wanted = raw(byte_conversions.from_bytes(t, text.codes(t, x)))
         codes = [_code(key, x.kind, size) for key in keys]
         return tables.contains(t, codes, wanted), lambda: tables.position(t, codes, wanted)
     if not searching.is_simple(x):

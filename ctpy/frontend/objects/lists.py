@@ -6,8 +6,8 @@ from typing import cast
 
 from ctpy.frontend.model import arithmetic, calls, classes, iteration, known
 from ctpy.frontend.model.rules import Lifting, lifter, method, rule
-from ctpy.frontend.objects import memory, ranges, searching, sequences
-from ctpy.frontend.objects.ranges import Slice
+from ctpy.frontend.objects import in_memory, searching, sequences, spans
+from ctpy.frontend.objects.spans import Slice
 from ctpy.frontend.plain import sorting
 from ctpy.frontend.state import aliases
 from ctpy.frontend.state.flow import Tracer
@@ -54,7 +54,7 @@ def _initialise(t: Tracer, x: Sequence, /, *arguments: Object, **named: Object) 
         _extend(t, x, arguments[0] if arguments else ())
     else:
         t.heap.set(x, _HALF_FILLED)
-        t.heap.set(x, memory.contents(t, cast(Sequence, calls.call(t, bytearray, [*arguments]))))
+        t.heap.set(x, in_memory.contents(t, cast(Sequence, calls.call(t, bytearray, [*arguments]))))
 
 
 @method(_MUTABLE, "copy", direct=True)
@@ -64,14 +64,14 @@ def _copy(t: Tracer, x: Sequence, /) -> Sequence:
 
 @method(_MUTABLE, "append", direct=True)
 def _append(t: Tracer, x: Sequence, value: Object, /) -> None:
-    memory.about_to_write(t, x, resize=True)
+    in_memory.about_to_write(t, x, resize=True)
     sequences.append(t, x, value)
 
 
 @method(_MUTABLE, "extend", direct=True)
 def _extend(t: Tracer, x: Sequence, more: Object, /) -> None:
     if x.kind is bytearray:
-        data = memory.bytes_like(t, more)
+        data = in_memory.bytes_like(t, more)
         sequences.extend(t, x, more if data is None else data)
     elif payload(more) is x and not classes.overrides(t, class_of(more), "__iter__"):
         sequences.extend(t, x, x)
@@ -87,7 +87,7 @@ def _extend(t: Tracer, x: Sequence, more: Object, /) -> None:
 @method(_MUTABLE, "__iadd__", direct=True)
 def _add_in_place(t: Tracer, x: Sequence, more: Object, /) -> Sequence:
     if x.kind is bytearray:
-        more = memory.require_contiguous(t, more, "what is added to a bytearray")
+        more = in_memory.require_contiguous(t, more, "what is added to a bytearray")
         if more is x or more in x.aliases:  # whose buffer Python holds while it resizes
             t.refuse("a bytearray cannot be added to itself in place", "Use `*= 2`.")
     _extend(t, x, more)
@@ -97,8 +97,8 @@ def _add_in_place(t: Tracer, x: Sequence, more: Object, /) -> Sequence:
 @method(_MUTABLE, "__imul__", direct=True)
 def _repeat_in_place(t: Tracer, x: Sequence, times: Object, /) -> Sequence:
     repeated = sequences.repeat(t, x, times)
-    memory.about_to_write(t, x, resize=True)
-    t.heap.set(x, memory.contents(t, cast(Sequence, repeated)))
+    in_memory.about_to_write(t, x, resize=True)
+    t.heap.set(x, in_memory.contents(t, cast(Sequence, repeated)))
     return x
 
 
@@ -108,11 +108,11 @@ def _clear(t: Tracer, x: Sequence, /) -> None:
 
 
 def _replace(t: Tracer, x: Sequence, *parts: Object) -> None:
-    memory.about_to_write(t, x, resize=True)
+    in_memory.about_to_write(t, x, resize=True)
     result = Sequence(x.kind, ())
     for part in parts:
         sequences.extend(t, result, part)
-    t.heap.set(x, memory.contents(t, result))
+    t.heap.set(x, in_memory.contents(t, result))
 
 
 def _position(t: Tracer, index: Object) -> Integer:
@@ -127,9 +127,9 @@ def _insert(t: Tracer, x: Sequence, index: Object, value: Object, /) -> None:
 
 @method(_MUTABLE, "__delitem__", direct=True)
 def _delete(t: Tracer, x: Sequence, index: Object, /) -> None:
-    length, items = memory.length(t, x), memory.in_registers(t, x)
+    length, items = in_memory.length(t, x), in_memory.in_registers(t, x)
     if isinstance(index, Slice):
-        start, count, step = ranges.bounds(t, index, length)
+        start, count, step = spans.bounds(t, index, length)
         if step != 1:
             if items is None or start.constant is None or count.constant is None:
                 t.decline("a slice with a step cannot be deleted at run time", "Build a new list.")
@@ -138,7 +138,7 @@ def _delete(t: Tracer, x: Sequence, index: Object, /) -> None:
             return
         stop = t.add(start, count)
     else:
-        start = ranges.checked_index(t, index, length)
+        start = spans.checked_index(t, index, length)
         stop = t.add(start, 1)
         if items is not None and start.constant is None:
             pairs = enumerate(zip(items, items[1:], strict=False))
@@ -163,8 +163,8 @@ def _remove(t: Tracer, x: Sequence, item: Object, /) -> None:
 
 @method(_MUTABLE, "reverse", direct=True)
 def _reverse(t: Tracer, x: Sequence, /) -> None:
-    memory.about_to_write(t, x)
-    items = memory.in_registers(t, x)
+    in_memory.about_to_write(t, x)
+    items = in_memory.in_registers(t, x)
     if items is None:
         calls.call(t, sorting.reverse, [x])
     else:
@@ -173,13 +173,13 @@ def _reverse(t: Tracer, x: Sequence, /) -> None:
 
 @method(list, "sort")
 def _sort(t: Tracer, x: Sequence, /, *, key: Object = None, reverse: Object = False) -> None:
-    memory.about_to_write(t, x)
+    in_memory.about_to_write(t, x)
     backwards = bool(arithmetic.known(t, reverse, "`reverse`"))
     keys: Object = x
     if key is not None:
         with aliases.frozen(x, "a list that is being sorted"):
             keys = calls.call(t, sorting.keys_of, [x, key])
-    items, order = memory.in_registers(t, x), known.real(keys)
+    items, order = in_memory.in_registers(t, x), known.real(keys)
     if items is not None and isinstance(order, list):
         places = range(len(items))
         moved = evaluate(t, lambda: sorted(places, key=order.__getitem__, reverse=backwards))

@@ -12,8 +12,8 @@ from typing import cast
 from ctpy.errors import Position
 from ctpy.frontend.model import calls, iteration
 from ctpy.frontend.model.rules import INDEXING, Indexing, method, own_method
-from ctpy.frontend.objects import memory, ranges, sequences, text
-from ctpy.frontend.objects.ranges import Slice
+from ctpy.frontend.objects import in_memory, sequences, spans, text
+from ctpy.frontend.objects.spans import Slice
 from ctpy.frontend.plain import searches
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import number, raw
@@ -87,7 +87,7 @@ def append(t: Tracer, x: Pieces, piece: Object, /) -> None:
             sequences.put(t, x.charsets, at, False)
     data = text.codes(t, piece) if x.kind is str else piece
     for column, part in ((x.starts, x.data), (x.lengths, data)):
-        sequences.extend(t, column, (number(memory.length(t, part)),))
+        sequences.extend(t, column, (number(in_memory.length(t, part)),))
     sequences.extend(t, x.data, data)
 
 
@@ -123,7 +123,7 @@ def _add_to_list(t: Tracer, a: Sequence, b: Object, /) -> Object:
 def item(t: Tracer, x: Pieces, i: Value) -> Object:
     """The item at an index that is in range."""
     start, length = (raw(sequences.item(t, column, i)) for column in (x.starts, x.lengths))
-    held = memory.duplicate(t, memory.place(t, x.data).part(t, start, length))
+    held = in_memory.duplicate(t, in_memory.place(t, x.data).part(t, start, length))
     if x.kind is EITHER:
         mutable = raw(sequences.item(t, x.others, i))
         options = (
@@ -139,7 +139,7 @@ def item(t: Tracer, x: Pieces, i: Value) -> Object:
 @own_method(Pieces, "__getitem__")
 def _get(t: Tracer, x: Pieces, index: Object, /) -> Object:
     if not isinstance(index, Slice):
-        return item(t, x, ranges.checked_index(t, index, memory.length(t, x.starts)))
+        return item(t, x, spans.checked_index(t, index, in_memory.length(t, x.starts)))
     data = Sequence(bytearray, sequences.gather(t, bytearray, x.data))
     starts, lengths, others = (
         cast(Sequence, sequences.get(t, c, index)) for c in (x.starts, x.lengths, x.others)
@@ -151,7 +151,7 @@ def _get(t: Tracer, x: Pieces, index: Object, /) -> Object:
         starts,
         lengths,
         others,
-        Sequence(list, memory.contents(t, x.charsets)),
+        Sequence(list, in_memory.contents(t, x.charsets)),
     )
 
 
@@ -160,8 +160,8 @@ def _copy(t: Tracer, x: Pieces, /) -> Sequence:
     return Sequence(list, iteration.items(t, x))
 
 
-INDEXING[Pieces] = Indexing(lambda t, x: memory.length(t, x.starts), item)
-own_method(Pieces, "__len__")(lambda t, x, /: number(memory.length(t, x.starts)))
+INDEXING[Pieces] = Indexing(lambda t, x: in_memory.length(t, x.starts), item)
+own_method(Pieces, "__len__")(lambda t, x, /: number(in_memory.length(t, x.starts)))
 own_method(Pieces, "__contains__")(
     lambda t, x, wanted, /: calls.call(t, searches.reaches, [x, wanted])
 )

@@ -11,8 +11,8 @@ from typing import cast
 from ctpy.frontend.model import arithmetic, calls, operators
 from ctpy.frontend.model.codes import Comparison
 from ctpy.frontend.model.rules import method, rule
-from ctpy.frontend.objects import memory, ranges, sequences, stores, tables
-from ctpy.frontend.objects.ranges import Slice
+from ctpy.frontend.objects import in_memory, sequences, spans, stores, tables
+from ctpy.frontend.objects.spans import Slice
 from ctpy.frontend.plain import searches
 from ctpy.frontend.state import aliases, loops
 from ctpy.frontend.state.flow import Tracer
@@ -21,7 +21,7 @@ from ctpy.frontend.state.raising import check, mistyped
 from ctpy.frontend.state.sequence import Part, Region, Sequence
 from ctpy.frontend.state.values import MISSING, Box, Choice, Mutable, Object, class_of, describe
 from ctpy.ir import op
-from ctpy.ir.memory import Access
+from ctpy.ir.buffers import Access
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.arrays import ArrayView
 from ctpy.language.types import VecType
@@ -44,7 +44,7 @@ def _holds_numbers(x: Object) -> bool:
     held = x.contents if isinstance(x, Sequence) else x
     if isinstance(held, Region):
         return not isinstance(held.item, VecType)
-    return all(map(is_number, held)) if isinstance(held, tuple) else memory.is_bytes(x)
+    return all(map(is_number, held)) if isinstance(held, tuple) else in_memory.is_bytes(x)
 
 
 @rule(searches.matches, direct=True, splits=0)
@@ -80,11 +80,11 @@ def _search_with(t: Tracer, search: Callable[..., object], *arguments: Object) -
 def _comparison(code: Comparison) -> Callable[..., Object]:
     def run(t: Tracer, a: Object, b: Object, /) -> Object:
         a, b = sequences.listed(t, a), sequences.listed(t, b)
-        alike = memory.is_bytes(b) if memory.is_bytes(a) else class_of(a) is class_of(b)
+        alike = in_memory.is_bytes(b) if in_memory.is_bytes(a) else class_of(a) is class_of(b)
         if not alike:
-            if class_of(b) is array.array and memory.is_bytes(a):
+            if class_of(b) is array.array and in_memory.is_bytes(a):
                 t.decline("bytes cannot be compared with an array", "Use its tobytes().")
-            if memory.has_hidden_bytes(b):
+            if in_memory.has_hidden_bytes(b):
                 t.refuse(f"the bytes of this {describe(b)} do not compile")
             return NotImplemented
         if code in (Comparison.EQ, Comparison.NE):
@@ -107,13 +107,13 @@ for _code, _run in COMPARISONS.items():
 
 def equal(t: Tracer, a: Object, b: Object) -> Value:
     """Whether two sequences have equal items."""
-    if not (memory.is_bytes(a) and memory.is_bytes(b)):
+    if not (in_memory.is_bytes(a) and in_memory.is_bytes(b)):
         every = is_simple(a) and is_simple(b)
         return raw(_search_with(t, searches.all_equal if every else searches.none_differs, a, b))
-    length = memory.length(t, a)
+    length = in_memory.length(t, a)
 
     def compare() -> Object:
-        left, right = memory.byte_place(t, a, ""), memory.byte_place(t, b, "")
+        left, right = in_memory.byte_place(t, a, ""), in_memory.byte_place(t, b, "")
         size = min(length, right.length, key=lambda n: n.constant is None)
         difference = Box(0)
 
@@ -133,24 +133,24 @@ def equal(t: Tracer, a: Object, b: Object) -> Value:
         loops.counted(t, t.low(size, 3), step(1, t.mul(words, 8)))
         return boolean(t.eq(raw(difference.contents), 0))
 
-    return raw(t.fork(t.eq(length, memory.length(t, b)), compare, lambda: False))
+    return raw(t.fork(t.eq(length, in_memory.length(t, b)), compare, lambda: False))
 
 
 def _sought(t: Tracer, x: Object, wanted: Object) -> Object:
     """One item. MISSING for a run of bytes, which `plain.text` looks for."""
     if class_of(x) not in (bytes, bytearray):
         return wanted
-    part = memory.bytes_like(t, wanted)
+    part = in_memory.bytes_like(t, wanted)
     if part is None:
         return stores.stored(t, wanted, BYTE)
-    return sequences.get(t, part, 0) if memory.length(t, part).constant == 1 else MISSING
+    return sequences.get(t, part, 0) if in_memory.length(t, part).constant == 1 else MISSING
 
 
 @method((*_ORDERED, ArrayView), "__contains__")
 def contains(t: Tracer, x: Object, wanted: Object, /) -> Object:
-    item, items = _sought(t, x, wanted), memory.in_registers(t, x)
+    item, items = _sought(t, x, wanted), in_memory.in_registers(t, x)
     if item is MISSING:
-        return calls.call(t, searches.contains_run, [x, memory.bytes_like(t, wanted)])
+        return calls.call(t, searches.contains_run, [x, in_memory.bytes_like(t, wanted)])
     if items is not None and is_number(item) and all(isinstance(each, int) for each in items):
         return boolean(tables.contains(t, items, arithmetic.scalar(t, item)))
     every = is_simple(x) and is_simple(item)
@@ -159,13 +159,13 @@ def contains(t: Tracer, x: Object, wanted: Object, /) -> Object:
 
 def _search(t: Tracer, x: Object, wanted: Object, span: tuple[Object, ...]) -> tuple[Value, Value]:
     """Whether an item is there, and if so, where it first is. `span` is a start and a stop."""
-    items = memory.in_registers(t, x)
+    items = in_memory.in_registers(t, x)
     if items and all(isinstance(each, int) for each in items) and is_number(wanted) and not span:
         value = arithmetic.scalar(t, wanted)
         return tables.contains(t, items, value), tables.position(t, items, value)
-    if len(span) > 2 or (any(each is None for each in span) and not memory.is_bytes(x)):
+    if len(span) > 2 or (any(each is None for each in span) and not in_memory.is_bytes(x)):
         mistyped(t, "the start and the stop of a search must be integers")
-    start, count, _ = ranges.bounds(t, Slice(*span), memory.length(t, x))
+    start, count, _ = spans.bounds(t, Slice(*span), in_memory.length(t, x))
     search = searches.find if is_simple(x) and is_simple(wanted) else searches.find_first
     place = raw(_search_with(t, search, x, wanted, number(start), number(t.add(start, count))))
     return t.le(0, place), place
@@ -189,7 +189,7 @@ def find(t: Tracer, x: Object, wanted: Object, /, *span: Object) -> Object:
 
 @method(_ORDERED, "count")
 def count(t: Tracer, x: Object, wanted: Object, /, *span: Object) -> Object:
-    if span and not memory.is_bytes(x):
+    if span and not in_memory.is_bytes(x):
         mistyped(t, "count() takes exactly one argument")
     if span or (item := _sought(t, x, wanted)) is MISSING:
         return MISSING

@@ -8,8 +8,8 @@ from typing import TypeGuard, cast
 from ctpy.abi.entry import MAX_BYTES
 from ctpy.frontend.model import arithmetic, iteration, operators
 from ctpy.frontend.model.rules import INDEXING, OWN_METHODS, Indexing, method
-from ctpy.frontend.objects import memory, ranges, stores
-from ctpy.frontend.objects.ranges import Slice
+from ctpy.frontend.objects import in_memory, spans, stores
+from ctpy.frontend.objects.spans import Slice
 from ctpy.frontend.state import aliases, loops, storage
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BYTE, kind_of, number
@@ -29,9 +29,9 @@ from ctpy.frontend.state.sequence import (
 )
 from ctpy.frontend.state.values import MISSING, Box, Choice, Object, class_of, describe, payload
 from ctpy.ir import op
+from ctpy.ir.buffers import Access, Storage
 from ctpy.ir.builder import Operand
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Access, Storage
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.arrays import ArrayView
 from ctpy.limits import enforce
@@ -58,9 +58,9 @@ def is_row(x: Object) -> TypeGuard[Sequence]:
 
 def item(t: Tracer, x: Object, i: Value) -> Object:
     """The item at an index that is in range."""
-    items = memory.in_registers(t, x)
+    items = in_memory.in_registers(t, x)
     if items is None:
-        return memory.read(t, x, memory.place(t, x), i)
+        return in_memory.read(t, x, in_memory.place(t, x), i)
     if i.constant is not None and i.constant < len(items):
         return items[i.constant]
     if not items or i.constant is not None:
@@ -68,12 +68,12 @@ def item(t: Tracer, x: Object, i: Value) -> Object:
     enforce("constant size", len(items), t.position, "Pass it as an argument.")
     if all(isinstance(each, int) for each in items) and len(set(map(type, items))) == 1:
         return _look_up(t, cast(tuple[int, ...], items), i)
-    if not memory.is_bytes(x):
+    if not in_memory.is_bytes(x):
         loops.prefer_known(t, i, items)
     element = storage.common_item(list, [tuple(items)])
     if element is None:
         if len(items) > _FEW_ROWS and all(map(is_row, items)):
-            memory.pack_items(t, x)
+            in_memory.pack_items(t, x)
         return _choose_row(t, tuple(items), i)
     if len(items) <= _FEW:
         result = items[-1]
@@ -81,7 +81,7 @@ def item(t: Tracer, x: Object, i: Value) -> Object:
             result = arithmetic.choose(t, t.eq(i, k), each, result)
         return result
     x = Sequence(list, x) if isinstance(x, tuple) else x
-    return memory.read(t, x, memory.place(t, x), i)
+    return in_memory.read(t, x, in_memory.place(t, x), i)
 
 
 def _look_up(t: Tracer, items: tuple[int, ...] | bytes, i: Value) -> Object:
@@ -113,7 +113,7 @@ def _choose_row(t: Tracer, rows: tuple[Object, ...], i: Value) -> Object:
             first = rows[0]
     fixed = isinstance(first, tuple | bytes) or (isinstance(first, Sequence) and first.readonly)
     held = [
-        memory.in_registers(t, row)
+        in_memory.in_registers(t, row)
         for row in rows
         if fixed and class_of(row) is class_of(first) and getattr(row, "readonly", True)
     ]
@@ -155,18 +155,18 @@ def get(t: Tracer, x: Object, index: Object, /) -> Object:
 def _index(t: Tracer, x: Object, index: Object) -> Value:
     if isinstance(x, View) and issubclass(class_of(index), tuple):
         t.refuse("a view cannot be indexed by a tuple", "Index one axis at a time.")
-    return ranges.checked_index(t, index, memory.length(t, x))
+    return spans.checked_index(t, index, in_memory.length(t, x))
 
 
 def put(t: Tracer, x: Sequence | View, index: Object, value: Object, /) -> None:
-    memory.about_to_write(t, x)
+    in_memory.about_to_write(t, x)
     if isinstance(index, Slice):
         t.each(value, lambda option: _put_slice(t, x, index, option))
         return
     if isinstance(x, Sequence) and x.kind is bytearray:
         value = stores.stored(t, value, BYTE)  # a memoryview looks at its index first
     i = _index(t, x, index)
-    items = memory.in_registers(t, x)
+    items = in_memory.in_registers(t, x)
     if isinstance(items, tuple) and isinstance(x, Sequence):
         if i.constant is not None:
             t.heap.set(x, (*items[: i.constant], value, *items[i.constant + 1 :]))
@@ -180,29 +180,29 @@ def put(t: Tracer, x: Sequence | View, index: Object, value: Object, /) -> None:
                 )
                 t.heap.set(x, tuple(blends))
                 return
-    memory.write(t, x, memory.place(t, x), i, value)
+    in_memory.write(t, x, in_memory.place(t, x), i, value)
 
 
 def _get_slice(t: Tracer, x: Object, part: Slice) -> Object:
-    start, count, step = ranges.bounds(t, part, memory.length(t, x))
-    items, kind = memory.in_registers(t, x), class_of(x)
+    start, count, step = spans.bounds(t, part, in_memory.length(t, x))
+    items, kind = in_memory.in_registers(t, x), class_of(x)
     if items is not None and start.constant is not None and count.constant is not None:
         picked = items[max(start.constant, 0) :: step][: count.constant]
         return picked if isinstance(x, tuple | bytes) else new(kind, tuple(picked))
-    if items is not None and not memory.is_bytes(x):
+    if items is not None and not in_memory.is_bytes(x):
         loops.prefer_known(t, start, items)
         loops.prefer_known(t, count)
     if isinstance(x, View):
         if step != 1:
             return _stepped_view(t, x, start, count, step)
-        return View(x.base, memory.place(t, x).offset(t, start), count, x.item, x.kind)
+        return View(x.base, in_memory.place(t, x).offset(t, start), count, x.item, x.kind)
     if kind is tuple or (kind is list and (count.constant or _SHORT) <= 2 * _FEW):
         size = arithmetic.known(t, number(count), "the length of a tuple's slice")
         picked = tuple(item(t, x, t.add(start, k * step)) for k in range(size))
         return picked if kind is tuple else new(kind, picked)
-    source = memory.place(t, x)
+    source = in_memory.place(t, x)
     if step == 1:
-        return Sequence(kind, memory.duplicate(t, source.part(t, start, count)))
+        return Sequence(kind, in_memory.duplicate(t, source.part(t, start, count)))
     result = Sequence(kind, storage.allocate(t, source.item, count))
     loops.counted(t, count, lambda k: _set(t, result, k, item(t, x, t.add(start, t.mul(k, step)))))
     return result
@@ -210,7 +210,7 @@ def _get_slice(t: Tracer, x: Object, part: Slice) -> Object:
 
 def _stepped_view(t: Tracer, x: View, start: Value, count: Value, step: int) -> View:
     """A copy, which may not be written, and which a write to the original breaks."""
-    copy = memory.new_array(t, x.item, count)
+    copy = in_memory.new_array(t, x.item, count)
     loops.counted(t, count, lambda k: _set(t, copy, k, item(t, x, t.add(start, t.mul(k, step)))))
     copy.base.readonly = STEPPED
     aliases.link(copy.base, aliases.around(x.base))
@@ -218,28 +218,28 @@ def _stepped_view(t: Tracer, x: View, start: Value, count: Value, step: int) -> 
 
 
 def _set(t: Tracer, x: Sequence | View, i: Value, value: Object) -> None:
-    memory.write(t, x, memory.place(t, x), i, value)
+    in_memory.write(t, x, in_memory.place(t, x), i, value)
 
 
 def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Object) -> None:
-    length = memory.length(t, x)
-    start, count, step = ranges.bounds(t, part, length)
+    length = in_memory.length(t, x)
+    start, count, step = spans.bounds(t, part, length)
     if isinstance(x, View) and x.kind == "array":
         if step == 1:
-            memory.copy_into(t, cast(View, _get_slice(t, x, part)), value)
+            in_memory.copy_into(t, cast(View, _get_slice(t, x, part)), value)
             return
-        rows = memory.as_array(t, value, x.item)
+        rows = in_memory.as_array(t, value, x.item)
         stores.require_length(t, rows.length, count, "the value")
         loops.counted(
             t, count, lambda k: _set(t, x, t.add(start, t.mul(k, step)), item(t, rows, k))
         )
         return
-    kind = bytearray if memory.is_bytes(x) else list
+    kind = bytearray if in_memory.is_bytes(x) else list
     if isinstance(x, View):
-        value = memory.require_bytes(t, value, "the value")
+        value = in_memory.require_bytes(t, value, "the value")
     elif kind is bytearray and issubclass(class_of(value), int | str):
         mistyped(t, f"can't assign {describe(value)} to a slice of a bytearray")
-    elif kind is bytearray and (data := memory.bytes_like(t, value)) is not None:
+    elif kind is bytearray and (data := in_memory.bytes_like(t, value)) is not None:
         value = data
     elif kind is list and payload(value) is x:  # Python copies it, whatever its `__iter__` does
         value = x
@@ -247,15 +247,15 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Object) -> Non
         value = iteration.iterator(t, value)  # whose own `__iter__` Python calls too
     unchanging = kind is bytearray and isinstance(value, Sequence) and value.kind is bytes
     incoming = cast(Sequence, value) if unchanging else Sequence(kind, gather(t, kind, value))
-    size, items = memory.length(t, incoming), memory.in_registers(t, x)
+    size, items = in_memory.length(t, incoming), in_memory.in_registers(t, x)
     resizable = step == 1 and isinstance(x, Sequence) and not x.borrowed
     same = t.eq(size, count)
-    if t.eq(memory.length(t, x), length).constant != 1:
+    if t.eq(in_memory.length(t, x), length).constant != 1:
         t.refuse(
             "this changes length while what is assigned to it is made", "Make a list of that first."
         )
     if resizable and same.constant != 1 and isinstance(x, Sequence):
-        memory.about_to_write(t, x, resize=True, source=value)
+        in_memory.about_to_write(t, x, resize=True, source=value)
     if (
         kind is bytearray
         and step != 1
@@ -268,7 +268,7 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Object) -> Non
             "this may delete a slice with a step",
             "Test its length first.",
         )
-    fresh = memory.in_registers(t, incoming)
+    fresh = in_memory.in_registers(t, incoming)
     if isinstance(x, Sequence) and items is not None and fresh is not None:
         if (
             start.constant is not None
@@ -286,9 +286,9 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Object) -> Non
 
     def overwrite() -> None:
         if isinstance(x, Sequence):
-            memory.widen(t, x, memory.contents(t, incoming))
+            in_memory.widen(t, x, in_memory.contents(t, incoming))
         if step == 1:
-            _write(t, memory.place(t, x), start, memory.contents(t, incoming))
+            _write(t, in_memory.place(t, x), start, in_memory.contents(t, incoming))
         else:
             loops.counted(
                 t, count, lambda k: _set(t, x, t.add(start, t.mul(k, step)), item(t, incoming, k))
@@ -301,20 +301,20 @@ def _put_slice(t: Tracer, x: Sequence | View, part: Slice, value: Object) -> Non
     elif same.constant == 1:
         overwrite()
     else:
-        held = memory.widen(t, x, memory.contents(t, incoming))
+        held = in_memory.widen(t, x, in_memory.contents(t, incoming))
         total = t.pure(op.GUESS, t.add(length, t.sub(size, count)), length, fact=EXTENT)
         start = t.apply(op.MIN, start, length)
         t.emit(op.RESERVE, t.mul(total, storage.unit(held.item)), attribute=held.buffer)
         after = t.add(start, count)
         moved = t.pure(op.GUESS, t.select(same, 0, t.sub(length, after)), 0, fact=EXTENT)
-        whole = memory.whole(held)
+        whole = in_memory.whole(held)
         tail = whole.part(t, after, moved)
-        memory.move(t, whole.part(t, t.add(start, size), moved), tail)
+        in_memory.move(t, whole.part(t, t.add(start, size), moved), tail)
         overwrite()
         t.heap.set(x, Region(held.buffer, total, held.item, Box(total)))
 
 
-def _write(t: Tracer, target: memory.Place, index: Operand, held: Contents) -> None:
+def _write(t: Tracer, target: in_memory.Place, index: Operand, held: Contents) -> None:
     at = t.add(target.start, index) if storage.unit(target.item) == 1 else index
     storage.write(t, Region(target.buffer, target.length, target.item), at, held)
 
@@ -323,26 +323,26 @@ def gather(t: Tracer, kind: type, iterable: Object) -> Contents:
     """The items of `iterable` as new contents for a list or for bytes."""
     if isinstance(iterable, Part) and not isinstance(iterable, View) and kind is list:
         iterable = listed(t, iterable)
-        return memory.contents(t, cast(Sequence, iterable))
-    if memory.is_sequence(iterable) and (kind is list) != memory.is_bytes(iterable):
-        items = memory.in_registers(t, iterable)
+        return in_memory.contents(t, cast(Sequence, iterable))
+    if in_memory.is_sequence(iterable) and (kind is list) != in_memory.is_bytes(iterable):
+        items = in_memory.in_registers(t, iterable)
         if items is not None and len(items) <= (_SHORT if kind is not list else len(items)):
             return tuple(items)
         if kind is not list or isinstance(iterable, Sequence):
-            return memory.duplicate(t, memory.place(t, iterable))
+            return in_memory.duplicate(t, in_memory.place(t, iterable))
     it = iteration.to_gather(t, iterable)
     walk = iteration.walk(t, it) if iteration.can_walk(t, it) else None
     if walk and (walk.length.constant is None or (kind is not list and walk.length.constant > 64)):
         sized = Sequence(kind, storage.allocate(t, BYTE, walk.length)) if kind is not list else None
         if sized:
             iteration.run(t, walk, lambda x, i: _set(t, sized, i, x))
-            return memory.contents(t, sized)
+            return in_memory.contents(t, sized)
     result = Sequence(bytearray if kind is bytes else kind, ())
     if walk:
         iteration.run(t, walk, lambda x, _: append(t, result, x))
     else:
         iteration.consume(t, it, lambda x: append(t, result, x))
-    return memory.contents(t, result)
+    return in_memory.contents(t, result)
 
 
 def append(t: Tracer, x: Sequence, value: Object) -> None:
@@ -354,12 +354,12 @@ def append(t: Tracer, x: Sequence, value: Object) -> None:
 
 def extend(t: Tracer, x: Sequence, iterable: Object) -> None:
     extra = gather(t, x.kind, iterable)
-    memory.about_to_write(t, x, resize=True, source=iterable)
+    in_memory.about_to_write(t, x, resize=True, source=iterable)
     _grow(t, x, extra)
 
 
 def _grow(t: Tracer, x: Sequence, extra: Contents) -> None:
-    held = memory.contents(t, x)
+    held = in_memory.contents(t, x)
     if isinstance(held, tuple) and isinstance(extra, tuple):
         enforce("list length", len(held) + len(extra), t.position, "Use an Array or a bytearray.")
         t.heap.set(x, held + extra)
@@ -367,7 +367,7 @@ def _grow(t: Tracer, x: Sequence, extra: Contents) -> None:
     if held == () and isinstance(extra, Region):
         t.heap.set(x, extra)
         return
-    t.heap.set(x, _appended(t, memory.widen(t, x, extra), extra))
+    t.heap.set(x, _appended(t, in_memory.widen(t, x, extra), extra))
 
 
 def _appended(t: Tracer, held: Region, extra: Contents) -> Region:
@@ -383,25 +383,29 @@ def concatenate(t: Tracer, a: Object, b: Object, in_place: bool = False) -> Obje
     """`a + b`. With `in_place`, immutable bytes may be extended where they lie."""
     kind = class_of(a)
     if kind in (bytes, bytearray):
-        b = memory.require_contiguous(t, b, f"what is added to {describe(a)}")
+        b = in_memory.require_contiguous(t, b, f"what is added to {describe(a)}")
     elif class_of(b := listed(t, b)) is not kind:
         mistyped(t, f"can't concatenate {describe(a)} and {describe(b)}")
-    assert memory.is_sequence(a) and memory.is_sequence(b) and not isinstance(a, View)
+    assert in_memory.is_sequence(a) and in_memory.is_sequence(b) and not isinstance(a, View)
     made = _concatenate(t, kind, a, b, in_place)
     return _with_charset(made, a, b) if kind is bytes else made
 
 
 def _concatenate(
-    t: Tracer, kind: type, a: Sequence | tuple[Object, ...] | bytes, b: memory.Held, in_place: bool
+    t: Tracer,
+    kind: type,
+    a: Sequence | tuple[Object, ...] | bytes,
+    b: in_memory.Held,
+    in_place: bool,
 ) -> Object:
     if kind is tuple:
         return (*iteration.items(t, a), *iteration.items(t, b))
-    left, right = memory.in_registers(t, a), memory.in_registers(t, b)
+    left, right = in_memory.in_registers(t, a), in_memory.in_registers(t, b)
     if left is not None and right is not None:
         enforce("list length", len(left) + len(right), t.position, "Use an Array or a bytearray.")
         return new(kind, (*left, *right))
     extra = gather(t, kind, b)
-    held = memory.contents(t, a)
+    held = in_memory.contents(t, a)
     if in_place and isinstance(held, Region) and held.tip and held.buffer.kind is Storage.LOCAL:
         if t.eq(tip_of(held.tip), held.length).constant:
             return Sequence(kind, _appended(t, held, extra))
@@ -435,17 +439,17 @@ def zeros(t: Tracer, kind: type, count: Value) -> Object:
 
 def repeat(t: Tracer, x: Object, times: Object, /) -> Object:
     assert isinstance(x, (Sequence, tuple, bytes))
-    kind, items = class_of(x), memory.in_registers(t, x)
+    kind, items = class_of(x), in_memory.in_registers(t, x)
     count = t.apply(op.MAX, arithmetic.size(t, times, "the repeat count"), 0)
-    if items is not None and not memory.is_bytes(x):
+    if items is not None and not in_memory.is_bytes(x):
         loops.prefer_known(t, count)
     if items is not None and count.constant is not None:
         total = len(items) * count.constant
-        if not memory.is_bytes(x) or total <= _SHORT:
+        if not in_memory.is_bytes(x) or total <= _SHORT:
             enforce("list length", total, t.position, "Use ct.zeros.")
             repeated = tuple(items) * count.constant if total else ()
             return repeated if kind is tuple else new(kind, repeated)
-    held = memory.contents(t, cast(Sequence, x))
+    held = in_memory.contents(t, cast(Sequence, x))
     element = storage.common_item(kind, [held]) if kind is not tuple else None
     if element is None:
         t.refuse("this repeat count must be known when compiling")
@@ -477,4 +481,4 @@ method(_INDEXED, "__getitem__", direct=True)(get)
 method(_INDEXED, "__setitem__", direct=True, splits=2)(put)
 method((tuple, bytearray), "__add__", direct=True)(lambda t, a, b, /: concatenate(t, a, b))
 method(_INDEXED, "__mul__", "__rmul__", direct=True)(repeat)
-INDEXING[tuple] = INDEXING[bytes] = INDEXING[View] = Indexing(memory.length, item)
+INDEXING[tuple] = INDEXING[bytes] = INDEXING[View] = Indexing(in_memory.length, item)

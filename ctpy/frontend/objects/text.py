@@ -11,8 +11,8 @@ from collections.abc import Callable
 from ctpy.frontend.model import arithmetic, calls, classes, iteration
 from ctpy.frontend.model.codes import Comparison
 from ctpy.frontend.model.rules import INDEXING, Indexing, method, rule
-from ctpy.frontend.objects import memory, ranges, searching, sequences
-from ctpy.frontend.objects.ranges import Slice
+from ctpy.frontend.objects import in_memory, searching, sequences, spans
+from ctpy.frontend.objects.spans import Slice
 from ctpy.frontend.state import aliases
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import number, raw
@@ -51,7 +51,7 @@ def _as(t: Tracer, kind: type, x: Object) -> Object:
     if isinstance(x, bytes):
         return x.decode("latin-1")
     assert isinstance(x, Sequence)
-    made = sequences.new(kind, memory.contents(t, x))
+    made = sequences.new(kind, in_memory.contents(t, x))
     if isinstance(made, Sequence):
         made.charset = x.charset
     return made
@@ -76,7 +76,7 @@ def _all_ascii(t: Tracer, data: Object, /) -> Object:
 def within(t: Tracer, data: Object, charset: Charset) -> Object:
     """Bytes or text, whose items the caller knows to be in this set."""
     if isinstance(data, Sequence) and data.kind in IMMUTABLE:
-        data = Sequence(data.kind, memory.contents(t, data))
+        data = Sequence(data.kind, in_memory.contents(t, data))
         data.charset = charset
     return data
 
@@ -116,7 +116,7 @@ def _made(
         count = arithmetic.size(t, source, "the length")
         check(t, t.le(0, count), ValueError, "negative count", "the length may be negative")
         return sequences.zeros(t, kind, count)
-    data = memory.bytes_like(t, source)
+    data = in_memory.bytes_like(t, source)
     return sequences.new(kind, sequences.gather(t, kind, source if data is None else data))
 
 
@@ -137,7 +137,7 @@ def _new_bytearray(t: Tracer, source: Object = b"", *arguments: Object, **named:
 
 
 def _length(t: Tracer, x: str | Sequence) -> Value:
-    return constant(len(x)) if isinstance(x, str) else memory.length(t, x)
+    return constant(len(x)) if isinstance(x, str) else in_memory.length(t, x)
 
 
 def character(t: Tracer, x: str | Sequence, i: Value) -> Object:
@@ -150,7 +150,8 @@ def character(t: Tracer, x: str | Sequence, i: Value) -> Object:
 
 INDEXING[str] = Indexing(_length, character)
 INDEXING[Sequence] = Indexing(
-    memory.length, lambda t, x, i: character(t, x, i) if x.kind is str else sequences.item(t, x, i)
+    in_memory.length,
+    lambda t, x, i: character(t, x, i) if x.kind is str else sequences.item(t, x, i),
 )
 
 
@@ -158,7 +159,7 @@ def get(t: Tracer, x: Object, index: Object, /) -> Object:
     assert isinstance(x, str | Sequence)
     if isinstance(index, Slice):
         return as_text(t, sequences.get(t, codes(t, x), index))
-    return character(t, x, ranges.checked_index(t, index, _length(t, x)))
+    return character(t, x, spans.checked_index(t, index, _length(t, x)))
 
 
 def concatenate(t: Tracer, a: Object, b: Object, in_place: bool = False) -> Object:
@@ -218,18 +219,18 @@ def _join(t: Tracer, separator: Object, parts: Object, /) -> Object:
 
     def take(part: Object) -> None:
         if not (
-            issubclass(class_of(part), str) if text else memory.bytes_like(t, part) is not None
+            issubclass(class_of(part), str) if text else in_memory.bytes_like(t, part) is not None
         ):
             wanted = "str" if text else "bytes-like"
             problem = f"an item to join must be {wanted}, not {describe(part)}"
             if not iteration.is_indexable(parts):  # Python takes the rest first, which may raise
                 t.refuse(problem)
             mistyped(t, problem)
-        data = codes(t, part) if text else memory.require_contiguous(t, part, "an item to join")
+        data = codes(t, part) if text else in_memory.require_contiguous(t, part, "an item to join")
         if isinstance(data, Traced) and (anchor := data.anchor()):
             # Python has all the items before it reads any.
             held.enter_context(aliases.frozen(anchor, "a bytearray that is waiting to be joined"))
-        if memory.length(t, glue).constant != 0:
+        if in_memory.length(t, glue).constant != 0:
             t.fork(raw(first.contents), lambda: None, lambda: add(glue))
             t.heap.set(first, False)
         add(data)
@@ -250,7 +251,7 @@ def _ord(t: Tracer, x: Object, /) -> Object:
     if not issubclass(class_of(x), _TEXTS):
         mistyped(t, f"ord() expected a character, not {describe(x)}")
     data = codes(t, x)
-    one = t.eq(memory.length(t, data), 1)
+    one = t.eq(in_memory.length(t, data), 1)
     check(t, one, TypeError, "ord() expected a character", "the length may not be 1")
     return sequences.item(t, data, constant(0))
 

@@ -8,9 +8,9 @@ import binascii
 from ctpy.frontend.plain import radix
 from ctpy.frontend.plain.binascii_module import ascii_codes, bytes_of
 from ctpy.frontend.plain.radix import BASE32, BASE32_HEX, PAD, Alphabet
-from ctpy.frontend.plain.text.classes import all_within, runs_where
-from ctpy.frontend.plain.text.common import made_from
-from ctpy.frontend.plain.text.hexadecimal import hex_digits
+from ctpy.frontend.plain.text.character_classes import all_within, runs_where
+from ctpy.frontend.plain.text.hex_digits import hex_digits
+from ctpy.frontend.plain.text.text_helpers import made_from
 from ctpy.language.operations import select
 from ctpy.language.originals import Buffer
 from ctpy.language.stand_ins import all_ascii, is_known, require, stands_for

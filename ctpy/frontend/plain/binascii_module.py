@@ -7,14 +7,14 @@ import operator
 
 from ctpy.frontend.plain import radix
 from ctpy.frontend.plain.radix import BASE64, PAD
-from ctpy.frontend.plain.text.classes import all_within
-from ctpy.frontend.plain.text.common import gathered
-from ctpy.frontend.plain.text.hexadecimal import (
+from ctpy.frontend.plain.text.character_classes import all_within
+from ctpy.frontend.plain.text.hex_digits import (
     HEX_DIGITS,
     from_hex_digits,
     grouped_hex_digits,
     hex_digits,
 )
+from ctpy.frontend.plain.text.text_helpers import gathered
 from ctpy.language.operations import select, unroll
 from ctpy.language.originals import Buffer, raised_by
 from ctpy.language.stand_ins import all_ascii, codes, stands_for

@@ -6,7 +6,7 @@ import io
 from collections.abc import Iterable
 from typing import NoReturn, Self
 
-from ctpy.frontend.plain.sizes import as_size
+from ctpy.frontend.plain.integer_arguments import as_size
 from ctpy.language.originals import Buffer
 from ctpy.language.stand_ins import codes, stands_for, unsupported
 

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
-from ctpy.frontend.plain.sizes import as_size
+from ctpy.frontend.plain.integer_arguments import as_size
 from ctpy.language.stand_ins import require, stands_for, unsupported
 
 Item = Any

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
 
-from ctpy.frontend.plain.sizes import as_size
+from ctpy.frontend.plain.integer_arguments import as_size
 from ctpy.language.stand_ins import require, stands_for, unsupported
 
 _T = TypeVar("_T")

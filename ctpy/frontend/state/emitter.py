@@ -6,9 +6,9 @@ from typing import Any
 
 from ctpy.frontend.state.frames import Frame
 from ctpy.ir import op
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder, Operand, integer_fact, operand
 from ctpy.ir.facts import ANYTHING, Fact
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import Block, Function, Value, constant, operations, written
 from ctpy.ir.op import Op
 from ctpy.language.types import VecType

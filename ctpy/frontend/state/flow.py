@@ -27,8 +27,8 @@ from ctpy.ir import op
 from ctpy.ir.attributes import (
     Raise,
 )
+from ctpy.ir.buffers import Buffer, next_serial
 from ctpy.ir.builder import Builder
-from ctpy.ir.memory import Buffer, next_serial
 from ctpy.ir.nodes import (
     Block,
     Function,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from ctpy.errors import Position
 from ctpy.frontend.state.values import Box, Object
-from ctpy.ir.memory import Buffer
+from ctpy.ir.buffers import Buffer
 from ctpy.options import Options
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from ctpy.frontend.state.rebuilding import Rebuilder
 from ctpy.frontend.state.sequence import Region, Sequence, tip_of
 from ctpy.frontend.state.values import Box, Mutable, Object, Unfit
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer, Storage, next_serial
 from ctpy.ir.facts import Fact, between
-from ctpy.ir.memory import Buffer, Storage, next_serial
 from ctpy.ir.nodes import Value
 from ctpy.ir.routines import Extent
 

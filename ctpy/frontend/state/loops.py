@@ -20,9 +20,9 @@ from ctpy.frontend.state.merge import Merger
 from ctpy.frontend.state.numbers import Integer, is_number, raw
 from ctpy.frontend.state.values import Box, Object, Unfit
 from ctpy.ir import op
+from ctpy.ir.buffers import Storage, next_serial
 from ctpy.ir.facts import between
 from ctpy.ir.linear import split_constant
-from ctpy.ir.memory import Storage, next_serial
 from ctpy.ir.nodes import Jump, Loop, Profiled, Scope, Value, constant, walk
 from ctpy.limits import enforce, limit
 from ctpy.options import Adaptive, Options

@@ -50,9 +50,9 @@ from ctpy.frontend.state.values import (
     options_of,
 )
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import ANYTHING, BOOLEAN, Fact
-from ctpy.ir.memory import Buffer, Storage
 from ctpy.ir.nodes import UNDEFINED, Value, constant
 from ctpy.language.annotations import Described
 from ctpy.language.vec import Vec

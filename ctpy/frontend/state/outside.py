@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ctpy.frontend.state.plan import Shortcuts
 from ctpy.frontend.state.values import Object
-from ctpy.ir.memory import Buffer
+from ctpy.ir.buffers import Buffer
 from ctpy.language.types import IntType
 from ctpy.runtime.captures import Captures
 from ctpy.runtime.origin import Definition

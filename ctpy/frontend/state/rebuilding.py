@@ -14,7 +14,7 @@ from typing import TypeVar
 from ctpy.frontend.state.sequence import Region
 from ctpy.frontend.state.values import Box, Marker, Mutable, Object, Traced, Unfit
 from ctpy.ir import op
-from ctpy.ir.memory import Buffer, Storage, next_serial
+from ctpy.ir.buffers import Buffer, Storage, next_serial
 from ctpy.ir.nodes import Value
 from ctpy.language.fixed import Fixed
 from ctpy.language.types import ArrayType, BytesType, IntType, StructType, VecType

@@ -14,8 +14,8 @@ from typing import NoReturn
 from ctpy.errors import Reason, UnsupportedError
 from ctpy.frontend.state.flow import Tracer
 from ctpy.ir import op
+from ctpy.ir.buffers import Storage
 from ctpy.ir.facts import Fact, exactly
-from ctpy.ir.memory import Storage
 from ctpy.ir.nodes import Value
 from ctpy.ir.transfer import transfer
 from ctpy.limits import limit

@@ -20,9 +20,9 @@ from ctpy.frontend.state.values import (
     Unfit,
     fields_of,
 )
+from ctpy.ir.buffers import Buffer, next_serial
 from ctpy.ir.facts import between
 from ctpy.ir.linear import ZERO, difference
-from ctpy.ir.memory import Buffer, next_serial
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.arrays import ArrayView
 from ctpy.language.types import ArrayType, BytesType, IntType, VecType

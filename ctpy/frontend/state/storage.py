@@ -10,9 +10,9 @@ from ctpy.frontend.state.numbers import BYTE, INT, Kind, Vector, is_number, kind
 from ctpy.frontend.state.sequence import Contents, Item, Region
 from ctpy.frontend.state.values import Box
 from ctpy.ir import op
+from ctpy.ir.buffers import Access, Buffer, Storage, Transfer
 from ctpy.ir.builder import Builder, Operand, operand
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Access, Buffer, Storage, Transfer
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.types import IntType, VecType, bytes_for
 from ctpy.language.vec import Vec

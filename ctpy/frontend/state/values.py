@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, Self, TypeAlias
 
 from ctpy.errors import Position, Reason
-from ctpy.ir.memory import next_serial
+from ctpy.ir.buffers import next_serial
 from ctpy.ir.nodes import Value, constant
 
 if TYPE_CHECKING:

@@ -8,14 +8,14 @@ from typing import cast
 
 from ctpy.frontend.model import calls, iteration
 from ctpy.frontend.model.iteration import Body
-from ctpy.frontend.objects import grids, keys, memory, pieces, sequences
+from ctpy.frontend.objects import grids, in_memory, keys, pieces, sequences
 from ctpy.frontend.objects.dicts import Dict
 from ctpy.frontend.objects.iterators import Mapped
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.frames import GENERATOR_EDGE
 from ctpy.frontend.state.sequence import Sequence
 from ctpy.frontend.state.values import Keywords, Object
-from ctpy.frontend.syntax import functions, scoping, targets
+from ctpy.frontend.syntax import assignment, functions, scoping
 from ctpy.frontend.syntax.dispatch import execute, handles, locate, value_of
 from ctpy.frontend.syntax.functions import Closure
 from ctpy.frontend.syntax.generators import Generator
@@ -32,7 +32,7 @@ class _Element(Closure):
         if isinstance(node, ast.GeneratorExp):
             frame.handlers += (GENERATOR_EDGE,)
         with t.within(frame):
-            targets.assign(t, node.generators[0].target, arguments[0])
+            assignment.assign(t, node.generators[0].target, arguments[0])
             return value_of(t, node.elt)
 
 
@@ -89,7 +89,7 @@ def _list(t: Tracer, node: ast.ListComp) -> Object:
     def add(item: Object) -> None:
         many = isinstance(result.contents, tuple) and len(result.contents) > 4
         if many and sequences.is_row(item) and t.emitted - start > _MOST_ROWS:
-            memory.pack_items(t, result)
+            in_memory.pack_items(t, result)
         sequences.append(t, result, item)
 
     _run(t, node, it, add)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import ast
 
-from ctpy.frontend.model import attributes, calls, captured, classes, iteration, operators
+from ctpy.frontend.model import attribute_access, calls, captured, classes, iteration, operators
 from ctpy.frontend.model.codes import Binary, Comparison, Unary
-from ctpy.frontend.objects import dicts, formats, keys, pieces, sets
+from ctpy.frontend.objects import dicts, formatting, keys, pieces, sets
 from ctpy.frontend.objects.dicts import Dict
-from ctpy.frontend.objects.ranges import Slice
+from ctpy.frontend.objects.spans import Slice
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BOOL, Number, boolean, is_number, kind_of, raw
 from ctpy.frontend.state.raising import mistyped
 from ctpy.frontend.state.sequence import Sequence
 from ctpy.frontend.state.values import Keywords, Object, class_of
-from ctpy.frontend.syntax import conditions, targets
+from ctpy.frontend.syntax import assignment, conditions
 from ctpy.frontend.syntax.dispatch import handles, locate, value_of
 
 BINARY: dict[type, Binary] = {
@@ -188,7 +188,7 @@ def _subscript(t: Tracer, node: ast.Subscript) -> Object:
 def _attribute(t: Tracer, node: ast.Attribute) -> Object:
     value = value_of(t, node.value)
     locate(t, node)
-    return attributes.get(t, value, node.attr)
+    return attribute_access.get(t, value, node.attr)
 
 
 def keywords(t: Tracer, nodes: list[ast.keyword]) -> Keywords:
@@ -221,7 +221,7 @@ def _call(t: Tracer, node: ast.Call) -> Object:
 @handles(ast.NamedExpr)
 def _named(t: Tracer, node: ast.NamedExpr) -> Object:
     value = value_of(t, node.value)
-    targets.assign(t, node.target, value)
+    assignment.assign(t, node.target, value)
     return value
 
 
@@ -229,13 +229,13 @@ def _named(t: Tracer, node: ast.NamedExpr) -> Object:
 def _joined(t: Tracer, node: ast.JoinedStr) -> Object:
     parts = [value_of(t, part) for part in node.values]
     locate(t, node)
-    return formats.join(t, parts)
+    return formatting.join(t, parts)
 
 
 @handles(ast.FormattedValue)
 def _formatted(t: Tracer, node: ast.FormattedValue) -> Object:
     value = value_of(t, node.value)
     specification = value_of(t, node.format_spec) if node.format_spec else ""
-    return formats.replacement(
+    return formatting.replacement(
         t, value, chr(node.conversion) if node.conversion > 0 else None, specification
     )

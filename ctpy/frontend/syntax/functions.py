@@ -15,10 +15,10 @@ from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.frames import Frame
 from ctpy.frontend.state.raising import mistyped
 from ctpy.frontend.state.values import MISSING, Box, Keywords, Object, Stateful
-from ctpy.frontend.syntax import mangling, scoping, targets
+from ctpy.frontend.syntax import assignment, mangling, scoping
 from ctpy.frontend.syntax.dispatch import execute, handles, locate, value_of
 from ctpy.frontend.syntax.source import parse
-from ctpy.ir.memory import Buffer
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.nodes import constant
 from ctpy.ir.recursion import TOO_DEEP
 from ctpy.limits import enforce
@@ -74,7 +74,7 @@ def declare(t: Tracer, node: ast.FunctionDef | ast.ClassDef, make: Callable[[], 
     for decorator, source in zip(reversed(decorators), reversed(node.decorator_list), strict=True):
         locate(t, source)
         made = calls.call(t, decorator, [made])
-    targets.bind_name(t, node.name, made, node)
+    assignment.bind_name(t, node.name, made, node)
 
 
 @handles(ast.FunctionDef)

@@ -26,7 +26,7 @@ from ctpy.frontend.state.values import (
     options_of,
     present,
 )
-from ctpy.frontend.syntax import conditions, scoping, targets
+from ctpy.frontend.syntax import assignment, conditions, scoping
 from ctpy.frontend.syntax.dispatch import execute, handles, locate, value_of
 from ctpy.ir import op
 from ctpy.ir.nodes import constant
@@ -186,7 +186,7 @@ def _except(t: Tracer, node: ast.Try) -> None:
 
     def run(handler: ast.ExceptHandler, thrown: Choice) -> None:
         def unbind() -> None:
-            targets.bind_name(t, handler.name or "", MISSING, handler)
+            assignment.bind_name(t, handler.name or "", MISSING, handler)
 
         def on_error(again: Object) -> NoReturn:
             unbind()
@@ -196,7 +196,7 @@ def _except(t: Tracer, node: ast.Try) -> None:
             if not handler.name:
                 execute(t, handler.body)
                 return
-            targets.bind_name(t, handler.name, _errors(t, thrown), handler)
+            assignment.bind_name(t, handler.name, _errors(t, thrown), handler)
             _guarded(t, lambda: execute(t, handler.body), unbind, on_error)
 
     classes = tuple(cls for handler in node.handlers for cls in _may_catch(t, handler.type))
@@ -239,7 +239,7 @@ def _with(t: Tracer, node: ast.With, index: int = 0) -> None:
 
     def body() -> None:
         if item.optional_vars and entered is not MISSING:
-            targets.assign(t, item.optional_vars, entered)
+            assignment.assign(t, item.optional_vars, entered)
         _with(t, node, index + 1)
 
     def leave_with(*details: Object) -> Object:

@@ -11,7 +11,7 @@ import dataclasses
 from typing import NamedTuple, cast
 
 from ctpy.errors import Reason, UnsupportedError
-from ctpy.frontend.objects import memory
+from ctpy.frontend.objects import in_memory
 from ctpy.frontend.state import aliases, loops
 from ctpy.frontend.state.flow import Diverted, Tracer
 from ctpy.frontend.state.frames import Frame
@@ -218,7 +218,7 @@ class _Outermost:
         if not moved:
             raise Unfit
         for each in moved:
-            memory.region(self.t, each)
+            in_memory.region(self.t, each)
         self.start, self.entries, self.exits = self.t.checkpoint(), [], []
 
     def finish(self, body: Block, head: Merger, tail: _Merged) -> Object:

@@ -8,7 +8,7 @@ import importlib
 from types import ModuleType
 from typing import NoReturn, cast
 
-from ctpy.frontend.model import attributes, iteration, operators
+from ctpy.frontend.model import attribute_access, iteration, operators
 from ctpy.frontend.model.codes import Comparison
 from ctpy.frontend.objects import searching
 from ctpy.frontend.state import loops
@@ -17,7 +17,7 @@ from ctpy.frontend.state.frames import LoopExits
 from ctpy.frontend.state.numbers import boolean, raw
 from ctpy.frontend.state.rejecting import reject
 from ctpy.frontend.state.values import Box, Object, present
-from ctpy.frontend.syntax import conditions, expressions, scoping, targets
+from ctpy.frontend.syntax import assignment, conditions, expressions, scoping
 from ctpy.frontend.syntax.dispatch import execute, handles, locate, value_of
 from ctpy.ir import op
 from ctpy.ir.nodes import Value, constant
@@ -39,27 +39,27 @@ def _assign(t: Tracer, node: ast.Assign | ast.AnnAssign) -> None:
     if node.value:
         value = value_of(t, node.value)
         for target in places:
-            targets.assign(t, target, value)
+            assignment.assign(t, target, value)
     elif not isinstance(places[0], ast.Name):
-        targets.Place(t, places[0])
+        assignment.Place(t, places[0])
 
 
 @handles(ast.AugAssign)
 def _augmented(t: Tracer, node: ast.AugAssign) -> None:
-    place = None if isinstance(node.target, ast.Name) else targets.Place(t, node.target)
+    place = None if isinstance(node.target, ast.Name) else assignment.Place(t, node.target)
     left, right = place.load() if place else value_of(t, node.target), value_of(t, node.value)
     locate(t, node)
     result = operators.binary(t, expressions.BINARY[type(node.op)], left, right, in_place=True)
     if place:
         place.store(result)
     else:
-        targets.assign(t, node.target, result)
+        assignment.assign(t, node.target, result)
 
 
 @handles(ast.Delete)
 def _delete(t: Tracer, node: ast.Delete) -> None:
     for target in node.targets:
-        targets.delete(t, target)
+        assignment.delete(t, target)
 
 
 @handles(ast.If)
@@ -97,7 +97,7 @@ def _loop(t: Tracer, node: ast.For | ast.While) -> None:
 
         def step(item: Object) -> None:
             if isinstance(node, ast.For):
-                targets.assign(t, node.target, item)
+                assignment.assign(t, node.target, item)
             t.scope(body)
 
         if resuming:
@@ -169,7 +169,7 @@ def _match(t: Tracer, node: ast.Match) -> None:
         t.divert_if(t.negate(matches(case.pattern)), lambda: t.jump(skip))
         for part in ast.walk(case.pattern):
             if isinstance(part, ast.MatchAs) and part.name:
-                targets.bind_name(t, part.name, subject, part)
+                assignment.bind_name(t, part.name, subject, part)
         if case.guard:
             conditions.branch(t, case.guard, False, skip)
         execute(t, case.body)
@@ -194,7 +194,9 @@ def _import(t: Tracer, node: ast.Import) -> None:
     locate(t, node)
     for alias in node.names:
         module, top = _module(t, alias.name), alias.name.partition(".")[0]
-        targets.bind_name(t, alias.asname or top, module if alias.asname else _module(t, top), node)
+        assignment.bind_name(
+            t, alias.asname or top, module if alias.asname else _module(t, top), node
+        )
 
 
 @handles(ast.ImportFrom)
@@ -204,6 +206,6 @@ def _import_from(t: Tracer, node: ast.ImportFrom) -> None:
     for alias in node.names:
         if not hasattr(module, alias.name):
             _module(t, f"{module.__name__}.{alias.name}")
-        targets.bind_name(
-            t, alias.asname or alias.name, attributes.get(t, module, alias.name), node
+        assignment.bind_name(
+            t, alias.asname or alias.name, attribute_access.get(t, module, alias.name), node
         )

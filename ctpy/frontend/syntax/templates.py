@@ -28,7 +28,7 @@ from ctpy.frontend.syntax import recursion
 from ctpy.frontend.syntax.functions import Convert
 from ctpy.ir import op
 from ctpy.ir.attributes import Call
-from ctpy.ir.memory import Buffer, next_serial
+from ctpy.ir.buffers import Buffer, next_serial
 from ctpy.ir.nodes import Value, operations, release_of, written
 from ctpy.ir.routines import Routine
 

@@ -18,8 +18,8 @@ from ctpy.errors import SecretError
 from ctpy.ir import op
 from ctpy.ir.attributes import Node, Word
 from ctpy.ir.facts import Fact, container
-from ctpy.ir.interpreter import vectors
-from ctpy.ir.interpreter.memory import BrokenPromise, Cells, GaveUp, Memory
+from ctpy.ir.interpreter import lane_meanings
+from ctpy.ir.interpreter.checked_memory import BrokenPromise, Cells, GaveUp, Memory
 from ctpy.ir.nodes import UNDEFINED, Block, Function, If, Jump, Loop, Scope, Value
 from ctpy.ir.op import Op, Phase
 from ctpy.ir.routines import Routine, subroutine_of
@@ -65,10 +65,12 @@ def _raising(exception: type[BaseException]) -> _Finished:
 class _Values(dict[Value, Any]):
     """An int for a scalar, and a tuple of lanes for a vector."""
 
-    def __missing__(self, value: Value) -> int | vectors.Lanes:
+    def __missing__(self, value: Value) -> int | lane_meanings.Lanes:
         if value.code is not op.CONST:
             raise BrokenPromise(value, "is used before it is computed")
-        self[value] = vectors.wrap(value.vector, value.numbers) if value.vector else value.number
+        self[value] = (
+            lane_meanings.wrap(value.vector, value.numbers) if value.vector else value.number
+        )
         return self[value]  # type: ignore[no-any-return]
 
 
@@ -153,7 +155,7 @@ class _Run:
         if rule := _RULES.get(code):
             result = rule(self, each, *operands)
         elif each.vector or code.operands[0] is op.VECTOR:
-            result = vectors.compute(each, operands)
+            result = lane_meanings.compute(each, operands)
         else:
             assert code.meaning, f"`{code}` has no meaning"
             result = code.meaning(
@@ -214,7 +216,7 @@ def _input(run: _Run, each: Value) -> int:
 
 def _shift_left(run: _Run, each: Value, *operands: Any) -> object:
     if each.vector:
-        return vectors.compute(each, list(operands))
+        return lane_meanings.compute(each, list(operands))
     value, count = operands
     if count > _WIDEST and value and not run.linear:
         raise GaveUp("a value is too large")

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from ctpy.errors import SecretError
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy, Raise
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder, Operand
 from ctpy.ir.facts import between
 from ctpy.ir.linear import split_constant
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import (
     UNDEFINED,
     Block,

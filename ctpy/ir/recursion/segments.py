@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, TypeAlias
 
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.builder import Builder
 from ctpy.ir.cloning import Cloner
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import (
     CONSTRUCTS,
     Block,

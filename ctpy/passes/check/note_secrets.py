@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ctpy.ir import op
-from ctpy.ir.memory import Storage
+from ctpy.ir.buffers import Storage
 from ctpy.ir.nodes import If, Value, note, walk
 from ctpy.passes.driver import Analysis, Unit, step
 

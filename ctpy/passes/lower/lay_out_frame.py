@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from ctpy.abi.entry import slot_offset
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.facts import INFINITY
-from ctpy.ir.memory import Buffer, Storage
 from ctpy.ir.nodes import Block, Frame, If, Loop, Scope, Value, operations, read, walk, written
 from ctpy.ir.routines import subroutine_of
 from ctpy.limits import enforce

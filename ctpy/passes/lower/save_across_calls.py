@@ -12,8 +12,8 @@ from collections.abc import Iterable
 
 from ctpy.analysis.widths import note_used_bits
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer, Cell, Storage
 from ctpy.ir.builder import Builder, rewrite
-from ctpy.ir.memory import Buffer, Cell, Storage
 from ctpy.ir.nodes import CONSTRUCTS, Block, If, Jump, Loop, Scope, Statement, Value, constant, ends
 from ctpy.ir.routines import Subroutine, subroutine_of
 from ctpy.passes.driver import Unit, step

@@ -17,8 +17,8 @@ from ctpy.analysis.widths import unbounded
 from ctpy.errors import UnsupportedError
 from ctpy.ir import op
 from ctpy.ir.attributes import Word
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder, rewrite
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import Function, Value, operations
 from ctpy.ir.op import Phase
 from ctpy.language.types import bytes_for

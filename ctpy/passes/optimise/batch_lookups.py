@@ -14,8 +14,8 @@ from ctpy.abi.intrinsics import Intrinsic, best_form
 from ctpy.abi.targets import Target
 from ctpy.ir import op
 from ctpy.ir.attributes import Instruction
+from ctpy.ir.buffers import Access, Buffer
 from ctpy.ir.builder import Builder, integer_fact
-from ctpy.ir.memory import Access, Buffer
 from ctpy.ir.nodes import Block, Function, If, Loop, Scope, Value, read, written
 from ctpy.language.fixed import u8, u32
 from ctpy.language.types import VecType

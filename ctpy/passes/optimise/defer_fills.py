@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from ctpy.abi.entry import MAX_BYTES
 from ctpy.ir import op
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import between
 from ctpy.ir.linear import ZERO, Linear, linear
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import (
     Block,
     Function,

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from ctpy.analysis.secrecy import Control
 from ctpy.ir import op
 from ctpy.ir.attributes import Declaration
+from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.builder import Builder, rewrite
-from ctpy.ir.memory import Buffer, Storage
 from ctpy.ir.nodes import (
     Block,
     Function,

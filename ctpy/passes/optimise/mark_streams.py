@@ -11,7 +11,7 @@ import dataclasses
 from collections import defaultdict
 
 from ctpy.ir import op
-from ctpy.ir.memory import Buffer, Storage
+from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.nodes import If, Jump, Loop, Value, read, walk
 from ctpy.passes.driver import Unit, step
 

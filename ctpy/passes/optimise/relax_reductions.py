@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from ctpy.analysis.congruences import Modulus, find_moduli, modulus_of
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.builder import Builder, rewrite
 from ctpy.ir.facts import ANYTHING, container
-from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import Function, Loop, Value, operations, walk
 from ctpy.passes.driver import Analysis, Unit, step
 from ctpy.passes.lower.expand_integers.by_constant import loose_bound

@@ -9,7 +9,7 @@ from collections import defaultdict
 
 from ctpy.ir import op
 from ctpy.ir.attributes import Declaration
-from ctpy.ir.memory import Buffer, Storage
+from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.nodes import (
     CONSTRUCTS,
     Block,

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from ctpy.analysis.congruences import Modulus, find_moduli
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import container
-from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import (
     CONSTRUCTS,
     UNDEFINED,

@@ -16,10 +16,10 @@ from ctpy.abi.entry import GUARD, Slot
 from ctpy.analysis.steering import find_steering
 from ctpy.build import Note
 from ctpy.ir import op
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder, integer_fact, rewrite
 from ctpy.ir.facts import ANYTHING, Fact, between, exactly
 from ctpy.ir.linear import split_constant
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import (
     Block,
     Function,

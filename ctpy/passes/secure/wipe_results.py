@@ -10,10 +10,10 @@ from __future__ import annotations
 from ctpy.abi.entry import MAX_BYTES
 from ctpy.ir import op
 from ctpy.ir.attributes import Bounds
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder, rewrite
 from ctpy.ir.facts import between
 from ctpy.ir.linear import difference
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import Function, Scope, Value, operations
 from ctpy.passes.driver import Unit, step
 

@@ -10,7 +10,7 @@ from ctpy.language.originals import Buffer
 from ctpy.language.stand_ins import stands_for
 from ctpy.primitives import _blake2
 from ctpy.primitives._stand_ins.algorithms import Blake2
-from ctpy.primitives._stand_ins.arguments import c_int, message_among, message_keywords
+from ctpy.primitives._stand_ins.hash_arguments import c_int, message_among, message_keywords
 from ctpy.primitives._stand_ins.streams import FixedStream
 
 _KEYWORDS = message_keywords(hashlib.blake2b)

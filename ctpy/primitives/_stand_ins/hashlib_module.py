@@ -10,8 +10,8 @@ from typing import Any
 from ctpy.language.originals import Buffer, raised_by
 from ctpy.language.stand_ins import stands_for, unsupported
 from ctpy.primitives._stand_ins.algorithms import ALGORITHMS, Algorithm
-from ctpy.primitives._stand_ins.arguments import message_among, message_keywords
 from ctpy.primitives._stand_ins.blake2_objects import blake2b, blake2s
+from ctpy.primitives._stand_ins.hash_arguments import message_among, message_keywords
 from ctpy.primitives._stand_ins.streams import FixedStream
 
 _KEYWORDS = message_keywords(hashlib.sha256)

@@ -5,8 +5,8 @@ text, and a length depends on the data only where the real method's does.
 """
 
 from ctpy.frontend.plain.text import case, encodings, padding, predicates, replacing, splitting
-from ctpy.frontend.plain.text.hexadecimal import hex_digits
-from ctpy.frontend.plain.text.integers import parse_integer
+from ctpy.frontend.plain.text.hex_digits import hex_digits
+from ctpy.frontend.plain.text.parsing import parse_integer
 
 __all__ = [
     "case", "encodings", "hex_digits", "padding", "parse_integer", "predicates", "replacing",

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ctpy.frontend.plain.text.classes import LOWER, UPPER, Runs, within
-from ctpy.frontend.plain.text.common import is_short, made_from, method, places
+from ctpy.frontend.plain.text.character_classes import LOWER, UPPER, Runs, within
+from ctpy.frontend.plain.text.text_helpers import is_short, made_from, method, places
 from ctpy.language.stand_ins import AnyText, codes, require_ascii
 
 

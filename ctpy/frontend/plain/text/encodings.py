@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ctpy.frontend.plain.text.common import method
+from ctpy.frontend.plain.text.text_helpers import method
 from ctpy.language.stand_ins import (
     all_ascii,
     codes,

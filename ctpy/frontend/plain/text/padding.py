@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ctpy.frontend.plain.sizes import as_size
-from ctpy.frontend.plain.text.common import Text, made_from, method
+from ctpy.frontend.plain.integer_arguments import as_size
+from ctpy.frontend.plain.text.text_helpers import Text, made_from, method
 from ctpy.language.operations import select
 from ctpy.language.stand_ins import AnyText, codes, like
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ctpy.frontend.plain.text.classes import (
+from ctpy.frontend.plain.text.character_classes import (
     LOWER,
     UPPER,
     all_within,
@@ -11,7 +11,7 @@ from ctpy.frontend.plain.text.classes import (
     runs_where,
     within,
 )
-from ctpy.frontend.plain.text.common import Text, method
+from ctpy.frontend.plain.text.text_helpers import Text, method
 from ctpy.language.stand_ins import codes, is_known_ascii
 
 _PRINTABLE = class_of("isprintable").in_str

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ctpy.frontend.plain.sizes import as_size
-from ctpy.frontend.plain.text.common import gathered, made_from, method
-from ctpy.frontend.plain.text.searching import Part, matches
+from ctpy.frontend.plain.integer_arguments import as_size
+from ctpy.frontend.plain.text.finding import Part, matches
+from ctpy.frontend.plain.text.text_helpers import gathered, made_from, method
 from ctpy.language.operations import select
 from ctpy.language.originals import Buffer
 from ctpy.language.stand_ins import AnyText, codes, is_known, stands_for

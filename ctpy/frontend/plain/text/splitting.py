@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ctpy.frontend.plain.sizes import as_size
-from ctpy.frontend.plain.text.classes import SPACE, within
-from ctpy.frontend.plain.text.common import Text, method
-from ctpy.frontend.plain.text.searching import Part, endswith, find, matches, rfind, startswith
+from ctpy.frontend.plain.integer_arguments import as_size
+from ctpy.frontend.plain.text.character_classes import SPACE, within
+from ctpy.frontend.plain.text.finding import Part, endswith, find, matches, rfind, startswith
+from ctpy.frontend.plain.text.text_helpers import Text, method
 from ctpy.language.operations import select
 from ctpy.language.stand_ins import AnyText, codes
 

@@ -11,9 +11,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ctpy.ir import op
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder, integer_fact, rewrite
 from ctpy.ir.facts import Fact
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import Value, constant
 from ctpy.ir.op import Op, Phase
 from ctpy.passes.driver import Unit, step

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from ctpy.build import Note
 from ctpy.ir import op
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import Function, Value, constant
 from ctpy.language.fixed import u64
 from ctpy.language.types import VecType

@@ -9,9 +9,9 @@ import math
 from dataclasses import dataclass
 
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.builder import Builder
 from ctpy.ir.linear import linear
-from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import Value, constant
 from ctpy.limits import enforce
 

@@ -14,9 +14,9 @@ from ctpy.abi.intrinsics import Intrinsic
 from ctpy.abi.targets import Target
 from ctpy.ir import op
 from ctpy.ir.attributes import Instruction
+from ctpy.ir.buffers import Access, Storage
 from ctpy.ir.builder import Builder, integer_fact
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Access, Storage
 from ctpy.ir.nodes import Function, Value, constant, vector_constant
 from ctpy.language.fixed import i32, u32, u64
 from ctpy.language.types import VecType

@@ -12,9 +12,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ctpy.ir import op
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder, Operand
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import Value, constant
 
 _UNROLLED = 100  # limb multiplications

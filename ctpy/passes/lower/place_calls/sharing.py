@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from ctpy.ir import op
 from ctpy.ir.attributes import Call
+from ctpy.ir.buffers import Access, Buffer, Cell, Storage, Transfer
 from ctpy.ir.builder import Builder, Operand, rewrite
 from ctpy.ir.cloning import Cloner
 from ctpy.ir.facts import BOOLEAN, Fact, container
-from ctpy.ir.memory import Access, Buffer, Cell, Storage, Transfer
 from ctpy.ir.nodes import Function, If, Scope, Stop, Value
 from ctpy.ir.routines import Extent, Subroutine
 from ctpy.language.types import VecType

@@ -11,10 +11,10 @@ from ctpy.analysis.ranges import infer_ranges
 from ctpy.analysis.secrecy import Carrier, Control, infer_labels
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy
+from ctpy.ir.buffers import Storage
 from ctpy.ir.builder import cost_of
 from ctpy.ir.cloning import Cloner, substitute
 from ctpy.ir.facts import ANYTHING, container
-from ctpy.ir.memory import Storage
 from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Jump, Loop, Scope, Value, operations, walk
 from ctpy.ir.routines import Routine
 from ctpy.limits import enforce, limit

@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 
 from ctpy.analysis.widths import note_used_bits
 from ctpy.ir import op
+from ctpy.ir.buffers import Access
 from ctpy.ir.facts import container
-from ctpy.ir.memory import Access
 from ctpy.ir.nodes import Block, If, Jump, Loop, Scope, Value, constant, ends
 from ctpy.ir.op import Op, Phase
 from ctpy.passes.driver import Unit, step
-from ctpy.passes.lower.split_limbs.arithmetic import ZERO, Arithmetic, Limbs
+from ctpy.passes.lower.split_limbs.limb_arithmetic import ZERO, Arithmetic, Limbs
 
 _BITS = 64
 

@@ -13,9 +13,9 @@ from collections import defaultdict
 from ctpy.analysis.secrecy import Construct, Control
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy
+from ctpy.ir.buffers import Access, Storage
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import BOOLEAN, Fact
-from ctpy.ir.memory import Access, Storage
 from ctpy.ir.nodes import (
     UNDEFINED,
     Block,

@@ -16,9 +16,9 @@ from ctpy.build import Argument, Note
 from ctpy.errors import Position, SecretError
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import BOOLEAN, between
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import (
     Block,
     Function,

@@ -9,13 +9,20 @@ from ctpy.frontend.model import arithmetic, iteration, operators
 from ctpy.frontend.model.codes import Binary, Unary
 from ctpy.frontend.model.iteration import Unrolled
 from ctpy.frontend.model.rules import rule
-from ctpy.frontend.objects import memory, packing, sequences, structs, text, vectors
+from ctpy.frontend.objects import (
+    byte_conversions,
+    in_memory,
+    sequences,
+    struct_instances,
+    text,
+    vector_operators,
+)
 from ctpy.frontend.objects.dicts import Dict
 from ctpy.frontend.objects.grids import Grid, Row
+from ctpy.frontend.objects.in_memory import Place
 from ctpy.frontend.objects.instances import Instance
-from ctpy.frontend.objects.memory import Place
 from ctpy.frontend.objects.pieces import Pieces
-from ctpy.frontend.objects.structs import Struct
+from ctpy.frontend.objects.struct_instances import Struct
 from ctpy.frontend.state import aliases, loops, storage
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import (
@@ -35,7 +42,7 @@ from ctpy.frontend.state.raising import check, evaluate, fail, mistyped
 from ctpy.frontend.state.sequence import Sequence, View
 from ctpy.frontend.state.values import Choice, Object, class_of, describe, payload, resolved
 from ctpy.ir import op
-from ctpy.ir.memory import Access
+from ctpy.ir.buffers import Access
 from ctpy.ir.nodes import Value, constant, note
 from ctpy.ir.op import Op
 from ctpy.language import operations
@@ -71,19 +78,22 @@ def _declassify(t: Tracer, x: Object, /) -> Object:
     if not isinstance(x, Sequence | View | Struct):
         return x
     # Python gives the same object back, but only the copy is public.
-    copy: structs.StructPart
+    copy: struct_instances.StructPart
     if isinstance(x, Struct):
-        copy = structs.copy(t, structs.allocate(t, x.type, declassified=True), x, release=listed)
+        copy = struct_instances.copy(
+            t, struct_instances.allocate(t, x.type, declassified=True), x, release=listed
+        )
     elif isinstance(x, View):
-        held = memory.duplicate(t, memory.place(t, x), release=listed)
+        held = in_memory.duplicate(t, in_memory.place(t, x), release=listed)
         copy = View(Sequence(bytearray, held), constant(0), x.length, x.item, x.kind)
-    elif (items := memory.in_registers(t, x)) is not None and x.kind is list:
+    elif (items := in_memory.in_registers(t, x)) is not None and x.kind is list:
         copy = Sequence(list, _declassify(t, items))
     else:
-        where = memory.byte_place(t, x, "") if memory.is_bytes(x) else memory.place(t, x)
-        copy = Sequence(x.kind, memory.duplicate(t, where, release=listed))
+        where = in_memory.byte_place(t, x, "") if in_memory.is_bytes(x) else in_memory.place(t, x)
+        copy = Sequence(x.kind, in_memory.duplicate(t, where, release=listed))
     pairs = zip(
-        *(structs.leaves(y) if isinstance(y, Struct) else [y] for y in (x, copy)), strict=True
+        *(struct_instances.leaves(y) if isinstance(y, Struct) else [y] for y in (x, copy)),
+        strict=True,
     )
     for pair in pairs:
         old, new = (each.base if isinstance(each, View) else each for each in pair)
@@ -106,8 +116,8 @@ def _random_bytes(t: Tracer, length: Object, /) -> Sequence:
     def draw(index: Value, size: Value) -> None:
         block = storage.allocate(t, BYTE, min(size.fact.hi, _RANDOM_BLOCK))
         t.emit(op.RANDOM, attribute=block.buffer)
-        part = memory.whole(result).part(t, t.mul(index, _RANDOM_BLOCK), size)
-        memory.move(t, part, memory.whole(block).part(t, 0, size))
+        part = in_memory.whole(result).part(t, t.mul(index, _RANDOM_BLOCK), size)
+        in_memory.move(t, part, in_memory.whole(block).part(t, 0, size))
 
     blocks = t.apply(op.DIV, t.add(count, _RANDOM_BLOCK - 1), _RANDOM_BLOCK)
     loops.counted(
@@ -123,15 +133,15 @@ def _zeros(t: Tracer, item: Object, length: Object, /) -> View:
     if not holds_zero(described):
         fail(t, ValueError, "ct.zeros needs a type that holds 0")
     count = _count(t, length, described.item.size or 0)
-    return memory.array_over(storage.zeroed(t, described.item, count), described.item)
+    return in_memory.array_over(storage.zeroed(t, described.item, count), described.item)
 
 
 def _select(t: Tracer, condition: Object, a: Object, b: Object, /) -> Object:
     if not is_vector(condition):
         return arithmetic.choose(t, operators.truth(t, condition), a, b)
-    taken = vectors.binary(t, Binary.AND, condition, a)
-    kept = vectors.binary(t, Binary.AND, operators.unary(t, Unary.INVERT, condition), b)
-    return vectors.binary(t, Binary.OR, taken, kept)
+    taken = vector_operators.binary(t, Binary.AND, condition, a)
+    kept = vector_operators.binary(t, Binary.AND, operators.unary(t, Unary.INVERT, condition), b)
+    return vector_operators.binary(t, Binary.OR, taken, kept)
 
 
 def fixed_class(t: Tracer, x: Object, who: str) -> type[Fixed]:
@@ -146,7 +156,9 @@ def _rotate(sign: int) -> Callable[..., Object]:
         if is_vector(x):
             bits = 8 * x.type.lane.size
             count = operators.binary(t, Binary.MUL, count, sign) if sign < 0 else count
-            amounts = vectors.operand(t, operators.binary(t, Binary.AND, count, bits - 1), x.type)
+            amounts = vector_operators.operand(
+                t, operators.binary(t, Binary.AND, count, bits - 1), x.type
+            )
             return vector(t.apply(op.ROTL, raw(x), amounts, attribute=bits))
         python = fixed_class(t, x, "a rotation")
         places = t.apply(op.AND, t.mul(arithmetic.scalar(t, count), sign), python.bits - 1)
@@ -180,9 +192,9 @@ def _window(t: Tracer, buffer: Object, index: Object, size: int) -> Place:
         _word(t, buffer.item, "an Array buffer")
     elif class_of(buffer) is array.array:
         t.refuse("this does not compile for an array.array", "Use its tobytes().")
-    elif not memory.is_bytes(buffer):
+    elif not in_memory.is_bytes(buffer):
         mistyped(t, f"the buffer must be bytes-like or an Array, not {describe(buffer)}")
-    where, start = memory.place(t, buffer), arithmetic.scalar(t, index, "the index")
+    where, start = in_memory.place(t, buffer), arithmetic.scalar(t, index, "the index")
     count = -(-size // storage.unit(where.item))
     inside = t.all(t.le(0, start), t.le(t.add(start, count), where.length))
     check(
@@ -211,10 +223,12 @@ def _swap_lanes(t: Tracer, value: Value) -> Value:
 def _load(
     t: Tracer, kind: Object, buffer: Object, index: Object = 0, byteorder: Object = "little"
 ) -> Object:
-    type, big = _word(t, type_of(kind), "ct.load"), packing.is_big(t, byteorder)
+    type, big = _word(t, type_of(kind), "ct.load"), byte_conversions.is_big(t, byteorder)
     where = _window(t, buffer, index, type.size)
     if isinstance(type, IntType):
-        return number(packing.load(t, where, 0, type.size, big, type.lo < 0), kind_for(type.python))
+        return number(
+            byte_conversions.load(t, where, 0, type.size, big, type.lo < 0), kind_for(type.python)
+        )
     value = t.read(Access(where.buffer, type.size), where.start, None, type)
     return vector(_swap_lanes(t, value) if big else value)
 
@@ -223,13 +237,13 @@ def _store(
     t: Tracer, buffer: Object, index: Object, value: Object, byteorder: Object = "little"
 ) -> None:
     type = value.type if is_vector(value) else fixed_class(t, value, "ct.store").type
-    big = packing.is_big(t, byteorder)
+    big = byte_conversions.is_big(t, byteorder)
     if not isinstance(buffer := payload(buffer), Sequence | View):
         mistyped(t, f"ct.store cannot write to {describe(buffer)}")
-    memory.about_to_write(t, buffer)
+    in_memory.about_to_write(t, buffer)
     where = _window(t, buffer, index, type.size)
     if isinstance(type, IntType):
-        packing.store(t, where, 0, type.size, big, raw(value))
+        byte_conversions.store(t, where, 0, type.size, big, raw(value))
     else:
         t.write(
             Access(where.buffer, type.size),
@@ -241,7 +255,7 @@ def _store(
 def _shuffle(t: Tracer, a: Object, b: Object, indices: Object = None, /) -> Object:
     if not is_vector(a) or (indices is not None and not is_vector(b)):
         mistyped(t, "ct.shuffle works on a Vec")
-    second = raw(a) if indices is None else vectors.operand(t, b, a.type)
+    second = raw(a) if indices is None else vector_operators.operand(t, b, a.type)
     chosen = iteration.items(t, b if indices is None else indices)
     picks = tuple([arithmetic.known(t, pick, "an index of ct.shuffle") for pick in chosen])
     lanes = a.type.length * (1 if indices is None else 2)
@@ -276,7 +290,7 @@ def _with_carry(t: Tracer, code: Op, a: Object, b: Object, carry: Object) -> tup
 
 def _mul_wide(t: Tracer, a: Object, b: Object, /) -> tuple[Object, Object]:
     if is_vector(a) and is_vector(b):
-        right = vectors.operand(t, b, a.type)
+        right = vector_operators.operand(t, b, a.type)
         return vector(t.apply(op.MUL, raw(a), right)), vector(t.apply(op.MUL_HIGH, raw(a), right))
     python = fixed_class(t, a, "ct.mul_wide")
     if fixed_class(t, b, "ct.mul_wide") is not python:
@@ -289,7 +303,7 @@ def _mul_wide(t: Tracer, a: Object, b: Object, /) -> tuple[Object, Object]:
 def _mul_low32(t: Tracer, a: Object, b: Object, /) -> Object:
     if not is_vector(a) or a.type.lane != u64.type or not is_vector(b):
         mistyped(t, "ct.mul_low32 needs two values of one type Vec[u64, n]")
-    return vector(t.apply(op.MUL_LOW32, raw(a), vectors.operand(t, b, a.type)))
+    return vector(t.apply(op.MUL_LOW32, raw(a), vector_operators.operand(t, b, a.type)))
 
 
 def has(t: Tracer, feature: Object, /) -> bool:

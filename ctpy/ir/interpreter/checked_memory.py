@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from ctpy.abi import sizes
-from ctpy.ir.interpreter import vectors
-from ctpy.ir.memory import Buffer, Storage
+from ctpy.ir.buffers import Buffer, Storage
+from ctpy.ir.interpreter import lane_meanings
 from ctpy.ir.nodes import Function, Value
 from ctpy.ir.op import Phase
 from ctpy.language.types import bytes_for
@@ -144,7 +144,7 @@ class Memory:
 
     # Accesses
 
-    def load(self, each: Value, offset: int) -> int | vectors.Lanes:
+    def load(self, each: Value, offset: int) -> int | lane_meanings.Lanes:
         buffer, size, signed = each.access
         found = self._find(each, buffer, offset, size or 1)
         if not found:
@@ -154,15 +154,17 @@ class Memory:
         if value is None:
             raise BrokenPromise(each, f"reads offset {offset} of `{buffer.name}`, which is not set")
         if each.vector:
-            return vectors.from_bits(each.vector, value)
+            return lane_meanings.from_bits(each.vector, value)
         kept_within = each.unsure and self.function.phase is Phase.LINEAR  # by `expand_accesses`
         return each.fact.sample() if kept_within and not each.fact.admits(value) else value
 
-    def store(self, each: Value, offset: int, value: int | vectors.Lanes, enabled: bool) -> None:
+    def store(
+        self, each: Value, offset: int, value: int | lane_meanings.Lanes, enabled: bool
+    ) -> None:
         buffer, size, _ = each.access
         if isinstance(value, tuple):
             assert each.arguments[1].vector
-            value = vectors.to_bits(each.arguments[1].vector, value)
+            value = lane_meanings.to_bits(each.arguments[1].vector, value)
         elif buffer.contents and not self.linear and not buffer.contents.admits(value):
             raise BrokenPromise(each, f"puts {value} in a list of {buffer.contents}")
         cells = (value % (1 << 8 * size)).to_bytes(size, "little") if size else [value]

@@ -18,7 +18,7 @@ from iced_x86 import Formatter, FormatterSyntax, Instruction, MemorySizeOptions,
 
 from ctpy.abi import markers
 from ctpy.abi.entry import LISTED_RELEASE, MOST_RELEASES, PUBLIC_LOAD, RELEASE, Entry, Slot
-from ctpy.verify.speculation import whole_registers
+from ctpy.verify.flag_rules import whole_registers
 from ctpy.verify.verdict import Marker
 
 if TYPE_CHECKING:

@@ -28,7 +28,7 @@ from types import (
 )
 from typing import cast
 
-from ctpy.frontend.model import attributes, calls, captured, classes, known, operators
+from ctpy.frontend.model import attribute_access, calls, captured, classes, known, operators
 from ctpy.frontend.model.calls import Method
 from ctpy.frontend.model.iteration import Loopable
 from ctpy.frontend.model.rules import LIFTERS, RULES, Lifting, caller, lifter, members, method, rule
@@ -137,17 +137,17 @@ def _construct(t: Tracer, cls: type, /, *arguments: Object, **named: Object) -> 
 def _class_attribute(t: Tracer, cls: type, name: Object, /) -> Object:
     name = instances.attribute_name(t, name)
     meta = type(cls)
-    outer = attributes.find(t, meta, name)
-    if outer and attributes.is_data_descriptor(t, outer):
+    outer = attribute_access.find(t, meta, name)
+    if outer and attribute_access.is_data_descriptor(t, outer):
         return calls.bind(t, outer.value, cls, meta)
     if isinstance(cls, enum.EnumType) and name in cls._member_map_:
         return captured.read(t, cls._member_map_[name], name)
-    if member := attributes.find(t, cls, name):
+    if member := attribute_access.find(t, cls, name):
         if isinstance(member.value, DynamicClassAttribute):
             t.refuse(f"the attribute `{name}` of a class does not compile")
-        return attributes.bound(t, member, name, MISSING, cls)
+        return attribute_access.bound(t, member, name, MISSING, cls)
     if outer:
-        return attributes.bound(t, outer, name, cls, meta)
+        return attribute_access.bound(t, outer, name, cls, meta)
     mistyped(t, f"type object '{cls.__name__}' has no attribute '{name}'", AttributeError)
 
 
@@ -241,8 +241,8 @@ def _inherited(t: Tracer, proxy: Super, name: str, /) -> Object:
             t.refuse(f"the attribute `{name}` of super() does not compile")
         if member is None:
             mistyped(t, f"'super' object has no attribute '{name}'", AttributeError)
-        attributes.watch(t, member, name)
-        return attributes.bound(t, member, name, x, cls)
+        attribute_access.watch(t, member, name)
+        return attribute_access.bound(t, member, name, x, cls)
 
     return calls.dispatch(t, proxy.receiver, run)
 

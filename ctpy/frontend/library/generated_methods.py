@@ -8,10 +8,10 @@ import inspect
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from ctpy.frontend.model import attributes, calls, captured, classes, known, operators
+from ctpy.frontend.model import attribute_access, calls, captured, classes, known, operators
 from ctpy.frontend.model.codes import Comparison
 from ctpy.frontend.model.rules import caller, rule
-from ctpy.frontend.objects.types import Super
+from ctpy.frontend.objects.real_objects import Super
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.raising import evaluate, fail, mistyped
 from ctpy.frontend.state.values import MISSING, Keywords, Object, class_of, describe
@@ -83,9 +83,9 @@ def _initialise(t: Tracer, cls: type, x: Object, values: Keywords) -> None:
         if name not in stored:
             extra.append(value)
         elif frozen:
-            attributes.generic_put(t, x, name, value)
+            attribute_access.generic_put(t, x, name, value)
         else:
-            attributes.put(t, x, name, value)
+            attribute_access.put(t, x, name, value)
     if classes.lookup(t, cls, "__post_init__"):
         calls.special(t, x, "__post_init__", *extra, lacking="")
 
@@ -93,14 +93,14 @@ def _initialise(t: Tracer, cls: type, x: Object, values: Keywords) -> None:
 def _freeze(t: Tracer, cls: type, x: Object, hook: str, arguments: list[Object]) -> Object:
     if class_of(x) is cls or arguments[0] in [each.name for each in dataclasses.fields(cls)]:
         fail(t, dataclasses.FrozenInstanceError, f"cannot assign to field {arguments[0]!r}")
-    return calls.call(t, attributes.get(t, Super(cls, x), hook), arguments)
+    return calls.call(t, attribute_access.get(t, Super(cls, x), hook), arguments)
 
 
 def _compare(t: Tracer, cls: type, code: Comparison, a: Object, b: Object) -> Object:
     if class_of(a) is not class_of(b):
         return NotImplemented
     names = [each.name for each in dataclasses.fields(cls) if each.compare]
-    left, right = (tuple(attributes.get(t, x, name) for name in names) for x in (a, b))
+    left, right = (tuple(attribute_access.get(t, x, name) for name in names) for x in (a, b))
     return operators.compare(t, code, left, right)
 
 
@@ -122,7 +122,7 @@ def _replace(t: Tracer, x: Object, /, **changes: Object) -> Object:
     if any(not each.init and each.name in changes for each in fields):
         t.refuse("a field that __init__ does not take cannot be replaced")
     kept = {
-        each.name: attributes.get(t, x, each.name)
+        each.name: attribute_access.get(t, x, each.name)
         for each in fields
         if each.init and each.name not in changes
     }

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from ctpy.frontend.model import calls, captured, iteration, known
 from ctpy.frontend.model.rules import INDEXING, Indexing, Lifting, lifter, method, own_method, rule
-from ctpy.frontend.objects import memory, searching, sequences, text
-from ctpy.frontend.objects.ranges import Slice
+from ctpy.frontend.objects import in_memory, searching, sequences, text
+from ctpy.frontend.objects.spans import Slice
 from ctpy.frontend.state import storage
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import (
@@ -34,23 +34,23 @@ from ctpy.limits import enforce
 def _memoryview(t: Tracer, object: Object) -> View:
     if isinstance(object, Typed):
         t.decline("a memoryview of an array.array does not compile", "Use its tobytes().")
-    x = memory.require_bytes(t, object, "what a memoryview shows")
+    x = in_memory.require_bytes(t, object, "what a memoryview shows")
     if t.frame.hidden:  # a stand-in is asking for a buffer, as its original would
-        memory.require_contiguous(t, x, "the data")
+        in_memory.require_contiguous(t, x, "the data")
     if isinstance(x, View):
         return x
     if isinstance(x, bytes) or x.kind is bytes or x.readonly:
-        held = memory.region(t, x if isinstance(x, Sequence) else Sequence(bytes, tuple(x)))
+        held = in_memory.region(t, x if isinstance(x, Sequence) else Sequence(bytes, tuple(x)))
         x = Sequence(class_of(x), held, getattr(x, "readonly", ""))
     x.viewed = True
-    return View(x, constant(0), memory.place(t, x).length, BYTE, "memoryview")
+    return View(x, constant(0), in_memory.place(t, x).length, BYTE, "memoryview")
 
 
 @lifter(ArrayView)
 def _lift(t: Tracer, x: ArrayView, lift: Lifting) -> View:
     data = storage.constant_buffer(encode(x, x.type, "the array"))
     held = Region(data, constant(len(x)), x.type.item)
-    return memory.array_over(held, x.type.item, readonly=captured.READONLY)
+    return in_memory.array_over(held, x.type.item, readonly=captured.READONLY)
 
 
 @method((memoryview, ArrayView), "tolist", direct=True)
@@ -90,7 +90,7 @@ def _cast(t: Tracer, x: View, format: Object) -> View:
 @method(ArrayView, "__eq__", direct=True)
 def _equal(t: Tracer, x: View, other: Object, /) -> Object:
     other = sequences.listed(t, other)
-    if not memory.is_sequence(other):
+    if not in_memory.is_sequence(other):
         if other is None or is_number(other):
             return NotImplemented
         t.decline(f"an Array cannot be compared with {describe(other)}")

@@ -7,7 +7,7 @@ import sys
 from types import FunctionType
 from typing import NoReturn, cast
 
-from ctpy.frontend.model import attributes, captured, iteration, operators
+from ctpy.frontend.model import attribute_access, captured, iteration, operators
 from ctpy.frontend.state.flow import Label, Tracer
 from ctpy.frontend.state.frames import Frame
 from ctpy.frontend.state.numbers import Number, Vector
@@ -124,7 +124,7 @@ class Place:
     def load(self) -> Object:
         locate(self.t, self.target)
         if isinstance(self.target, ast.Attribute):
-            return attributes.get(self.t, self.owner, self.target.attr)
+            return attribute_access.get(self.t, self.owner, self.target.attr)
         return operators.get_item(self.t, self.owner, self.index)
 
     def store(self, value: Object) -> None:
@@ -133,7 +133,7 @@ class Place:
         locate(t, target)
         if isinstance(target, ast.Attribute):
             _name_after(t, value, target.attr)
-            attributes.put(t, self.owner, target.attr, value)
+            attribute_access.put(t, self.owner, target.attr, value)
         else:
             operators.put_item(t, self.owner, self.index, value)
             _name_after(

@@ -10,9 +10,9 @@ from ctpy.abi.entry import MAX_BYTES, SIZE, VALUE, Slot
 from ctpy.abi.targets import Target
 from ctpy.build import Layout
 from ctpy.errors import Position, Reason, UnsupportedError
-from ctpy.frontend.boundary import results, typed_calls
+from ctpy.frontend.boundary import delivery, typed_calls
 from ctpy.frontend.model import captured
-from ctpy.frontend.objects import memory, structs
+from ctpy.frontend.objects import in_memory, struct_instances
 from ctpy.frontend.state import loops, storage
 from ctpy.frontend.state.flow import Diverted, Tracer
 from ctpy.frontend.state.frames import Frame
@@ -25,9 +25,9 @@ from ctpy.frontend.syntax import functions, generators, templates
 from ctpy.frontend.syntax.source import parse
 from ctpy.ir import op
 from ctpy.ir.attributes import Policy, Raise, Word
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import integer_fact
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Access, Buffer, Storage
 from ctpy.ir.nodes import (
     Function,
     Jump,
@@ -119,7 +119,7 @@ def _trace(
             result = typed_calls.enter(t, functions.new_frame(t, python, values), signature.result)
             generators.require_finished(t)
         except Diverted:
-            function.layout = results.declare(t, signature.result)
+            function.layout = delivery.declare(t, signature.result)
         else:
             function.layout = _deliver(t, result, signature.result)
             t.block.append(Jump(end))
@@ -133,7 +133,7 @@ def _trace(
 
 def _deliver(t: Tracer, result: Object, said: Declared) -> Layout:
     try:
-        return results.deliver(t, result, said)
+        return delivery.deliver(t, result, said)
     except Diverted:  # text whose making was put off until now fails on every path
         *_, failure = (each.raises for each in operations(t.block) if each.code is op.CHECK)
         t.refuse(f"the result cannot be made: {failure.problem}")
@@ -182,7 +182,7 @@ def _parameter(t: Tracer, name: str, said: Declared) -> Object:
             parts.append((field, buffer(f"{name}.{field.name}", field.type.size, label, offset)))
             return parts[-1][1]
 
-        instance = structs.build(type, field_buffer, said.label if not secret else None)
+        instance = struct_instances.build(type, field_buffer, said.label if not secret else None)
         public = tuple((b.base, b.base + (b.size or 0)) for _, b in parts if b.label == "public")
         secret = len(public) < len(parts)
         slots.append(
@@ -219,7 +219,7 @@ def _parameter(t: Tracer, name: str, said: Declared) -> Object:
     if isinstance(type, BytesType):
         return Sequence(bytearray, region, borrowed=True)
     _check_items(t, region.buffer, size_value, type, name)
-    return memory.array_over(region, item, borrowed=True)
+    return in_memory.array_over(region, item, borrowed=True)
 
 
 def _require(t: Tracer, holds: Value, name: str, type: IntType) -> None:

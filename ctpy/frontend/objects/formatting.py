@@ -19,9 +19,9 @@ from ctpy.errors import Reason, UnsupportedError
 from ctpy.frontend.model import arithmetic, calls, classes, known, operators
 from ctpy.frontend.model.codes import Binary
 from ctpy.frontend.model.rules import method, rule
-from ctpy.frontend.objects import memory, sequences, text
+from ctpy.frontend.objects import in_memory, sequences, text
 from ctpy.frontend.objects.instances import Instance
-from ctpy.frontend.objects.ranges import Slice
+from ctpy.frontend.objects.spans import Slice
 from ctpy.frontend.plain import numerals
 from ctpy.frontend.plain import text as plain_text
 from ctpy.frontend.state import loops
@@ -282,7 +282,7 @@ def represent(t: Tracer, x: Object, /) -> Object:
 @rule(str, lazy=True)
 def show(t: Tracer, object: Object = "", *arguments: Object, **named: Object) -> Object:
     if arguments or named:
-        data = text.new_bytes(t, memory.require_bytes(t, resolved(t, object), "what is decoded"))
+        data = text.new_bytes(t, in_memory.require_bytes(t, resolved(t, object), "what is decoded"))
         return calls.call(t, bytes.decode, [data, *arguments], named)
     return t.options(object, lambda x: x if class_of(x) is str else payload(_own(t, x, "__str__")))
 
@@ -451,7 +451,7 @@ def _percent_field(t: Tracer, kind: type, field: re.Match[str], x: Object) -> Ob
     if kind is bytes:
         if letter in "ra":
             return Formatted(bytes, HIDDEN.pieces)
-        return text.new_bytes(t, memory.require_bytes(t, resolved(t, x), "the value for %b"))
+        return text.new_bytes(t, in_memory.require_bytes(t, resolved(t, x), "the value for %b"))
     return show(t, x) if letter == "s" else represent(t, x) if letter == "r" else HIDDEN
 
 

@@ -11,10 +11,10 @@ from ctpy.abi.entry import Slot
 from ctpy.build import Layout
 from ctpy.frontend.model import arithmetic, iteration
 from ctpy.frontend.model.iteration import Unrolled
-from ctpy.frontend.objects import memory, sequences, structs
-from ctpy.frontend.objects.formats import Formatted
+from ctpy.frontend.objects import in_memory, sequences, struct_instances
+from ctpy.frontend.objects.formatting import Formatted
 from ctpy.frontend.objects.instances import CapturedInstance, Instance
-from ctpy.frontend.objects.structs import Struct
+from ctpy.frontend.objects.struct_instances import Struct
 from ctpy.frontend.state import storage
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import (
@@ -31,7 +31,7 @@ from ctpy.frontend.state.numbers import (
 from ctpy.frontend.state.sequence import ArrayItem, Region, Sequence, View
 from ctpy.frontend.state.values import Broken, Choice, Object, Traced, class_of, describe
 from ctpy.ir import op
-from ctpy.ir.memory import Access, Buffer, Storage
+from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.nodes import Value, constant, note
 from ctpy.language.types import (
     ArrayType,
@@ -79,13 +79,13 @@ def _deliver(t: Tracer, x: Object, said: Declared) -> Layout:
         return ("none",)
     if is_number(x):
         return _integer(t, x, type if isinstance(type, IntType) else None)
-    if memory.is_bytes(x):
+    if in_memory.is_bytes(x):
         free = isinstance(type, BytesType) and type.length is None
-        index = _copy(t, memory.byte_place(t, x, ""), free)
+        index = _copy(t, in_memory.byte_place(t, x, ""), free)
         return ("protected" if isinstance(type, BytesType) and type.protected else "bytes", index)
     if isinstance(x, View):
         free = isinstance(type, ArrayType) and type.length is None
-        return ("array", _copy(t, memory.place(t, x), free), *_shape(t, x.item))
+        return ("array", _copy(t, in_memory.place(t, x), free), *_shape(t, x.item))
     if isinstance(x, Struct):
         return _struct(t, x)
     if issubclass(class_of(x), str):
@@ -96,12 +96,12 @@ def _deliver(t: Tracer, x: Object, said: Declared) -> Layout:
             "Return integers, bytes, Arrays, structs, None, or lists and tuples of them.",
         )
     inner = type.item if isinstance(type, ListType) else Declared()
-    held = memory.contents(t, x)
+    held = in_memory.contents(t, x)
     item = storage.common_item(list, [held])
     many = isinstance(held, Region) or len(held) > _FEW
     if isinstance(x, Sequence) and isinstance(item, Kind) and many:
         if isinstance(inner.type, IntType):
-            return deliver(t, memory.as_array(t, x, inner.type), Declared())
+            return deliver(t, in_memory.as_array(t, x, inner.type), Declared())
         return _elastic(t, x, item)
     items = iteration.items(t, x)
     parts = type.items if isinstance(type, TupleType) else (inner,) * len(items)
@@ -139,8 +139,8 @@ def _shape_of(t: Tracer, x: Object) -> object:
     """What a caller can tell of a result whose size is fixed. None for any other."""
     if isinstance(x, Struct):
         return x.type
-    if memory.is_bytes(x) or isinstance(x, View):
-        length = memory.length(t, x).constant
+    if in_memory.is_bytes(x) or isinstance(x, View):
+        length = in_memory.length(t, x).constant
         return (
             None
             if length is None
@@ -163,19 +163,19 @@ def _by_value(t: Tracer, x: Object) -> Object:
 
 def _merged(t: Tracer, options: list[tuple[Value, Object]]) -> tuple[Value, Object]:
     holds, first = constant(0), options[0][1]
-    whole: structs.StructPart
+    whole: struct_instances.StructPart
     if isinstance(first, Struct):
-        whole = structs.allocate(t, first.type, declassified=True)
+        whole = struct_instances.allocate(t, first.type, declassified=True)
     elif isinstance(first, View) and first.kind == "array":
-        whole = memory.new_array(t, first.item, first.length)
+        whole = in_memory.new_array(t, first.item, first.length)
     else:
-        whole = Sequence(bytearray, storage.allocate(t, BYTE, memory.length(t, first)))
+        whole = Sequence(bytearray, storage.allocate(t, BYTE, in_memory.length(t, first)))
 
     def fill(option: Object) -> None:
         if isinstance(whole, Struct):
-            structs.copy(t, whole, option)
+            struct_instances.copy(t, whole, option)
         else:
-            memory.copy_into(t, whole, option)
+            in_memory.copy_into(t, whole, option)
 
     for chosen, option in options:
         t.fork(chosen, functools.partial(fill, option), lambda: None)
@@ -245,7 +245,7 @@ def _integer(t: Tracer, x: Integer, type: IntType | None) -> Layout:
 
 def _elastic(t: Tracer, x: Sequence, item: Kind) -> Layout:
     """A list of numbers. The width of its items is filled in once their range is known."""
-    held = memory.contents(t, x)
+    held = in_memory.contents(t, x)
     length = t.settled(storage.length_of(held))
     if item.loose:
         iteration.for_each(t, x, lambda each: arithmetic.scalar(t, each))
@@ -257,13 +257,13 @@ def _elastic(t: Tracer, x: Sequence, item: Kind) -> Layout:
     return ("array", buffer.slot, (), ("bool",) if item == BOOL else None)
 
 
-def _copy(t: Tracer, source: memory.Place, free: bool) -> int | None:
+def _copy(t: Tracer, source: in_memory.Place, free: bool) -> int | None:
     unit = storage.unit(source.item)
     size = t.mul(source.length, unit)
     buffer = slot(t, "result", max(unit, 1), None if free else size.constant, None)
     if buffer.size is None:
         t.emit(op.USED, size, attribute=buffer)
-    memory.move(t, memory.Place(buffer, constant(0), source.length, source.item), source)
+    in_memory.move(t, in_memory.Place(buffer, constant(0), source.length, source.item), source)
     return buffer.slot
 
 
@@ -293,7 +293,7 @@ def _struct(t: Tracer, x: Struct) -> Layout:
         t.function.buffers.append(made)
         return made
 
-    structs.copy(t, structs.build(x.type, part), x)
+    struct_instances.copy(t, struct_instances.build(x.type, part), x)
     spans = [(b.base, b.base + (b.size or 0)) for b in t.function.buffers[first:]]
     for (_, end), (start, _) in itertools.pairwise([*spans, (x.type.size, 0)]):
         t.emit(op.FILL, end, start - end, attribute=Access(whole))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ctpy.frontend.plain.text.common import Text, places
+from ctpy.frontend.plain.text.text_helpers import Text, places
 from ctpy.language.operations import unroll
 
 Runs: TypeAlias = tuple[tuple[int, int], ...]  # the first and the last code of each

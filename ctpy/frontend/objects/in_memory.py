@@ -24,9 +24,9 @@ from ctpy.frontend.state.sequence import (
 )
 from ctpy.frontend.state.values import Broken, Choice, Object, Traced, class_of, describe, reachable
 from ctpy.ir import op
+from ctpy.ir.buffers import Buffer, Storage, Transfer, next_serial
 from ctpy.ir.builder import Operand, operand
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Buffer, Storage, Transfer, next_serial
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.types import ArrayType, BytesType, VecType
 from ctpy.limits import enforce

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import TypeAlias
 
-from ctpy.frontend.plain.text.common import Text, method
+from ctpy.frontend.plain.text.text_helpers import Text, method
 from ctpy.language.operations import select
 from ctpy.language.originals import Buffer
 from ctpy.language.stand_ins import codes, is_known, unsupported

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ctpy.build import Note
-from ctpy.frontend.model import attributes, calls, captured, classes
+from ctpy.frontend.model import attribute_access, calls, captured, classes
 from ctpy.frontend.model.rules import Lifting, caller, lifter
-from ctpy.frontend.objects import descriptors, instances, memory, sequences
+from ctpy.frontend.objects import descriptors, in_memory, instances, sequences
 from ctpy.frontend.state import flow
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BYTE
@@ -18,7 +18,7 @@ from ctpy.frontend.state.raising import evaluate, mistyped
 from ctpy.frontend.state.sequence import ArrayItem, Region, Sequence, View
 from ctpy.frontend.state.values import Keywords, Mutable, Object, Record, describe
 from ctpy.ir import op
-from ctpy.ir.memory import Buffer, Storage
+from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.nodes import constant
 from ctpy.language.structs import FieldAccessor
 from ctpy.language.types import ArrayType, BytesType, Field, IntType, Label, StructType
@@ -40,7 +40,7 @@ class Struct(Record):
         return self.fields[0].anchor()
 
     def call(self, t: Tracer, arguments: list[Object], named: Keywords) -> Object:
-        return calls.call(t, attributes.get(t, self, "__call__"), arguments, named)
+        return calls.call(t, attribute_access.get(t, self, "__call__"), arguments, named)
 
     def advance(self, t: Tracer, done: flow.Label) -> Object:
         return instances.advance_by_method(t, self, done)
@@ -72,7 +72,7 @@ def build(
             )
         else:
             region = Region(buffer, constant(length), item)
-            fields.append(memory.array_over(region, item, readonly=readonly, borrowed=True))
+            fields.append(in_memory.array_over(region, item, readonly=readonly, borrowed=True))
     return Struct(type, tuple(fields))
 
 
@@ -105,7 +105,7 @@ def copy(t: Tracer, target: Struct, source: Object, release: Note | None = None)
     if not isinstance(source, Struct) or source.type != target.type:
         mistyped(t, f"the value must be a {describe(target)}, not {describe(source)}")
     for to, where in zip(leaves(target), leaves(source), strict=True):
-        memory.move(t, memory.place(t, to), memory.place(t, where), release)
+        in_memory.move(t, in_memory.place(t, to), in_memory.place(t, where), release)
     return target
 
 
@@ -129,7 +129,7 @@ def _construct(t: Tracer, cls: builtins.type, values: list[Object], named: Keywo
             copy(t, field, default)
         else:
             assert not isinstance(default, Struct)
-            memory.move(t, memory.place(t, field), memory.place(t, default))
+            in_memory.move(t, in_memory.place(t, field), in_memory.place(t, default))
     return instance
 
 
@@ -156,13 +156,13 @@ def assign(t: Tracer, x: Struct, name: str, value: Object) -> None:
     field, target = _find(x, name)
     if isinstance(target, Struct):
         for leaf in leaves(target):
-            memory.about_to_write(t, leaf)
+            in_memory.about_to_write(t, leaf)
         t.each(value, lambda option: _overwrite(t, target, option))
     elif isinstance(field.type, IntType):
         sequences.put(t, target, 0, value)
     else:
-        memory.about_to_write(t, target)
-        t.each(value, lambda option: memory.copy_into(t, target, option))
+        in_memory.about_to_write(t, target)
+        t.each(value, lambda option: in_memory.copy_into(t, target, option))
 
 
 @lifter(StructType)

@@ -9,8 +9,8 @@ from typing import cast
 
 from ctpy.frontend.model import arithmetic, calls, classes, operators
 from ctpy.frontend.model.rules import method, rule
-from ctpy.frontend.objects import memory, sequences
-from ctpy.frontend.objects.memory import Place
+from ctpy.frontend.objects import in_memory, sequences
+from ctpy.frontend.objects.in_memory import Place
 from ctpy.frontend.plain import iterables, numerals
 from ctpy.frontend.state import storage
 from ctpy.frontend.state.flow import Tracer
@@ -19,8 +19,8 @@ from ctpy.frontend.state.raising import check, evaluate, fail, mistyped
 from ctpy.frontend.state.sequence import Sequence, View
 from ctpy.frontend.state.values import Object, Traced, class_of, describe, options_of
 from ctpy.ir import op
+from ctpy.ir.buffers import Access
 from ctpy.ir.builder import Operand
-from ctpy.ir.memory import Access
 from ctpy.ir.nodes import Value, constant
 from ctpy.limits import enforce
 
@@ -90,25 +90,25 @@ def from_bytes(
     t: Tracer, bytes: Object, byteorder: Object = "big", *, signed: Object = False
 ) -> Object:
     big, signed = is_big(t, byteorder), _is_signed(t, signed)
-    data = memory.bytes_like(t, bytes)
+    data = in_memory.bytes_like(t, bytes)
     if classes.overrides(t, class_of(bytes), "__bytes__"):
         t.refuse(f"int.from_bytes of {describe(bytes)} does not compile", "Call bytes() on it.")
     if data is None:
         if issubclass(class_of(bytes), int | str):
             t.decline(f"int.from_bytes of {describe(bytes)} does not compile")
         data = Sequence(bytearray, sequences.gather(t, bytearray, bytes))
-    items, length = memory.in_registers(t, data), memory.length(t, data)
+    items, length = in_memory.in_registers(t, data), in_memory.length(t, data)
     if items is not None and (len(items) < 4 or all(isinstance(x, int) for x in items)):
         total = constant(0)
         for item in items if big else reversed(items):
             total = t.apply(op.OR, t.apply(op.SHL, total, 8), arithmetic.scalar(t, item))
     elif length.constant is not None:
-        return number(load(t, memory.byte_place(t, data, ""), 0, length.constant, big, signed))
+        return number(load(t, in_memory.byte_place(t, data, ""), 0, length.constant, big, signed))
     elif length.fact.hi <= _PADDED:
         size = length.fact.hi + -length.fact.hi % 8
-        padded = memory.whole(storage.zeroed(t, BYTE, size))
-        memory.move(
-            t, padded.part(t, t.sub(size, length) if big else 0, length), memory.place(t, data)
+        padded = in_memory.whole(storage.zeroed(t, BYTE, size))
+        in_memory.move(
+            t, padded.part(t, t.sub(size, length) if big else 0, length), in_memory.place(t, data)
         )
         total = t.low(load(t, padded, 0, size, big, False), 8 * length.fact.hi)
     else:
@@ -177,7 +177,7 @@ def to_bytes(
     if size.constant is None:
         return calls.call(t, numerals.to_bytes, [number(value), number(size), big])
     result = storage.allocate(t, BYTE, size)
-    store(t, memory.whole(result), 0, size.constant, big, value)
+    store(t, in_memory.whole(result), 0, size.constant, big, value)
     return Sequence(bytes, result)
 
 
@@ -211,7 +211,7 @@ def pack(t: Tracer, format: Object, /, *values: Object) -> Object:
         fail(t, struct.error, f"pack expected {len(fields)} items for packing (got {len(values)})")
     gaps = sum(size for code, _, size in fields if code != "s") < total
     result = (storage.zeroed if gaps else storage.allocate)(t, BYTE, total)
-    _fill(t, memory.whole(result), fields, big, values)
+    _fill(t, in_memory.whole(result), fields, big, values)
     return Sequence(bytes, result)
 
 
@@ -228,8 +228,8 @@ def _fill(
             if code == "s" or not classes.lookup(t, class_of(x), "__index__"):
                 t.refuse(f"the format code `{code}` does not take {describe(x)}")
         if code == "s":
-            source = memory.byte_place(t, x, "the value for `s`")
-            memory.move(
+            source = in_memory.byte_place(t, x, "the value for `s`")
+            in_memory.move(
                 t,
                 where.part(t, offset, size),
                 source.part(t, 0, t.apply(op.MIN, source.length, size)),
@@ -259,25 +259,27 @@ def _offset(t: Tracer, offset: Object, total: int, length: Value) -> Value:
 def pack_into(
     t: Tracer, format: Object, buffer: Object, offset: Object, /, *values: Object
 ) -> None:
-    buffer = memory.bytes_like(t, buffer)
-    if not memory.is_bytes(buffer) or not isinstance(buffer, Sequence | View):
+    buffer = in_memory.bytes_like(t, buffer)
+    if not in_memory.is_bytes(buffer) or not isinstance(buffer, Sequence | View):
         mistyped(t, "pack_into needs a writable bytes-like object")
     fields, total, big = _fields(t, format)
     if len(values) != len(fields):
         t.decline(f"this format takes {len(fields)} values")
-    memory.about_to_write(t, buffer)
+    in_memory.about_to_write(t, buffer)
     at = arithmetic.size(t, offset, "the offset", IndexError)
-    start = _offset(t, number(at), total, memory.length(t, buffer))
+    start = _offset(t, number(at), total, in_memory.length(t, buffer))
     if any(isinstance(x, Traced) and x.anchor() is buffer.anchor() is not None for x in values):
         t.refuse("pack_into cannot be given its own buffer as a value")
-    where = memory.place(t, buffer).part(t, start, total)
-    memory.move(t, where, memory.whole(storage.zeroed(t, BYTE, total)))  # which an error leaves
+    where = in_memory.place(t, buffer).part(t, start, total)
+    in_memory.move(
+        t, where, in_memory.whole(storage.zeroed(t, BYTE, total))
+    )  # which an error leaves
     _fill(t, where, fields, big, values)
 
 
 def unpack(t: Tracer, format: Object, data: Object, offset: Object = None) -> tuple[Object, ...]:
     fields, total, big = _fields(t, format)
-    where = memory.byte_place(t, memory.require_contiguous(t, data, "the buffer"), "")
+    where = in_memory.byte_place(t, in_memory.require_contiguous(t, data, "the buffer"), "")
     if offset is None:
         message = f"unpack requires a buffer of {total} bytes"
         check(t, t.eq(where.length, total), struct.error, message, f"the length may not be {total}")
@@ -286,7 +288,7 @@ def unpack(t: Tracer, format: Object, data: Object, offset: Object = None) -> tu
 
     def field(code: str, at: int, size: int) -> Object:
         if code == "s":
-            return Sequence(bytes, memory.duplicate(t, where.part(t, at, size)))
+            return Sequence(bytes, in_memory.duplicate(t, where.part(t, at, size)))
         value = load(t, where, at, size, big, code.islower())
         return boolean(t.ne(value, 0)) if code == "?" else number(value)
 
@@ -305,10 +307,10 @@ def _unpack_from(t: Tracer, format: Object, /, buffer: Object, offset: Object = 
 
 @rule(struct.iter_unpack, direct=True)
 def _iter_unpack(t: Tracer, format: Object, data: Object, /) -> Object:
-    total, held = _fields(t, format)[1], memory.require_bytes(t, data, "the buffer")
+    total, held = _fields(t, format)[1], in_memory.require_bytes(t, data, "the buffer")
     if not total:
         fail(t, struct.error, "cannot iteratively unpack with a struct of length 0")
-    whole = t.eq(t.apply(op.MOD, memory.length(t, held), total), 0)
+    whole = t.eq(t.apply(op.MOD, in_memory.length(t, held), total), 0)
     problem = f"the length may not be a multiple of {total}"
     check(
         t, whole, struct.error, f"iterative unpacking requires a multiple of {total} bytes", problem

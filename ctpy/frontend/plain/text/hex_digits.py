@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from ctpy.frontend.plain import radix
-from ctpy.frontend.plain.sizes import as_size
-from ctpy.frontend.plain.text.classes import SPACE, all_within, any_within, runs_where, within
-from ctpy.frontend.plain.text.common import gathered, is_short, made_from, places
+from ctpy.frontend.plain.integer_arguments import as_size
+from ctpy.frontend.plain.text.character_classes import (
+    SPACE,
+    all_within,
+    any_within,
+    runs_where,
+    within,
+)
+from ctpy.frontend.plain.text.text_helpers import gathered, is_short, made_from, places
 from ctpy.language.originals import Buffer
 from ctpy.language.stand_ins import all_ascii, codes, is_known, like, stands_for
 

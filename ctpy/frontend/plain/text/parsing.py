@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ctpy.frontend.plain.text.classes import SPACE, Runs, within
-from ctpy.frontend.plain.text.common import Text, places
+from ctpy.frontend.plain.text.character_classes import SPACE, Runs, within
+from ctpy.frontend.plain.text.text_helpers import Text, places
 from ctpy.language.operations import select
 from ctpy.language.stand_ins import codes, is_known, require, unsupported
 

@@ -9,7 +9,7 @@ from typing import NoReturn, cast
 from ctpy.frontend.model import arithmetic, classes, iteration
 from ctpy.frontend.model.codes import Binary, Comparison
 from ctpy.frontend.model.rules import INDEXING, Indexing, caller, method
-from ctpy.frontend.objects import ranges, sequences
+from ctpy.frontend.objects import sequences, spans
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import (
     Lanes,
@@ -170,7 +170,7 @@ def _item(t: Tracer, x: Lanes, i: Value) -> Object:
 
 @method(Vec, "__getitem__", direct=True)
 def _get(t: Tracer, x: Lanes, index: Object, /) -> Object:
-    return _item(t, x, ranges.checked_index(t, index, constant(x.type.length)))
+    return _item(t, x, spans.checked_index(t, index, constant(x.type.length)))
 
 
 INDEXING[Vector] = INDEXING[Vec] = Indexing(lambda t, x: constant(x.type.length), _item)

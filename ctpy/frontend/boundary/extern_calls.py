@@ -7,8 +7,8 @@ from typing import Any
 from ctpy.abi.entry import Gate
 from ctpy.frontend.boundary import conversion
 from ctpy.frontend.model.rules import caller
-from ctpy.frontend.objects import memory
-from ctpy.frontend.objects.structs import Struct
+from ctpy.frontend.objects import in_memory
+from ctpy.frontend.objects.struct_instances import Struct
 from ctpy.frontend.state import storage
 from ctpy.frontend.state.flow import Tracer
 from ctpy.frontend.state.numbers import BYTE, kind_for, number, raw
@@ -20,8 +20,8 @@ from ctpy.ir.attributes import (
     Bounds,
     Foreign,
 )
+from ctpy.ir.buffers import Buffer
 from ctpy.ir.facts import between
-from ctpy.ir.memory import Buffer
 from ctpy.ir.nodes import Value
 from ctpy.language.types import IntType, OptionalType
 
@@ -69,15 +69,15 @@ def _call(t: Tracer, extern: Any, arguments: list[Object], named: Keywords) -> O
 
 def _memory(
     t: Tracer, x: Object, type: Any, written: bool, loans: conversion.Loans
-) -> memory.Place:
+) -> in_memory.Place:
     """Where the C function finds a buffer, a wide integer or a struct."""
     if isinstance(x, Sequence | View | bytes):
         if written and isinstance(x, bytes):
             mistyped(t, "an extern cannot write to bytes")
         if written:
-            memory.about_to_write(t, x)  # type: ignore[arg-type]
-        return memory.place(t, x)
-    whole = memory.whole(storage.zeroed(t, BYTE, type.size))
+            in_memory.about_to_write(t, x)  # type: ignore[arg-type]
+        return in_memory.place(t, x)
+    whole = in_memory.whole(storage.zeroed(t, BYTE, type.size))
     if isinstance(x, Struct):
         _exchange(t, x, whole, 0, back=False)
         loans.steps += [lambda: _exchange(t, x, whole, 0, back=True)] if written else []
@@ -86,14 +86,14 @@ def _memory(
     return whole
 
 
-def _exchange(t: Tracer, x: Struct, whole: memory.Place, base: int, back: bool) -> None:
+def _exchange(t: Tracer, x: Struct, whole: in_memory.Place, base: int, back: bool) -> None:
     for field, value in zip(x.type.fields, x.fields, strict=True):
         if isinstance(value, Struct):
             _exchange(t, value, whole, base + field.offset, back)
             continue
-        own = memory.place(t, value)
-        own = memory.Place(own.buffer, own.start, t.add(field.type.size or 0, 0), BYTE)
+        own = in_memory.place(t, value)
+        own = in_memory.Place(own.buffer, own.start, t.add(field.type.size or 0, 0), BYTE)
         packed = whole.part(t, base + field.offset, own.length)
         if back:
-            memory.about_to_write(t, value)
-        memory.move(t, *((own, packed) if back else (packed, own)))
+            in_memory.about_to_write(t, value)
+        in_memory.move(t, *((own, packed) if back else (packed, own)))

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from iced_x86 import ConditionCode, Instruction, OpKind
 
-from ctpy.verify import values
+from ctpy.verify import intervals
 from ctpy.verify.machine import NAMES
 from ctpy.verify.operands import REGISTERS
 from ctpy.verify.state import Effect, State
 
-FLAG = values.Value(values.FLAG)
-_ZERO = values.constant(0)
+FLAG = intervals.Value(intervals.FLAG)
+_ZERO = intervals.constant(0)
 
 _PAIRS = [
     (ConditionCode.O, ConditionCode.NO),
@@ -81,8 +81,8 @@ def branching(jump: Instruction, passed: Instruction, taken: Instruction, effect
 
 def forget(state: State) -> None:
     """Lose every flag, and all that was computed from one."""
-    state.values = [None if each and each.base == values.FLAG else each for each in state.values]
-    for offset in [at for at, (_, value) in state.words.items() if value.base == values.FLAG]:
+    state.values = [None if each and each.base == intervals.FLAG else each for each in state.values]
+    for offset in [at for at, (_, value) in state.words.items() if value.base == intervals.FLAG]:
         del state.words[offset]
 
 
