@@ -7,7 +7,7 @@ import pytest
 
 import ctpy as ct
 from ctpy import Bytes, Public
-from tests.compiler.cases import control, data
+from tests.frontend.programs import control, data
 from tests.plain.entries import ENTRIES
 from tests.support.compare import assert_agrees
 

@@ -3,7 +3,7 @@
 A library is checked by writing it again, so the templates give every released format, byte for
 byte, for good. There is one copy of them, which asks `format >= N` where format N changed
 something. A field that format N added to the note is marked `since(N, default)`, and an older
-format leaves it out. `tests/runtime/test_formats.py` pins the bytes of each.
+format leaves it out. `tests/abi/test_formats.py` pins the bytes of each.
 """
 
 from __future__ import annotations

@@ -9,7 +9,7 @@ alone, and it leaves out the methods that each Python writes differently.
     source      that code as it is written, which is the same for every Python
 
 A build matches if the first digest does, and either of the others. A change to any of them strands
-every build that users have stored: `tests/api/test_stored_build.py` holds one.
+every build that users have stored: `tests/shipping/test_stored_build.py` holds one.
 """
 
 from __future__ import annotations

@@ -10,9 +10,9 @@ from ctpy.abi import assembler
 from ctpy.abi.assembler import Assembler
 from ctpy.runtime import pages
 from ctpy.runtime.resident import Resident
+from tests.abi.test_formats import every_addition
+from tests.abi.test_library import sample_export
 from tests.runtime.test_calls import every_stub
-from tests.runtime.test_formats import every_addition
-from tests.runtime.test_library import sample_export
 from tests.support import require
 
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ctpy.frontend.plain import itertools_module  # noqa: F401
-from tests.stand_ins.agreement import assert_same_use, outcome
+from tests.frontend.stand_ins.agreement import assert_same_use, outcome
 
 
 def is_small(number):

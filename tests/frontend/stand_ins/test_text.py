@@ -6,7 +6,7 @@ import pytest
 
 from ctpy.frontend.plain.text import hex_digits, parse_integer
 from ctpy.language.stand_ins import STAND_INS
-from tests.stand_ins.agreement import assert_same, outcome
+from tests.frontend.stand_ins.agreement import assert_same, outcome
 
 pytestmark = pytest.mark.usefixtures("knowledge")
 

@@ -9,8 +9,8 @@ import pytest
 
 import ctpy as ct
 from ctpy import Array, Bytes, u8, u32
+from tests.abi.format1.old import unwrap, walk
 from tests.runtime.c_programs import build, run
-from tests.runtime.format1.old import unwrap, walk
 
 FORMAT1 = Path(__file__).with_name("format1")
 NEVER = "This library never returns these"

@@ -6,7 +6,7 @@ import pytest
 
 import ctpy as ct
 from ctpy import Bytes, Public, Range, Vec, u32
-from tests.compiler.cases import control, data, numbers
+from tests.frontend.programs import control, data, numbers
 from tests.support.compare import assert_agrees
 from tests.support.inputs import arguments_for
 from tests.support.run import emulate, run_on

@@ -12,7 +12,7 @@ from ctpy.frontend.plain import compare_digest  # noqa: F401
 from ctpy.language.originals import raised_by
 from ctpy.language.stand_ins import STAND_INS
 from ctpy.primitives._stand_ins.streams import FixedStream
-from tests.stand_ins.agreement import assert_same, assert_same_use, outcome
+from tests.frontend.stand_ins.agreement import assert_same, assert_same_use, outcome
 
 NAMES = sorted(hashlib.algorithms_guaranteed)
 MESSAGE = bytes(range(256)) * 4

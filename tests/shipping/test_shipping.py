@@ -13,8 +13,8 @@ from ctpy import Public, u8
 from ctpy.abi.library import read_library
 from ctpy.export import CFunction
 from ctpy.verify import MalformedLibrary, verify_library
+from tests.abi.format1.old import concurrent, shout, unwrap
 from tests.runtime.c_programs import build, run
-from tests.runtime.format1.old import concurrent, shout, unwrap
 
 
 @ct.jit

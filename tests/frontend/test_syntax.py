@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.compiler.cases import (
+from tests.frontend.programs import (
     aliasing,
     calls,
     control,

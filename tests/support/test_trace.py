@@ -6,7 +6,7 @@ import pytest
 
 import ctpy as ct
 from ctpy import Bytes, Public, Range, Secret
-from tests.compiler.cases import control, data, numbers
+from tests.frontend.programs import control, data, numbers
 from tests.plain.entries import ENTRIES
 from tests.support.inputs import arguments_for
 from tests.support.trace import traces

@@ -12,7 +12,7 @@ from ctpy.ir.facts import between
 from ctpy.ir.interpreter import BrokenPromise
 from ctpy.ir.nodes import Loop, operations, walk
 from ctpy.passes.driver import step
-from tests.compiler.test_corners import CASES
+from tests.passes.test_corners import CASES
 from tests.plain.entries import ENTRIES
 from tests.support import TARGETS, interpret
 from tests.support.interpret import assert_interprets

@@ -7,7 +7,7 @@ import operator
 import pytest
 
 from ctpy.frontend.plain import bytes_io, deque
-from tests.stand_ins.agreement import assert_same_use, outcome
+from tests.frontend.stand_ins.agreement import assert_same_use, outcome
 
 NUMBERS = [0, 1, 2, 3, -1, -2, 7, -7]
 COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]

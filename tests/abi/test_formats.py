@@ -15,8 +15,8 @@ from ctpy.abi.markers import SIZES, Registers, masked_load
 from ctpy.abi.process import CPU_FEATURES
 from ctpy.cli import main
 from ctpy.verify import verify_library
+from tests.abi.test_library import ENTRY, SLOTS, sample_export
 from tests.runtime.bodies import buffer, scalar
-from tests.runtime.test_library import ENTRY, SLOTS, sample_export
 
 GATES = (Gate("libc.so.6", "getpid", 8, True), Gate("libm.so.6", "fegetround", 0, False))
 

@@ -8,7 +8,7 @@ import pytest
 import ctpy as ct
 from ctpy import Bytes, Public, Range, pipeline, u32
 from ctpy.frontend.syntax import recursion
-from tests.compiler.cases import calls
+from tests.frontend.programs import calls
 from tests.plain.sha256 import sha256
 from tests.support.compare import assert_agrees
 from tests.support.eager import eagerly

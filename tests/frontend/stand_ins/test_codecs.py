@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from ctpy.frontend.plain import base64_module, zlib_module  # noqa: F401
-from tests.stand_ins.agreement import assert_same
+from tests.frontend.stand_ins.agreement import assert_same
 
 PAIRS = [
     (binascii.hexlify, binascii.unhexlify),
