@@ -128,6 +128,9 @@ def array_of(item: object, length: int | None) -> ArrayType:
     return ArrayType(described, length)
 
 
+PROTECTED = Declared(BytesType(None, protected=True))
+
+
 def protected(length: object) -> Described:
     """`Protected[n]`."""
     return Described(BytesType(_length(length, "Protected[n]"), protected=True))
@@ -209,6 +212,8 @@ def declared(annotation: Any, namespace: Mapping[str, Any] | None = None) -> Dec
         return Declared(OptionalType(None))
     if annotation is bytes or annotation is bytearray:
         return Declared(BytesType(None))
+    if isinstance(bare := getattr(annotation, "_ctpy_annotation", None), Declared):
+        return bare
     if any(annotation is vague for vague in (Any, object, list, tuple, Vec)):
         return Declared()
     if type(annotation).__name__ == "TypeAliasType":
@@ -264,8 +269,8 @@ def spell(described: Type | Declared | None) -> str:
             return f"Range[{', '.join(map(_spell_number, bounds))}]"
         case IntType(python=python) | StructType(python=python):
             return python.__name__
-        case BytesType(None):
-            return "bytes"
+        case BytesType(None, is_protected):
+            return "Protected" if is_protected else "bytes"
         case BytesType(length, is_protected):
             return f"{'Protected' if is_protected else 'Bytes'}[{length}]"
         case VecType(lane, length):

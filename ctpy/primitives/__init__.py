@@ -20,6 +20,7 @@ if _typing.TYPE_CHECKING:
         sha3,
         x25519,
     )
+    from ctpy.primitives._errors import InvalidSignature, InvalidTag
     from ctpy.primitives.aes_gcm import AESGCM
     from ctpy.primitives.chacha20poly1305 import ChaCha20Poly1305
     from ctpy.primitives.mlkem import (
@@ -31,15 +32,18 @@ if _typing.TYPE_CHECKING:
     from ctpy.primitives.x25519 import X25519PrivateKey, X25519PublicKey
 
 __all__ = [
+    "InvalidSignature",
     "AESGCM", "ChaCha20Poly1305", "InvalidTag", "MLKEM768PrivateKey", "MLKEM768PublicKey",
     "MLKEM1024PrivateKey", "MLKEM1024PublicKey", "X25519PrivateKey", "X25519PublicKey", "aes_gcm",
     "chacha20", "chacha20poly1305", "mlkem", "poly1305", "secretbox", "sha2", "sha3", "x25519",
 ]  # fmt: skip
 
-# The module of each class. Every other name that is not defined here is a module.
+# The module of each class. Every other name is a module.
 _HOMES = {
     "AESGCM": "aes_gcm",
     "ChaCha20Poly1305": "chacha20poly1305",
+    "InvalidSignature": "_errors",
+    "InvalidTag": "_errors",
     "MLKEM768PrivateKey": "mlkem",
     "MLKEM768PublicKey": "mlkem",
     "MLKEM1024PrivateKey": "mlkem",
@@ -47,10 +51,6 @@ _HOMES = {
     "X25519PrivateKey": "x25519",
     "X25519PublicKey": "x25519",
 }
-
-
-class InvalidTag(Exception):
-    """A message failed authentication: it was changed, or the key, nonce or aad is wrong."""
 
 
 def __getattr__(name: str) -> object:

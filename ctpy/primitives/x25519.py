@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any, Literal, Self, overload
 
 import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives import _x25519_lanes
-from ctpy.primitives._keys import PrivateKey, PublicKey
+from ctpy.primitives._algorithms import X25519
+from ctpy.primitives._buffers import Buffer, SecretBuffer
+from ctpy.primitives._keys import PrivateKey, PublicKey, RawKey
 from ctpy.primitives._results import returns_bytes
 
 __all__ = ["X25519PrivateKey", "X25519PublicKey", "exchange", "public_key"]
@@ -56,36 +58,47 @@ def public_key(scalar: Secret[Bytes[32]]) -> Bytes[32]:
     return _multiply(scalar, 9).to_bytes(32, "little")
 
 
+@ct.jit(frozen=True)
+def _exchange_protected(scalar: Secret[Bytes[32]], point: Bytes[32]) -> ct.Protected[Literal[32]]:
+    return exchange(scalar, point)  # type: ignore[return-value]
+
+
 class X25519PublicKey(PublicKey):
     """A stand-in for `cryptography`'s class of this name."""
 
     __slots__ = ()
+    _algorithm = X25519
 
     @classmethod
-    def from_public_bytes(cls, data: Any) -> Self:
-        return cls._of(data, 32)
+    def from_public_bytes(cls, data: Buffer) -> Self:
+        return cls._of(data)
 
 
 class X25519PrivateKey(PrivateKey):
     """A stand-in for `cryptography`'s class of this name, with the key in protected memory."""
 
     __slots__ = ()
+    _algorithm = X25519
 
     @classmethod
     def generate(cls) -> Self:
-        return cls._of(ct.Protected.random(32), 32)
+        return cls._of(ct.Protected.random(32))
 
     @classmethod
-    def from_private_bytes(cls, data: Any) -> Self:
+    def from_private_bytes(cls, data: SecretBuffer) -> Self:
         """From 32 bytes, or a `Protected`, which is copied."""
-        return cls._of(data, 32)
+        return cls._of(data)
 
     def public_key(self) -> X25519PublicKey:
         return X25519PublicKey.from_public_bytes(public_key(self._secret))
 
-    def exchange(self, peer_public_key: X25519PublicKey) -> bytes:
-        """The shared secret. A key of low order is a ValueError."""
-        if not isinstance(peer_public_key, X25519PublicKey):
-            raise TypeError("`peer_public_key` must be a ctpy.primitives.X25519PublicKey")
-        shared: bytes = exchange(self._secret, peer_public_key.public_bytes_raw())
-        return shared
+    @overload
+    def exchange(self, peer_public_key: RawKey, *, protected: Literal[False] = False) -> bytes: ...
+    @overload
+    def exchange(self, peer_public_key: RawKey, *, protected: Literal[True]) -> ct.Protected: ...
+    def exchange(self, peer_public_key: RawKey, *, protected: bool = False) -> bytes | ct.Protected:
+        """The shared secret, with our key or `cryptography`'s. One of low order is a ValueError."""
+        point = X25519PublicKey._from_peer(peer_public_key).public_bytes_raw()
+        if protected:
+            return _exchange_protected(self._secret, point)
+        return exchange(self._secret, point)

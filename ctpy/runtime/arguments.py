@@ -17,7 +17,7 @@ from ctpy.language.passing import check_format, check_refillable, refill
 from ctpy.language.types import ArrayType, Declared, IntType, StructType
 from ctpy.runtime.loader import address_of, ffi
 from ctpy.runtime.pages import Cell
-from ctpy.runtime.protected import Protected
+from ctpy.runtime.protected import Protected, held_by
 
 _LISTS = (list, tuple, ArrayView)
 
@@ -45,6 +45,7 @@ class Arguments:
         elif isinstance(described, ArrayType) and isinstance(value, _LISTS):
             self._list(value, slot, described, what)
         else:
+            value = held_by(value, slot.size, what, written=slot.written)
             if isinstance(described, ArrayType) and not isinstance(value, Protected):
                 check_format(value, described, what)
             self._buffer(value, slot, said.label == "public" or not slot.secret, what)

@@ -121,8 +121,11 @@ class General:
             self.fail(status, *cells[0:words])
         arguments.release()
         for cell, (k, slot) in enumerate(self.results, words):
+            used = cells[cell] * (slot.item if slot.size is None else 1)
             if k not in self._protected:
-                outputs[k] = outputs[k].take(cells[cell] * (slot.item if slot.size is None else 1))
+                outputs[k] = outputs[k].take(used)
+            elif used < len(outputs[k]):
+                outputs[k] = outputs[k][:used]
         return results.rebuild(self.layout, outputs, self.classes)
 
     def fail(self, status: int, *details: int) -> NoReturn:

@@ -45,7 +45,7 @@ from ctpy.language.types import (
 )
 from ctpy.runtime import cpu
 from ctpy.runtime.origin import with_asserts
-from ctpy.runtime.protected import Protected
+from ctpy.runtime.protected import Protected, held_by
 
 _Convert = Callable[[Any, Declared, str], Any]
 
@@ -243,6 +243,11 @@ class _Copy:
         self.data = bytearray(self.before)
 
 
+def _refusal(key: object, what: str) -> Callable[[bytes | bytearray], None]:
+    """What stands for writing to a key object, which raises as compiled code does."""
+    return lambda data: held_by(key, None, what, written=True)
+
+
 class _Copies:
     """The copies that one call from Python works on."""
 
@@ -251,6 +256,11 @@ class _Copies:
 
     def argument(self, value: Any, said: Declared, what: str) -> Any:
         described = said.type
+        if isinstance(described, BytesType | ArrayType):
+            held = held_by(value, described.size, what, written=False)
+            if held is not value:
+                self._keep(held, _Copy(what, held.reveal, _refusal(value, what)))
+            value = held
         if isinstance(value, Protected) and said.label == "public":
             raise TypeError(f"{what} is public, so it cannot be a Protected")
         if isinstance(described, IntType) and described.python is bool and type(value) is not bool:

@@ -47,6 +47,8 @@ class Outputs:
             asm(f"mov qword {word}, 0; lea rax, {word}; {stub.word('rax')}")
             return
         if "protected" in uses:
+            if is_free(slot):
+                asm("jmp @general")
             self.objects[k] = frame.reference()
             asm(f"""
                 {frame.call_object(functools.partial(Protected.zeros, slot.size or 0))}; {OR_LEAVE}

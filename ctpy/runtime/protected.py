@@ -8,7 +8,7 @@ import operator
 import os
 import weakref
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, cast
 
 from ctpy.abi.process import GETRANDOM, PAGE, READ
 from ctpy.language import annotations as types
@@ -17,7 +17,7 @@ from ctpy.language.structs import from_memory
 from ctpy.runtime.pages import Cell, isolation, routines
 from ctpy.runtime.slabs import CHUNK, opening, pool
 
-__all__ = ["Protected", "is_sealed", "isolation", "keep", "room"]
+__all__ = ["Protected", "held_by", "is_sealed", "isolation", "keep", "room"]
 
 _T = TypeVar("_T")
 _new = object.__new__
@@ -45,6 +45,8 @@ class Protected(Generic[_Length]):
     _cell: Cell | None
     _group: _Group  # made when it is first needed, and only if the cell is sealed
 
+    _ctpy_annotation = types.PROTECTED  # what the class means with no subscript
+
     def __init__(self, *args: object) -> None:
         raise TypeError("use Protected.random, .from_file, .from_bytes or .zeros")
 
@@ -52,8 +54,14 @@ class Protected(Generic[_Length]):
         return types.protected(length)
 
     @classmethod
-    def zeros(cls, n: int) -> Self:
-        """`n` zero bytes, for a function to write."""
+    def zeros(cls, n: int, *, like: object = None) -> Self:
+        """`n` zero bytes, for a function to write.
+
+        `like` is the secret that they will be derived from. It matters only without protection
+        keys: they open with it in its `opened` blocks, and are never closed if it is a buffer.
+        """
+        if like is not None:
+            return cast(Self, room(_size(n), like))
         return cls._over(pool(True).take(_size(n)))
 
     @classmethod
@@ -66,8 +74,10 @@ class Protected(Generic[_Length]):
         return cls._over(cell)
 
     @classmethod
-    def from_bytes(cls, b: Any) -> Self:
-        """A copy of a buffer, or of another `Protected`. The original is left as it is."""
+    def from_bytes(cls, b: Any, *, like: object = None) -> Self:
+        """A copy of a buffer, or of another `Protected`. `like` is as for `zeros`."""
+        if like is not None:
+            return cast(Self, keep(b, like))
         if type(b) is bytes and not pool(True).sealed:
             return cls._over(pool(True).take(len(b), b))
         return cls._over(_joined([_source(b, "the secret")]))
@@ -214,6 +224,15 @@ def keep(data: Any, origin: object) -> Protected:
     copy = room(_span(source)[1], origin)
     _fill(copy._pin(), [source])
     return copy
+
+
+def held_by(value: Any, length: int | None, what: str, *, written: bool) -> Any:
+    """The `Protected` of a key object, for a parameter of this length. Anything else as it is."""
+    if not hasattr(type(value), "__protected__"):
+        return value
+    if written:
+        raise TypeError(f"{what} is written, so it cannot be a {type(value).__name__}")
+    return value.__protected__(length)
 
 
 def is_sealed(value: object) -> bool:

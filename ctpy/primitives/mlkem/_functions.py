@@ -1,5 +1,7 @@
 """The three parameter sets, each as three ctpy functions."""
 
+from typing import Literal
+
 import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives._results import returns_bytes, returns_two_bytes
@@ -53,11 +55,22 @@ class ParameterSet:
             return encapsulate(p, ek, ct.random_bytes(32))
 
         @ct.jit(frozen=True)
+        def encaps_protected(ek: Bytes[ek_size]) -> tuple[ct.Protected[Literal[32]], Bytes[c_size]]:
+            return encapsulate(p, ek, ct.random_bytes(32))
+
+        @ct.jit(frozen=True)
+        def decaps_protected(
+            dk: Secret[Bytes[dk_size]], c: Bytes[c_size]
+        ) -> ct.Protected[Literal[32]]:
+            return decapsulate(p, dk, c)  # type: ignore[no-any-return]
+
+        @ct.jit(frozen=True)
         def check(ek: Bytes[ek_size]) -> None:
             _scheme.decode_key(polynomials(p.k), 0, p.k, ek)
 
         self.keygen, self.encaps, self.decaps = keygen, encaps, decaps
         self._expand, self._encaps_fresh, self._check = expand, encaps_fresh, check
+        self._encaps_protected, self._decaps_protected = encaps_protected, decaps_protected
         self._parameters = p
 
     def __repr__(self) -> str:

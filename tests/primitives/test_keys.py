@@ -1,0 +1,81 @@
+"""What every key class has: `wipe`, `with`, protected results, and use as an argument."""
+
+import pytest
+from cryptography import exceptions
+from cryptography.hazmat.primitives.asymmetric import mlkem as their_mlkem
+from cryptography.hazmat.primitives.asymmetric import x25519 as their_x25519
+
+import ctpy as ct
+from ctpy import Bytes, Protected, Public, primitives
+from ctpy.primitives import MLKEM768PrivateKey, X25519PrivateKey, mlkem, x25519
+
+RAW = bytes(range(32))
+
+
+@ct.jit
+def copied(secret: bytes) -> bytes:
+    return secret
+
+
+@ct.jit
+def cleared(secret: Bytes[32]) -> None:
+    secret[0] ^= 1
+
+
+@ct.jit
+def first(data: Public[bytes]) -> int:
+    return data[0]
+
+
+def test_an_exchange_with_cryptographys_key_gives_a_protected_secret():
+    key, peer = X25519PrivateKey.generate(), their_x25519.X25519PrivateKey.generate()
+    public = their_x25519.X25519PublicKey.from_public_bytes(key.public_key().public_bytes_raw())
+    assert key.exchange(peer.public_key(), protected=True).reveal() == peer.exchange(public)
+    assert x25519.exchange(key, peer.public_key().public_bytes_raw()) == peer.exchange(public)
+    with pytest.raises(TypeError, match="peer_public_key"):
+        key.exchange(their_mlkem.MLKEM768PrivateKey.generate().public_key())
+
+
+def test_ml_kem_gives_protected_secrets():
+    theirs = their_mlkem.MLKEM768PrivateKey.generate()
+    key = MLKEM768PrivateKey.from_seed_bytes(theirs.private_bytes_raw())
+    shared, ciphertext = key.public_key().encapsulate(protected=True)
+    assert shared.reveal() == theirs.decapsulate(ciphertext)
+    assert key.decapsulate(ciphertext, protected=True).equals(shared)
+    assert shared.equals(mlkem.MLKEM768.decaps(key, ciphertext))
+    assert copied(key) == theirs.private_bytes_raw()
+    key.wipe()
+    with pytest.raises(ValueError, match="wiped"):
+        key.decapsulate(ciphertext)
+
+
+def test_a_key_is_wiped_apart_from_its_source_and_its_exports():
+    source = Protected.from_bytes(RAW)
+    with X25519PrivateKey.from_private_bytes(source) as key:
+        key.private_bytes_raw(protected=True).wipe()
+        exported = key.private_bytes_raw(protected=True)
+    assert source.reveal() == exported.reveal() == RAW
+    for use in (key.private_bytes_raw, key.public_key, key.__enter__, lambda: copied(key)):
+        with pytest.raises(ValueError, match="wiped"):
+            use()
+
+
+@pytest.mark.parametrize("way", [lambda f: f, lambda f: f.py_func], ids=["compiled", "py_func"])
+def test_a_key_is_an_argument_that_is_secret_and_only_read(way):
+    key = X25519PrivateKey.from_private_bytes(RAW)
+    with pytest.raises(TypeError, match="`secret` is written"):
+        way(cleared)(key)
+    with pytest.raises(TypeError, match="`data` is public"):
+        way(first)(key)
+    assert way(copied)(key) == RAW
+
+
+def test_cryptography_takes_the_classes_for_its_own():
+    key = X25519PrivateKey.generate()
+    assert isinstance(key, their_x25519.X25519PrivateKey)
+    assert isinstance(key.public_key(), their_x25519.X25519PublicKey)
+    assert not isinstance(key, their_x25519.X25519PublicKey | their_mlkem.MLKEM768PrivateKey)
+    assert issubclass(primitives.InvalidSignature, exceptions.InvalidSignature)
+    with pytest.raises(exceptions.InvalidTag) as caught:
+        primitives.ChaCha20Poly1305(RAW).decrypt(bytes(12), bytes(16), None)
+    assert caught.type is primitives.InvalidTag
