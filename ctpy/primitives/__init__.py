@@ -13,6 +13,8 @@ if _typing.TYPE_CHECKING:
         aes_gcm,
         chacha20,
         chacha20poly1305,
+        hkdf,
+        hmac,
         mlkem,
         poly1305,
         secretbox,
@@ -37,6 +39,7 @@ __all__ = [
     "MLKEM1024PrivateKey", "MLKEM1024PublicKey", "X25519PrivateKey", "X25519PublicKey", "aes_gcm",
     "chacha20", "chacha20poly1305", "mlkem", "poly1305", "secretbox", "sha2", "sha3", "x25519",
 ]  # fmt: skip
+__all__ += ["hkdf", "hmac"]
 
 # The module of each class. Every other name is a module.
 _HOMES = {

@@ -156,3 +156,13 @@ def finish(variant: Variant, state: bytearray, rest: memoryview, length: int) ->
     """Pad (5.1) the bytes that fill no block, and finish a message of this length."""
     compress(variant, state, last_blocks(rest, length, 16 * variant.size, "big"))
     return output(variant, state)
+
+
+def digest_from(
+    variant: Variant, state: bytearray, before: int, message: bytes | bytearray | memoryview
+) -> Any:
+    """Go on to the digest, from a state that has taken in `before` bytes in whole blocks."""
+    compress(variant, state, message)
+    left = len(message) % (16 * variant.size)
+    rest = memoryview(message)[len(message) - left :][:left]
+    return finish(variant, state, rest, before + len(message))

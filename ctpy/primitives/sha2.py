@@ -15,11 +15,7 @@ __all__ = ["SHA256", "SHA512", "sha256", "sha512"]
 
 
 def _hash(variant: _sha2.Variant, message: bytes) -> Any:
-    state = bytearray(variant.initial)
-    _sha2.compress(variant, state, message)
-    left = len(message) % (16 * variant.size)
-    rest = memoryview(message)[len(message) - left :][:left]
-    return _sha2.finish(variant, state, rest, len(message))
+    return _sha2.digest_from(variant, bytearray(variant.initial), 0, message)
 
 
 @returns_bytes

@@ -1,6 +1,7 @@
 """valgrind finds no branch or address that a secret decides in any primitive."""
 
 import functools
+import os
 import random
 
 import pytest
@@ -13,6 +14,10 @@ from tests.support import valgrind
 from tests.support.identities import primitives
 
 FUNCTIONS = {label(function): function for function in primitives()}
+# These differ from a function that is always checked only in their constants or their wrapping.
+VARIANTS = ("hkdf.sha256_", "hkdf.sha384", "hkdf.sha512", "hmac.sha256", "hmac.sha384")
+if not os.environ.get("CTPY_TEST_LONG"):
+    FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if not name.startswith(VARIANTS)}
 LENGTHS = (0, 1, 63, 200, 1500, 5000)
 SEALS = {
     "aes_gcm": aes_gcm.encrypt,
