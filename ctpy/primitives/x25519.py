@@ -6,9 +6,9 @@ from typing import Any, Literal, Self, overload
 
 import ctpy as ct
 from ctpy import Bytes, Secret
-from ctpy.primitives import _x25519_lanes
 from ctpy.primitives._algorithms import X25519
 from ctpy.primitives._buffers import Buffer, SecretBuffer
+from ctpy.primitives._curve25519 import limbs
 from ctpy.primitives._keys import PrivateKey, PublicKey, RawKey
 from ctpy.primitives._results import returns_bytes
 
@@ -37,7 +37,7 @@ def _multiply(scalar: Any, u: int) -> int:
     k = bytearray(scalar)
     k[0] &= 248
     k[31] |= 64
-    x, z = _x25519_lanes.ladder(k, u) if ct.vector_bytes() > 16 else _ladder(k, u)
+    x, z = limbs.ladder(k, u) if ct.vector_bytes() > 16 else _ladder(k, u)
     return x % _P * pow(z, _P - 2, _P) % _P
 
 

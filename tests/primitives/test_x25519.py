@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import x25519 as theirs
 import ctpy as ct
 from ctpy.abi.targets import Target
 from ctpy.primitives import X25519PrivateKey, X25519PublicKey, x25519
-from ctpy.primitives import _x25519_lanes as lanes
+from ctpy.primitives._curve25519 import limbs as lanes
 from tests.support import CPU_FEATURES, NATIVE_TARGETS, TARGETS
 from tests.support.run import run_on
 
