@@ -135,6 +135,10 @@ PEER(libsodium_secretbox) { crypto_secretbox_easy(out, in, n, NONCE, key); }
 PEER(libsodium_sha256) { crypto_hash_sha256(out, in, n); }
 PEER(libsodium_sha512) { crypto_hash_sha512(out, in, n); }
 PEER(libsodium_x25519) { (void)!crypto_scalarmult_curve25519(out, key, in); }
+PEER(libsodium_x25519_public_key) { crypto_scalarmult_curve25519_base(out, key); }
+PEER(libsodium_ed25519_keypair) { crypto_sign_seed_keypair(out, out + 32, key); }
+PEER(libsodium_ed25519_sign) { crypto_sign_detached(out, NULL, in, n, key); }
+PEER(libsodium_ed25519_verify) { *out = !crypto_sign_verify_detached(key + 32, in, n, key); }
 
 PEER(libsodium_chacha20poly1305) {
     crypto_aead_chacha20poly1305_ietf_encrypt(out, NULL, in, n, NULL, 0, NULL, NONCE, key);

@@ -13,6 +13,7 @@ if _typing.TYPE_CHECKING:
         aes_gcm,
         chacha20,
         chacha20poly1305,
+        ed25519,
         hkdf,
         hmac,
         mlkem,
@@ -25,6 +26,7 @@ if _typing.TYPE_CHECKING:
     from ctpy.primitives._errors import InvalidSignature, InvalidTag
     from ctpy.primitives.aes_gcm import AESGCM
     from ctpy.primitives.chacha20poly1305 import ChaCha20Poly1305
+    from ctpy.primitives.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
     from ctpy.primitives.mlkem import (
         MLKEM768PrivateKey,
         MLKEM768PublicKey,
@@ -39,12 +41,15 @@ __all__ = [
     "MLKEM1024PrivateKey", "MLKEM1024PublicKey", "X25519PrivateKey", "X25519PublicKey", "aes_gcm",
     "chacha20", "chacha20poly1305", "mlkem", "poly1305", "secretbox", "sha2", "sha3", "x25519",
 ]  # fmt: skip
+__all__ += ["Ed25519PrivateKey", "Ed25519PublicKey", "ed25519"]
 __all__ += ["hkdf", "hmac"]
 
 # The module of each class. Every other name is a module.
 _HOMES = {
     "AESGCM": "aes_gcm",
     "ChaCha20Poly1305": "chacha20poly1305",
+    "Ed25519PrivateKey": "ed25519",
+    "Ed25519PublicKey": "ed25519",
     "InvalidSignature": "_errors",
     "InvalidTag": "_errors",
     "MLKEM768PrivateKey": "mlkem",

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Self, overload
+from typing import Literal, Self, overload
 
 import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives._algorithms import X25519
 from ctpy.primitives._buffers import Buffer, SecretBuffer
-from ctpy.primitives._curve25519 import limbs
+from ctpy.primitives._curve25519 import ladder, multiples
 from ctpy.primitives._keys import PrivateKey, PublicKey, RawKey
 from ctpy.primitives._results import returns_bytes
 
@@ -18,7 +18,7 @@ _P = 2**255 - 19
 _A24 = 121665
 
 
-def _ladder(k: Any, x1: int) -> tuple[int, int]:
+def _ladder(k: bytearray, x1: int) -> tuple[int, int]:
     x2, z2, x3, z3, swap = 1, 0, x1, 1, 0
     for t in range(254, -1, -1):
         bit = k[t >> 3] >> (t & 7) & 1
@@ -33,12 +33,21 @@ def _ladder(k: Any, x1: int) -> tuple[int, int]:
     return x2, z2  # the last bit is 0, so no swap is left
 
 
-def _multiply(scalar: Any, u: int) -> int:
+def _clamped(scalar: bytes) -> bytearray:
     k = bytearray(scalar)
     k[0] &= 248
-    k[31] |= 64
-    x, z = limbs.ladder(k, u) if ct.vector_bytes() > 16 else _ladder(k, u)
+    k[31] = k[31] & 127 | 64
+    return k
+
+
+def _quotient(x: int, z: int) -> int:
     return x % _P * pow(z, _P - 2, _P) % _P
+
+
+def _multiply(scalar: bytes, u: int) -> int:
+    k = _clamped(scalar)
+    x, z = ladder.ladder(k, u) if ct.vector_bytes() > 16 else _ladder(k, u)
+    return _quotient(x, z)
 
 
 @returns_bytes
@@ -55,7 +64,9 @@ def exchange(scalar: Secret[Bytes[32]], point: Bytes[32]) -> Bytes[32]:
 @ct.jit(frozen=True)
 def public_key(scalar: Secret[Bytes[32]]) -> Bytes[32]:
     """The point to send to the peer."""
-    return _multiply(scalar, 9).to_bytes(32, "little")
+    _, y, z, _ = multiples.of_base(int.from_bytes(_clamped(scalar), "little"))
+    # The map of section 4.1, u = (1 + y) / (1 - y), takes Ed25519's base point to u = 9.
+    return _quotient(z + y, (z - y) % _P).to_bytes(32, "little")
 
 
 @ct.jit(frozen=True)

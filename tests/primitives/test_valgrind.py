@@ -42,6 +42,8 @@ def valid_call(name, function, length):
     if module == "mlkem":
         level = int(name.split(".")[1].removeprefix("MLKEM"))
         given |= {k: key for k, key in zip(("ek", "dk"), kem_keys(level)) if k in given}
+    if name == "ed25519.verify":
+        given |= {"public": source.randbytes(32), "signature": source.randbytes(64)}
     if module == "aes_gcm":
         given["key"] = source.randbytes(source.choice([16, 24, 32]))
         given |= {"nonce": source.randbytes(source.choice([12, 20]))} if "nonce" in given else {}
@@ -63,7 +65,7 @@ def test_no_secret_steers(group):
     jobs = {}
     for name, function in FUNCTIONS.items():
         if name.rpartition(".")[0] == group:
-            lengths = LENGTHS[:2] if group.startswith(("mlkem", "x25519")) else LENGTHS
+            lengths = LENGTHS[:2] if group.startswith(("ed25519", "mlkem", "x25519")) else LENGTHS
             calls = [valid_call(name, function, length) for length in lengths]
             jobs[name] = valgrind.job(function, calls, may_raise=False)
     assert dict(zip(jobs, valgrind.errors(list(jobs.values())))) == dict.fromkeys(jobs, "")

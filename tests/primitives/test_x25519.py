@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import x25519 as theirs
 import ctpy as ct
 from ctpy.abi.targets import Target
 from ctpy.primitives import X25519PrivateKey, X25519PublicKey, x25519
+from ctpy.primitives._curve25519 import ladder
 from ctpy.primitives._curve25519 import limbs as lanes
 from tests.support import CPU_FEATURES, NATIVE_TARGETS, TARGETS
 from tests.support.run import run_on
@@ -123,12 +124,12 @@ def test_inversion():
 def products(limbs: ct.Array[ct.u64, 40]):
     """As the ladder chains them, from limbs that are cut to the most that a carried one holds."""
     x = []
-    for i, width in ct.unroll(enumerate(lanes._widths())):
-        limb, most = ct.load(lanes._Lanes, limbs, 4 * i), (1 << width) * 101 // 100
+    for i, width in ct.unroll(enumerate(lanes.widths())):
+        limb, most = ct.load(lanes.Lanes, limbs, 4 * i), (1 << width) * 101 // 100
         x.append(ct.select(limb < most, limb, most))
-    sums = lanes._sums_and_differences(x)
-    results = lanes._square(sums), lanes._multiply_add(sums, sums, x, lanes._Lanes(121666))
-    return tuple([lanes._joined(each, lane) for each in results for lane in range(4)])
+    sums = ladder._sums_and_differences(x)
+    results = lanes.square(sums), lanes.multiply_add(sums, sums, x, lanes.Lanes(121666))
+    return tuple([lanes.joined(each, lane) for each in results for lane in range(4)])
 
 
 @pytest.mark.parametrize(("target", "widths"), [("avx2", (26, 25) * 5), ("avx512", (51,) * 5)])

@@ -16,6 +16,8 @@ macro_rules! peers {
     )*};
 }
 
+mod curve25519;
+
 peers! {
     out, input, n, key;
     aws_lc_chacha20 => aws::CRYPTO_chacha_20(out, input, n, key, key.add(32), 0);

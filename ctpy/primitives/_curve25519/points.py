@@ -1,0 +1,66 @@
+"""The formulas of RFC 8032, 5.1.4, with a point's four coordinates in the lanes of a vector.
+
+An addition or a doubling is then two multiplications of vectors (Hisil, Wong, Carter and Dawson,
+"Twisted Edwards Curves Revisited"). `edwards.Point` is the plain form of the same arithmetic.
+"""
+
+from __future__ import annotations
+
+from typing import TypeAlias
+
+from ctpy.primitives._curve25519.edwards import D, P, Point
+from ctpy.primitives._curve25519.elements import Elements, product_size
+
+# A point in the form in which it is added to another: (y - x, y + x, 2·z, 2·d·t).
+Addend: TypeAlias = Elements
+
+
+def _differences_and_sums(abcd: Elements) -> Elements:
+    """(b - a, b + a, c - d, c + d)."""
+    return abcd.shuffled(1, 1, 2, 2) + abcd.mixed(-abcd, 4, 0, 7, 3)
+
+
+def negated(addend: Addend) -> Addend:
+    return addend.mixed(-addend, 1, 0, 2, 7)
+
+
+class LanePoint:
+    """A point as (x, y, z, t)."""
+
+    def __init__(self, xyzt: Elements) -> None:
+        assert xyzt.size <= product_size()
+        self._xyzt = Elements(xyzt.limbs, product_size())  # one size for every round of a loop
+
+    @staticmethod
+    def of(point: Point) -> LanePoint:
+        return LanePoint(Elements.of(*point))
+
+    def point(self) -> Point:
+        return Point(*[value % P for value in self._xyzt.integers()])
+
+    def addend(self) -> Addend:
+        return self._first_factors() * Elements.of(1, 1, 2, 2 * D % P)
+
+    def plus(self, addend: Addend) -> LanePoint:
+        abdc = self._first_factors() * addend
+        return LanePoint._from_ehfg(_differences_and_sums(abdc))
+
+    def doubled(self) -> LanePoint:
+        xyzt = self._xyzt
+        squares = (xyzt.shuffled(1, 1, 2, 0) + xyzt.only(0)).squared()  # (x + y)², B, z², A
+        negatives = -squares
+        hhgg = squares.shuffled(3, 3, 3, 3) + squares.mixed(negatives, 1, 1, 5, 5)  # A ± B
+        # E = H - (x + y)² and F = G + 2·z²
+        rest = negatives.mixed(squares + squares, 0, 1, 6, 3).only(0, 2)
+        return LanePoint._from_ehfg(hhgg + rest)
+
+    def _first_factors(self) -> Elements:
+        """(y - x, y + x, z, t)."""
+        xyzt = self._xyzt
+        return xyzt.shuffled(1, 1, 2, 3) + xyzt.mixed(-xyzt, 4, 0, 2, 3).only(0, 1)
+
+    @staticmethod
+    def _from_ehfg(ehfg: Elements) -> LanePoint:
+        """(E·F, H·G, F·G, H·E)."""
+        ehfg = ehfg.as_factor()
+        return LanePoint(ehfg.shuffled(0, 1, 2, 1) * ehfg.shuffled(2, 3, 3, 0))

@@ -1,0 +1,126 @@
+"""Ed25519 (RFC 8032, section 5.1)."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Self
+
+import ctpy as ct
+from ctpy import Bytes, Secret
+from ctpy.primitives._algorithms import ED25519
+from ctpy.primitives._buffers import Buffer, SecretBuffer
+from ctpy.primitives._curve25519 import edwards, multiples
+from ctpy.primitives._curve25519.edwards import ORDER
+from ctpy.primitives._errors import InvalidSignature
+from ctpy.primitives._keys import PrivateKey, PublicKey
+from ctpy.primitives._results import returns_bytes, returns_two_bytes
+
+__all__ = ["Ed25519PrivateKey", "Ed25519PublicKey", "keypair", "sign", "verify"]
+
+
+def _expand(seed: bytes) -> tuple[int, bytes]:
+    """5.1.5: the secret scalar, and the prefix from which each signature's nonce is derived."""
+    digest = hashlib.sha512(seed).digest()
+    scalar = int.from_bytes(digest[:32], "little") & (1 << 254) - 8 | 1 << 254
+    return scalar, digest[32:]
+
+
+def _hash_to_scalar(start: bytes, message: bytes) -> int:
+    state = hashlib.sha512(start)
+    state.update(message)
+    return int.from_bytes(state.digest(), "little") % ORDER
+
+
+@returns_two_bytes
+@ct.jit(frozen=True)
+def keypair(seed: Secret[Bytes[32]]) -> tuple[Bytes[32], Bytes[64]]:
+    """The public key, and the secret key in libsodium's form: the seed, then the public key."""
+    scalar, _ = _expand(seed)
+    public = multiples.of_base(scalar).encode()
+    return public, seed + public
+
+
+@returns_bytes
+@ct.jit(frozen=True)
+def sign(secret: Secret[Bytes[64]], message: bytes) -> Bytes[64]:
+    """The signature (5.1.6).
+
+    `secret` must be as `keypair` gave it. Two signatures of a message with one seed and different
+    public halves reveal the key.
+    """
+    seed, public = secret[:32], secret[32:]
+    scalar, prefix = _expand(seed)
+    r = _hash_to_scalar(prefix, message)
+    commitment = multiples.of_base(r).encode()  # R
+    k = _hash_to_scalar(commitment + public, message)
+    s = (r + k * scalar) % ORDER
+    return commitment + s.to_bytes(32, "little")
+
+
+@ct.jit(frozen=True)
+def verify(public: bytes, message: bytes, signature: bytes) -> bool:
+    """Whether the signature is valid (5.1.7), by the equation without the cofactor.
+
+    A key or a signature that is malformed, or of the wrong length, gives False.
+    """
+    if len(public) != 32 or len(signature) != 64:
+        return False
+    public, commitment = public[:32], signature[:32]
+    s = int.from_bytes(signature[32:64], "little")
+    point, is_point = edwards.decode(public)
+    k = _hash_to_scalar(commitment + public, message)
+    # R = [S]B - [k]A. Only R's canonical encoding can match, so R need not be decoded.
+    expected = multiples.of_base_and_point(s % ORDER, k, point.negated())
+    return is_point and s < ORDER and expected.encode() == commitment
+
+
+@returns_bytes
+@ct.jit(frozen=True)
+def _keypair_into(seed: Secret[Bytes[32]], secret: Secret[Bytes[64]]) -> Bytes[32]:
+    """Write the secret key, and give only the public key."""
+    public, secret[:] = keypair(seed)
+    return public
+
+
+class Ed25519PublicKey(PublicKey):
+    """A stand-in for `cryptography`'s class of this name."""
+
+    __slots__ = ()
+    _algorithm = ED25519
+
+    @classmethod
+    def from_public_bytes(cls, data: Buffer) -> Self:
+        """From any 32 bytes. If they are no point of the curve, no signature verifies."""
+        return cls._of(data)
+
+    def verify(self, signature: Buffer, data: SecretBuffer) -> None:
+        """Raise `InvalidSignature` unless this key signed the data."""
+        if not verify(self._bytes, data, signature):  # type: ignore[call-overload]
+            raise InvalidSignature("the signature is not of this data under this key")
+
+
+class Ed25519PrivateKey(PrivateKey):
+    """A stand-in for `cryptography`'s class of this name, with the key in protected memory."""
+
+    __slots__ = ("_public",)
+    _algorithm = ED25519
+    _public: Ed25519PublicKey
+
+    @classmethod
+    def generate(cls) -> Self:
+        return cls._of(ct.Protected.random(32))
+
+    @classmethod
+    def from_private_bytes(cls, data: SecretBuffer) -> Self:
+        """From a seed of 32 bytes, or a `Protected`, which is copied."""
+        return cls._of(data)
+
+    def _prepare(self) -> None:
+        public = _keypair_into(self._secret, self._make_expanded(64))
+        self._public = Ed25519PublicKey._trusted(public)
+
+    def public_key(self) -> Ed25519PublicKey:
+        return self._public
+
+    def sign(self, data: SecretBuffer) -> bytes:
+        return sign(self._expanded, data)  # type: ignore[arg-type]
