@@ -17,6 +17,7 @@ if _typing.TYPE_CHECKING:
         hkdf,
         hmac,
         mlkem,
+        p256,
         poly1305,
         secretbox,
         sha2,
@@ -33,6 +34,7 @@ if _typing.TYPE_CHECKING:
         MLKEM1024PrivateKey,
         MLKEM1024PublicKey,
     )
+    from ctpy.primitives.p256 import P256PrivateKey, P256PublicKey
     from ctpy.primitives.x25519 import X25519PrivateKey, X25519PublicKey
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
 ]  # fmt: skip
 __all__ += ["Ed25519PrivateKey", "Ed25519PublicKey", "ed25519"]
 __all__ += ["hkdf", "hmac"]
+__all__ += ["P256PrivateKey", "P256PublicKey", "p256"]
 
 # The module of each class. Every other name is a module.
 _HOMES = {
@@ -56,6 +59,8 @@ _HOMES = {
     "MLKEM768PublicKey": "mlkem",
     "MLKEM1024PrivateKey": "mlkem",
     "MLKEM1024PublicKey": "mlkem",
+    "P256PrivateKey": "p256",
+    "P256PublicKey": "p256",
     "X25519PrivateKey": "x25519",
     "X25519PublicKey": "x25519",
 }
