@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
         ed25519,
         hkdf,
         hmac,
+        mldsa,
         mlkem,
         p256,
         poly1305,
@@ -28,6 +29,14 @@ if _typing.TYPE_CHECKING:
     from ctpy.primitives.aes_gcm import AESGCM
     from ctpy.primitives.chacha20poly1305 import ChaCha20Poly1305
     from ctpy.primitives.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+    from ctpy.primitives.mldsa import (
+        MLDSA44PrivateKey,
+        MLDSA44PublicKey,
+        MLDSA65PrivateKey,
+        MLDSA65PublicKey,
+        MLDSA87PrivateKey,
+        MLDSA87PublicKey,
+    )
     from ctpy.primitives.mlkem import (
         MLKEM768PrivateKey,
         MLKEM768PublicKey,
@@ -46,6 +55,10 @@ __all__ = [
 __all__ += ["Ed25519PrivateKey", "Ed25519PublicKey", "ed25519"]
 __all__ += ["hkdf", "hmac"]
 __all__ += ["P256PrivateKey", "P256PublicKey", "p256"]
+__all__ += [
+    "MLDSA44PrivateKey", "MLDSA44PublicKey", "MLDSA65PrivateKey", "MLDSA65PublicKey",
+    "MLDSA87PrivateKey", "MLDSA87PublicKey", "mldsa",
+]  # fmt: skip
 
 # The module of each class. Every other name is a module.
 _HOMES = {
@@ -55,6 +68,12 @@ _HOMES = {
     "Ed25519PublicKey": "ed25519",
     "InvalidSignature": "_errors",
     "InvalidTag": "_errors",
+    "MLDSA44PrivateKey": "mldsa",
+    "MLDSA44PublicKey": "mldsa",
+    "MLDSA65PrivateKey": "mldsa",
+    "MLDSA65PublicKey": "mldsa",
+    "MLDSA87PrivateKey": "mldsa",
+    "MLDSA87PublicKey": "mldsa",
     "MLKEM768PrivateKey": "mlkem",
     "MLKEM768PublicKey": "mlkem",
     "MLKEM1024PrivateKey": "mlkem",

@@ -9,13 +9,14 @@ import pytest
 from ctpy.cli.discovery import label
 from ctpy.language.types import IntType
 from ctpy.primitives import aes_gcm, chacha20poly1305, secretbox
-from tests.primitives import mlkem_oracle
+from tests.primitives import mldsa_oracle, mlkem_oracle
 from tests.support import valgrind
 from tests.support.identities import primitives
 
 FUNCTIONS = {label(function): function for function in primitives()}
 # These differ from a function that is always checked only in their constants or their wrapping.
 VARIANTS = ("hkdf.sha256_", "hkdf.sha384", "hkdf.sha512", "hmac.sha256", "hmac.sha384")
+VARIANTS += ("mldsa.MLDSA44", "mldsa.MLDSA65._", "mldsa.MLDSA87", "mldsa.hash_of_both")
 if not os.environ.get("CTPY_TEST_LONG"):
     FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if not name.startswith(VARIANTS)}
 LENGTHS = (0, 1, 63, 200, 1500, 5000)
@@ -44,6 +45,11 @@ def valid_call(name, function, length):
         given |= {k: key for k, key in zip(("ek", "dk"), kem_keys(level)) if k in given}
     if name == "ed25519.verify":
         given |= {"public": source.randbytes(32), "signature": source.randbytes(64)}
+    if name.startswith("mldsa.MLDSA"):
+        p = mldsa_oracle.SETS[int(name.split(".")[1].removeprefix("MLDSA"))]
+        pk, sk = mldsa_oracle.keygen(p, bytes(32))
+        parts = {"pk": pk, "sk": sk, "signature": mldsa_oracle.sign(p, sk, b"", bytes(32))}
+        given |= {k: part for k, part in parts.items() if k in given}
     if module == "aes_gcm":
         given["key"] = source.randbytes(source.choice([16, 24, 32]))
         given |= {"nonce": source.randbytes(source.choice([12, 20]))} if "nonce" in given else {}
@@ -65,7 +71,7 @@ def test_no_secret_steers(group):
     jobs = {}
     for name, function in FUNCTIONS.items():
         if name.rpartition(".")[0] == group:
-            lengths = LENGTHS[:2] if group.startswith(("ed25519", "mlkem", "x25519")) else LENGTHS
+            lengths = LENGTHS[:2] if group.startswith(("ed25519", "ml", "x25519")) else LENGTHS
             calls = [valid_call(name, function, length) for length in lengths]
             jobs[name] = valgrind.job(function, calls, may_raise=False)
     assert dict(zip(jobs, valgrind.errors(list(jobs.values())))) == dict.fromkeys(jobs, "")

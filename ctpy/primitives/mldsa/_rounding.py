@@ -1,0 +1,42 @@
+"""High and low bits, and the hints that recover the high ones (FIPS 204, section 7.4)."""
+
+from ctpy.primitives.mldsa._parameters import D, Parameters
+from ctpy.primitives.mldsa._ring import Coefficients, high
+
+
+def power2round(r: Coefficients) -> tuple[Coefficients, Coefficients]:
+    """Algorithm 35, for r in 0..q-1."""
+    r1 = (r + (1 << D - 1) - 1) >> D
+    return r1, r - (r1 << D)
+
+
+def decompose(p: Parameters, r: Coefficients) -> tuple[Coefficients, Coefficients]:
+    """Algorithm 36, for r in 0..q-1."""
+    alpha = 2 * p.gamma2
+    r1 = high(r + p.gamma2 - 1, (1 << 48) // alpha + 1) >> 16  # an exact division by alpha
+    wraps = p.w1_values - 1 - r1 >> 31
+    return r1 & ~wraps, r - r1 * alpha + wraps
+
+
+def high_bits(p: Parameters, r: Coefficients) -> Coefficients:
+    """Algorithm 37."""
+    return decompose(p, r)[0]
+
+
+def low_bits(p: Parameters, r: Coefficients) -> Coefficients:
+    """Algorithm 38."""
+    return decompose(p, r)[1]
+
+
+def use_hint(p: Parameters, hint: Coefficients, r: Coefficients) -> Coefficients:
+    """Algorithm 40, for hints of 0 or 1."""
+    r1, r0 = decompose(p, r)
+    step = (r0 - 1 >> 31) | 1
+    r1 += step & (0 - hint)
+    r1 += r1 >> 31 & p.w1_values
+    return r1 & (r1 - p.w1_values >> 31)
+
+
+def excess(x: Coefficients, bound: int) -> Coefficients:
+    """Negative in each lane where |x| is `bound` or more."""
+    return (bound - 1 - x) | (bound - 1 + x)
