@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, NamedTuple
+import os
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, overload
 
 import ctpy as ct
 from ctpy import u128
-from ctpy.function import Function
-from ctpy.language.arrays import byte_view
-from ctpy.primitives import InvalidTag
-from ctpy.runtime.loader import ffi
+from ctpy.primitives._buffers import (
+    SecretBuffer,
+    byte_view,
+    check_length,
+    secret_view,
+    start_together,
+)
+from ctpy.primitives._errors import InvalidTag
+
+if TYPE_CHECKING:
+    from ctpy.function import Function
 
 TAG = 16
 
@@ -32,12 +40,13 @@ def check_buffer(buf: Any, length: int) -> None:
 
 def checked_key(key: Any, lengths: tuple[int, ...]) -> Any:
     """The key, as something whose `len` counts bytes."""
-    if type(key) is not bytes and not isinstance(key, ct.Protected):
-        key = byte_view(key, "`key`")
-    if len(key) not in lengths:
-        wanted = " or ".join(map(str, lengths))
-        raise ValueError(f"`key` must have length {wanted}, not {len(key)}")
+    key = secret_view(key, "`key`")
+    check_length(len(key), "`key`", *lengths)
     return key
+
+
+def random_key(length: int, protected: bool) -> bytes | ct.Protected:
+    return ct.Protected.random(length) if protected else os.urandom(length)
 
 
 class Functions(NamedTuple):
@@ -57,25 +66,55 @@ class Aead:
     __slots__ = ("_key",)
 
     _functions: ClassVar[Functions]
+    _counterpart: ClassVar[type | None]  # in `cryptography`, if it has one
     _key: ct.Protected  # as the functions take it
 
-    def encrypt(self, nonce: Any, data: Any, associated_data: Any) -> bytes:
+    def encrypt(
+        self, nonce: SecretBuffer, data: SecretBuffer, associated_data: SecretBuffer | None
+    ) -> bytes:
         """The ciphertext and then its tag. Never use a nonce twice with one key."""
         aad = b"" if associated_data is None else associated_data
-        # `_call` is what calling the function does, a fifth quicker for a short message.
-        sealed: bytes = self._functions.encrypt._call(self._key, nonce, data, aad)
-        return sealed
+        # To name `__call__` is a fifth quicker for a short message.
+        return self._functions.encrypt.__call__(self._key, nonce, data, aad)
 
-    def decrypt(self, nonce: Any, data: Any, associated_data: Any) -> bytes:
+    @overload
+    def decrypt(
+        self,
+        nonce: SecretBuffer,
+        data: SecretBuffer,
+        associated_data: SecretBuffer | None,
+        *,
+        protected: Literal[False] = False,
+    ) -> bytes: ...
+    @overload
+    def decrypt(
+        self,
+        nonce: SecretBuffer,
+        data: SecretBuffer,
+        associated_data: SecretBuffer | None,
+        *,
+        protected: Literal[True],
+    ) -> ct.Protected: ...
+    def decrypt(
+        self,
+        nonce: SecretBuffer,
+        data: SecretBuffer,
+        associated_data: SecretBuffer | None,
+        *,
+        protected: bool = False,
+    ) -> bytes | ct.Protected:
         """The plaintext, or `InvalidTag`."""
         aad = b"" if associated_data is None else associated_data
-        plaintext: bytes = self._functions.decrypt._call(self._key, nonce, data, aad)
+        if not protected:
+            return self._functions.decrypt.__call__(self._key, nonce, data, aad)
+        plaintext = ct.Protected.zeros(max(len(secret_view(data, "`data`")) - TAG, 0))
+        self._functions.decrypt_into(self._key, nonce, data, aad, plaintext)
         return plaintext
 
     def encrypt_into(self, nonce: Any, data: Any, associated_data: Any, buf: Any) -> int:
         """Encrypt into `buf`, 16 bytes longer than `data`, which may be a view of its start."""
         aad = b"" if associated_data is None else associated_data
-        if not _start_together(data, buf):
+        if not start_together(data, buf):
             return self._functions.encrypt_into(self._key, nonce, data, aad, buf)
         check_buffer(byte_view(buf, "`buf`"), len(byte_view(data, "`data`")) + TAG)
         return self._functions.encrypt_in_place(self._key, nonce, aad, buf)
@@ -86,17 +125,34 @@ class Aead:
         After `InvalidTag`, `buf` is as it was.
         """
         aad = b"" if associated_data is None else associated_data
-        if not _start_together(data, buf):
+        if not start_together(data, buf):
             return self._functions.decrypt_into(self._key, nonce, data, aad, buf)
         sealed = byte_view(data, "`data`")
         check_buffer(byte_view(buf, "`buf`"), length_before_tag(sealed))
         return self._functions.decrypt_in_place(self._key, nonce, sealed[-TAG:], aad, buf)
 
+    def wipe(self) -> None:
+        """Zero and free the key. Later use of it is a ValueError."""
+        self._key.wipe()
 
-def _start_together(data: Any, buf: Any) -> bool:
-    if type(data) is bytes:
-        return False
-    try:
-        return bool(ffi.from_buffer(data) == ffi.from_buffer(buf))
-    except (TypeError, ValueError, BufferError):  # a Protected, or a mistake that the call words
-        return False
+    def __enter__(self) -> Self:
+        self._key.__enter__()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.wipe()
+
+    def __protected__(self, length: int | None) -> ct.Protected:
+        """What a ctpy function gets: the key as it was given."""
+        return self._key
+
+    if not TYPE_CHECKING:
+
+        @property
+        def __class__(self):
+            """What `isinstance` consults after the real type.
+
+            `cryptography`'s ciphers can be neither subclassed nor registered with. Their methods
+            check the real type, and so still refuse these objects.
+            """
+            return vars(type(self)).get("_counterpart") or type(self)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TypeAlias
 
+import _cffi_backend
+
 import ctpy as ct
 
 if TYPE_CHECKING:
@@ -12,6 +14,8 @@ else:
     Buffer = bytes | bytearray | memoryview  # and any other, which Python 3.11 has no name for
 
 SecretBuffer: TypeAlias = Buffer | ct.Protected
+
+_ffi = _cffi_backend.FFI()
 
 
 def byte_view(data: object, what: str) -> memoryview:
@@ -30,6 +34,16 @@ def byte_view(data: object, what: str) -> memoryview:
 def secret_view(data: object, what: str) -> bytes | memoryview | ct.Protected:
     """A buffer or a `Protected`, as something whose `len` counts bytes."""
     return data if isinstance(data, bytes | ct.Protected) else byte_view(data, what)
+
+
+def start_together(data: object, buf: object) -> bool:
+    """Whether two buffers begin at one address."""
+    if type(data) is bytes:
+        return False
+    try:
+        return bool(_ffi.from_buffer(data) == _ffi.from_buffer(buf))
+    except (TypeError, ValueError, BufferError):  # a Protected, or a mistake that the call words
+        return False
 
 
 def check_length(actual: int, what: str, *wanted: int) -> None:

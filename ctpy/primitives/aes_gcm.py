@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, overload
 
 import ctpy as ct
 from ctpy import Vec, u8, u64, u128
@@ -16,8 +15,10 @@ from ctpy.primitives._aead import (
     checked_key,
     is_forged,
     length_before_tag,
+    random_key,
 )
-from ctpy.runtime.protected import room
+from ctpy.primitives._buffers import SecretBuffer
+from ctpy.primitives._cryptography import counterpart
 
 __all__ = ["AESGCM", "decrypt", "encrypt"]
 
@@ -245,14 +246,25 @@ class AESGCM(Aead):
 
     __slots__ = ()
     _functions = _FUNCTIONS
+    _counterpart = counterpart("hazmat.primitives.ciphers.aead.AESGCM")
 
-    def __init__(self, key: Any) -> None:
-        key = checked_key(key, _KEY_LENGTHS)
-        self._key = room(_TABLES + len(key), key)
-        _expand_into._call(key, self._key)
+    def __init__(self, key: SecretBuffer) -> None:
+        raw = checked_key(key, _KEY_LENGTHS)
+        self._key = ct.Protected.zeros(_TABLES + len(raw), like=raw)
+        _expand_into.__call__(raw, self._key)
 
+    @overload
     @classmethod
-    def generate_key(cls, bit_length: int) -> bytes:
+    def generate_key(cls, bit_length: int, *, protected: Literal[False] = False) -> bytes: ...
+    @overload
+    @classmethod
+    def generate_key(cls, bit_length: int, *, protected: Literal[True]) -> ct.Protected: ...
+    @classmethod
+    def generate_key(cls, bit_length: int, *, protected: bool = False) -> bytes | ct.Protected:
+        """A new key. Unless it is `protected`, nothing guards or wipes it."""
         if bit_length not in (128, 192, 256):
             raise ValueError("`bit_length` must be 128, 192 or 256")
-        return os.urandom(bit_length // 8)
+        return random_key(bit_length // 8, protected)
+
+    def __protected__(self, length: int | None) -> ct.Protected:
+        return self._key[_TABLES:]

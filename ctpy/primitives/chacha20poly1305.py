@@ -1,14 +1,14 @@
 """The ChaCha20-Poly1305 AEAD of RFC 8439."""
 
-import os
-from typing import Any
+from typing import Any, Literal, overload
 
 import ctpy as ct
 from ctpy import Bytes, Secret, u128
 from ctpy.primitives import InvalidTag, _aead, _chacha, _keystream, _poly, _poly_lanes
 from ctpy.primitives._aead import TAG
+from ctpy.primitives._buffers import SecretBuffer
+from ctpy.primitives._cryptography import counterpart
 from ctpy.primitives._keystream import BLOCK, Stream
-from ctpy.runtime.protected import keep
 
 __all__ = ["ChaCha20Poly1305", "decrypt", "encrypt"]
 
@@ -106,11 +106,18 @@ class ChaCha20Poly1305(_aead.Aead):
 
     __slots__ = ()
     _functions = _FUNCTIONS
+    _counterpart = counterpart("hazmat.primitives.ciphers.aead.ChaCha20Poly1305")
 
-    def __init__(self, key: Any) -> None:
-        self._key = keep(_aead.checked_key(key, (32,)), key)
+    def __init__(self, key: SecretBuffer) -> None:
+        self._key = ct.Protected.from_bytes(_aead.checked_key(key, (32,)), like=key)
 
+    @overload
     @staticmethod
-    def generate_key() -> bytes:
-        """A new key in ordinary memory. `ct.Protected.random(32)` makes one that never is."""
-        return os.urandom(32)
+    def generate_key(*, protected: Literal[False] = False) -> bytes: ...
+    @overload
+    @staticmethod
+    def generate_key(*, protected: Literal[True]) -> ct.Protected: ...
+    @staticmethod
+    def generate_key(*, protected: bool = False) -> bytes | ct.Protected:
+        """A new key. Unless it is `protected`, nothing guards or wipes it."""
+        return _aead.random_key(32, protected)

@@ -4,6 +4,7 @@ import pytest
 from cryptography import exceptions
 from cryptography.hazmat.primitives.asymmetric import mlkem as their_mlkem
 from cryptography.hazmat.primitives.asymmetric import x25519 as their_x25519
+from cryptography.hazmat.primitives.ciphers import aead as their_aead
 
 import ctpy as ct
 from ctpy import Bytes, Protected, Public, primitives
@@ -79,3 +80,26 @@ def test_cryptography_takes_the_classes_for_its_own():
     with pytest.raises(exceptions.InvalidTag) as caught:
         primitives.ChaCha20Poly1305(RAW).decrypt(bytes(12), bytes(16), None)
     assert caught.type is primitives.InvalidTag
+
+
+@pytest.mark.parametrize(("name", "size"), [("ChaCha20Poly1305", ()), ("AESGCM", (192,))])
+def test_a_cipher_is_a_key_object(name, size):
+    ours, theirs = getattr(primitives, name), getattr(their_aead, name)
+    key, nonce = ours.generate_key(*size, protected=True), bytes(12)
+    other = theirs(key.reveal())
+    with ours(key) as cipher:
+        assert copied(cipher) == copied.py_func(cipher) == key.reveal()
+        for message in (b"", b"a wrapped key"):
+            sealed = other.encrypt(nonce, message, b"aad")
+            assert cipher.decrypt(nonce, sealed, b"aad", protected=True).reveal() == message
+        for forged in (sealed[:-1], b"short"):
+            with pytest.raises(exceptions.InvalidTag):
+                cipher.decrypt(nonce, forged, b"aad", protected=True)
+        assert isinstance(cipher, ours) and isinstance(cipher, theirs)
+        assert not isinstance(cipher, their_aead.AESCCM)
+        with pytest.raises(TypeError):
+            theirs.encrypt(cipher, nonce, b"", None)
+    for use in (lambda: cipher.encrypt(nonce, b"", None), cipher.__enter__, lambda: copied(cipher)):
+        with pytest.raises(ValueError, match="wiped"):
+            use()
+    assert key.reveal() != bytes(len(key))
