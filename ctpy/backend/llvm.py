@@ -15,6 +15,7 @@ from ctpy.analysis.steering import find_steering
 from ctpy.analysis.widths import is_long_product
 from ctpy.backend.scalars import TOGETHER, Held, Scalars
 from ctpy.backend.speculation import Speculation
+from ctpy.backend.upper_halves import find_clearings
 from ctpy.backend.vectors import Vectors, vector_type
 from ctpy.backend.writer import Writer
 from ctpy.ir import op
@@ -48,6 +49,7 @@ class Module:
         self.speculation = Speculation(self.w, self.scalars, function.releases, spectre, fenced)
         self.vectors = Vectors(self.w, self.scalars, target)
         self.gates: list[Gate] = []
+        self._clearings = find_clearings(function.body)
         self._homes: dict[Value, str] = {}
         self._ends: dict[Scope, str] = {}
         self._starts: dict[Node, str] = {}  # of each subroutine
@@ -134,6 +136,9 @@ class Module:
         w = self.w
         whole = None
         for each, alike in _groups(block):
+            if each in self._clearings:
+                w.call_for_effect("llvm.x86.avx.vzeroupper")
+                w.split_block(always=True)  # or LLVM would move what follows above it
             if isinstance(each, Value):
                 if not each.whole or each.whole is not whole:  # so that no carry is cut off
                     # LLVM would interleave a long product with its neighbours, and spill more.

@@ -67,6 +67,10 @@ class Writer:
             self.declarations[function] = f"declare {result} @{function}({types})"
         return self.value(f"call {result} @{function}({_listed(arguments)})")
 
+    def call_for_effect(self, function: str) -> None:
+        self.declarations[function] = f"declare void @{function}()"
+        self.do(f"call void @{function}()")
+
     def assembly(
         self,
         result: str,
