@@ -13,13 +13,33 @@ from pathlib import Path
 
 import pyperf
 
-from benches import calls, constantine, curve25519, isolation, plain, primitives, startup, steering
+from benches import (
+    calls,
+    constantine,
+    curve25519,
+    isolation,
+    p256,
+    plain,
+    primitives,
+    startup,
+    steering,
+)
 from benches.measure import Row
 from ctpy.runtime.cpu import host_target
 
 BENCHMARKS = {
     name: benchmark
-    for module in (primitives, curve25519, calls, isolation, plain, steering, constantine, startup)
+    for module in (
+        primitives,
+        curve25519,
+        p256,
+        calls,
+        isolation,
+        plain,
+        steering,
+        constantine,
+        startup,
+    )
     for name, benchmark in module.BENCHMARKS.items()
 }
 

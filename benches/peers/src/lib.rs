@@ -1,6 +1,8 @@
 //! aws-lc, ring and libjade behind the signature of `debian.c`.
 #![allow(clippy::missing_safety_doc)]
 
+mod p256;
+
 use aws_lc_sys as aws;
 use libjade_sys as jade;
 use ring::{aead, digest};
