@@ -26,6 +26,12 @@ if _typing.TYPE_CHECKING:
         x25519,
     )
     from ctpy.primitives._errors import InvalidSignature, InvalidTag
+    from ctpy.primitives._key_files.loading import (
+        load_der_private_key,
+        load_der_public_key,
+        load_pem_private_key,
+        load_pem_public_key,
+    )
     from ctpy.primitives.aes_gcm import AESGCM
     from ctpy.primitives.chacha20poly1305 import ChaCha20Poly1305
     from ctpy.primitives.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -59,8 +65,11 @@ __all__ += [
     "MLDSA44PrivateKey", "MLDSA44PublicKey", "MLDSA65PrivateKey", "MLDSA65PublicKey",
     "MLDSA87PrivateKey", "MLDSA87PublicKey", "mldsa",
 ]  # fmt: skip
+__all__ += [
+    "load_der_private_key", "load_der_public_key", "load_pem_private_key", "load_pem_public_key",
+]  # fmt: skip
 
-# The module of each class. Every other name is a module.
+# The module of each class or function. Every other name is a module.
 _HOMES = {
     "AESGCM": "aes_gcm",
     "ChaCha20Poly1305": "chacha20poly1305",
@@ -82,6 +91,10 @@ _HOMES = {
     "P256PublicKey": "p256",
     "X25519PrivateKey": "x25519",
     "X25519PublicKey": "x25519",
+    "load_der_private_key": "_key_files.loading",
+    "load_der_public_key": "_key_files.loading",
+    "load_pem_private_key": "_key_files.loading",
+    "load_pem_public_key": "_key_files.loading",
 }
 
 

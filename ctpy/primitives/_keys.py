@@ -3,8 +3,8 @@
 A new pair of classes subclasses `PublicKey` and `PrivateKey`, and each declares:
 
 - `__slots__`, and `_algorithm`: its row in `_algorithms`, with the OID, the sizes of the raw keys
-  and the counterpart in `cryptography`. Key files and `isinstance` follow from that, once the class
-  is in `ctpy.primitives` under the name that the row gives it.
+  and the counterpart in `cryptography`. Key files and `isinstance` follow from that, once
+  `_key_files.loading` names the classes.
 - Its constructors, each of which ends in `cls._of(data)`. That checks the length, and copies the
   raw key to `_bytes` (public) or `_secret` (private, a `Protected`).
 - `_prepare`, if a raw key has to be checked or expanded. `_of` calls it, and so do the loaders of
@@ -25,6 +25,9 @@ import ctpy as ct
 from ctpy.primitives._algorithms import Algorithm
 from ctpy.primitives._buffers import Buffer, SecretBuffer, byte_view, check_length, secret_view
 from ctpy.primitives._cryptography import counterpart
+from ctpy.primitives._key_files.writing import choice, private_file, public_file
+
+_RAW = ("Raw", "Raw")
 
 
 class RawKey(Protocol):
@@ -95,12 +98,15 @@ class PublicKey(_Key):
         return self._bytes
 
     def public_bytes(self, encoding: object, format: object) -> bytes:
-        """`public_bytes_raw`, for `cryptography`'s Encoding.Raw and PublicFormat.Raw."""
-        _check_raw(encoding, format)
-        return self._bytes
+        """The key as PEM or DER with SubjectPublicKeyInfo, or as Raw with Raw."""
+        names = choice(encoding), choice(format)
+        return self._bytes if names == _RAW else public_file(self._algorithm, self._bytes, *names)
 
     def __eq__(self, other: object) -> bool:
-        return self._bytes == other._bytes if isinstance(other, type(self)) else NotImplemented
+        try:
+            return self._bytes == self._from_peer(other)._bytes
+        except (TypeError, ValueError):  # it is another kind of key, or none
+            return NotImplemented
 
     def __hash__(self) -> int:
         return hash(self._bytes)
@@ -140,6 +146,24 @@ class PrivateKey(_Key):
         """A copy of the key. Unless it is `protected`, nothing guards or wipes it."""
         return self._secret[:] if protected else self._secret.reveal()
 
+    @overload
+    def private_bytes(
+        self,
+        encoding: object,
+        format: object,
+        encryption_algorithm: object,
+        *,
+        protected: Literal[False] = False,
+    ) -> bytes: ...
+    @overload
+    def private_bytes(
+        self,
+        encoding: object,
+        format: object,
+        encryption_algorithm: object,
+        *,
+        protected: Literal[True],
+    ) -> ct.Protected: ...
     def private_bytes(
         self,
         encoding: object,
@@ -148,11 +172,17 @@ class PrivateKey(_Key):
         *,
         protected: bool = False,
     ) -> bytes | ct.Protected:
-        """`private_bytes_raw`, for Encoding.Raw, PrivateFormat.Raw and NoEncryption()."""
-        _check_raw(encoding, format)
-        if type(encryption_algorithm).__name__ != "NoEncryption":
-            raise ValueError("a raw key cannot be encrypted: pass NoEncryption()")
-        return self._secret[:] if protected else self._secret.reveal()
+        """The key as PEM or DER with PKCS8, or as Raw with Raw. It cannot be encrypted."""
+        names = choice(encoding), choice(format)
+        if type(encryption_algorithm).__name__ not in ("NoEncryption", "NoneType"):
+            raise ValueError("the key cannot be written encrypted: pass NoEncryption() or None")
+        if names == _RAW:
+            written = self._secret[:]
+        else:
+            written = private_file(
+                self._algorithm, self._secret, lambda: self.public_key()._bytes, *names
+            )
+        return written if protected else written.reveal()
 
     def wipe(self) -> None:
         """Zero and free the key. Later use of it is a ValueError."""
@@ -169,8 +199,3 @@ class PrivateKey(_Key):
     def __protected__(self, length: int | None) -> ct.Protected:
         """What a ctpy function gets: the raw key, or the expanded one if it asks for that size."""
         return self._expanded if length == len(self._expanded) else self._secret
-
-
-def _check_raw(*choices: object) -> None:
-    if any(str(choice).rpartition(".")[2] != "Raw" for choice in choices):
-        raise ValueError("only the Raw encoding and format are supported")

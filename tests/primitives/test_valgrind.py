@@ -1,5 +1,6 @@
 """valgrind finds no branch or address that a secret decides in any primitive."""
 
+import base64
 import functools
 import os
 import random
@@ -43,6 +44,10 @@ def valid_call(name, function, length):
     if module == "mlkem":
         level = int(name.split(".")[1].removeprefix("MLKEM"))
         given |= {k: key for k, key in zip(("ek", "dk"), kem_keys(level)) if k in given}
+    if name == "_key_files._decode":
+        given["body"] = base64.encodebytes(given["body"])
+    if name == "_key_files._find":
+        given |= {"text": given["text"] + b"-----", "marker": b"-----", "start": 0}
     if name == "ed25519.verify":
         given |= {"public": source.randbytes(32), "signature": source.randbytes(64)}
     if name.startswith("mldsa.MLDSA"):
