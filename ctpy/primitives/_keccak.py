@@ -4,10 +4,16 @@ A state is an `Array[u64]` of 25 words, A[x, y] at x + 5y. Several states may be
 by word and permuted at once, one in each lane of a vector.
 """
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TypeAlias
 
 import ctpy as ct
-from ctpy import Vec, rotl, u64
+from ctpy import Array, Vec, rotl, u64
+from ctpy.primitives import _keccak_pairs
+
+State: TypeAlias = Array[u64]
+Word: TypeAlias = int  # a u64, or a vector of them with one from each state
+Data: TypeAlias = bytes | bytearray | memoryview
 
 # Rates in bytes, and each function's suffix together with the first bit of the padding.
 RATE_128, RATE_256, RATE_512 = 168, 136, 72
@@ -23,9 +29,10 @@ _ROUND_CONSTANTS = tuple(map(u64, (
     0x8000000080008081, 0x8000000000008080, 0x0000000080000001, 0x8000000080008008,
 )))
 # fmt: on
+_CONSTANT_BYTES = b"".join(constant.to_bytes(8, "little") for constant in _ROUND_CONSTANTS)
 
 
-def _parities(a: Any) -> tuple[Any, ...]:
+def _parities(a: Sequence[Word]) -> tuple[Word, ...]:
     return (
         a[0] ^ a[5] ^ a[10] ^ a[15] ^ a[20],
         a[1] ^ a[6] ^ a[11] ^ a[16] ^ a[21],
@@ -35,7 +42,7 @@ def _parities(a: Any) -> tuple[Any, ...]:
     )
 
 
-def _row(out: Any, at: int, words: tuple[Any, ...], *offsets: int) -> None:
+def _row(out: list[Word], at: int, words: tuple[Word, ...], *offsets: int) -> None:
     """ρ and χ, for the words that π brings into one row."""
     (b0, b1, b2, b3, b4), (r0, r1, r2, r3, r4) = words, offsets
     b0, b1, b2, b3, b4 = rotl(b0, r0), rotl(b1, r1), rotl(b2, r2), rotl(b3, r3), rotl(b4, r4)
@@ -46,7 +53,7 @@ def _row(out: Any, at: int, words: tuple[Any, ...], *offsets: int) -> None:
     out[at + 4] = b4 ^ ~b0 & b1
 
 
-def _round(out: Any, a: Any, parities: tuple[Any, ...], constant: u64) -> None:
+def _round(out: list[Word], a: Sequence[Word], parities: tuple[Word, ...], constant: u64) -> None:
     c0, c1, c2, c3, c4 = parities
     d0, d1, d2 = c4 ^ rotl(c1, 1), c0 ^ rotl(c2, 1), c1 ^ rotl(c3, 1)  # θ
     d3, d4 = c2 ^ rotl(c4, 1), c3 ^ rotl(c0, 1)
@@ -58,9 +65,18 @@ def _round(out: Any, a: Any, parities: tuple[Any, ...], constant: u64) -> None:
     out[0] ^= constant  # ι
 
 
-def permute(state: Any) -> None:
+def _in_pairs() -> bool:
+    """Whether one state is permuted in vector registers."""
+    return ct.vector_bytes() == 64
+
+
+def permute(state: State) -> None:
     """Keccak-f[1600] on each of the states in the array."""
     lanes = len(state) // 25
+    if lanes == 1 and _in_pairs():
+        pairs = _keccak_pairs.permuted(_keccak_pairs.paired(state), _CONSTANT_BYTES)
+        _keccak_pairs.store(state, pairs)
+        return
     word = u64 if lanes == 1 else Vec[u64, lanes]
     a = [ct.load(word, state, at) for at in range(0, 25 * lanes, lanes)]
     parities = _parities(a)
@@ -71,21 +87,21 @@ def permute(state: Any) -> None:
         ct.store(state, lanes * i, a[i])
 
 
-def absorb(state: Any, data: Any, at: int, rate: int, lane: int = 0) -> None:
+def absorb(state: State, data: Data, at: int, rate: int, lane: int = 0) -> None:
     """Add `data[at : at + rate]` to one state."""
     lanes = len(state) // 25
     for i in ct.unroll(range(rate // 8)):
         state[lanes * i + lane] ^= ct.load(u64, data, at + 8 * i)
 
 
-def squeeze(state: Any, out: Any, at: int, size: int, lane: int = 0) -> None:
+def squeeze(state: State, out: bytearray | memoryview, at: int, size: int, lane: int = 0) -> None:
     """Copy the start of one state to `out[at : at + size]`, a whole number of words."""
     lanes = len(state) // 25
     for i in ct.unroll(range(size // 8)):
         ct.store(out, at + 8 * i, state[lanes * i + lane])
 
 
-def padded(message: Any, rate: int, suffix: int) -> bytearray:
+def padded(message: Data, rate: int, suffix: int) -> bytearray:
     """A message of a length known when compiling, as whole blocks."""
     blocks = bytearray((len(message) // rate + 1) * rate)
     blocks[: len(message)] = message
@@ -94,45 +110,63 @@ def padded(message: Any, rate: int, suffix: int) -> bytearray:
     return blocks
 
 
-def absorb_part(state: Any, data: Any, start: int, rate: int) -> None:
+def absorb_part(state: State, data: Data, start: int, rate: int) -> None:
     """Add less than a block to the state, from its byte `start` on."""
     block = bytearray(rate)
     memoryview(block)[start : start + len(data)] = data
     absorb(state, block, 0, rate)
 
 
-def absorb_blocks(state: Any, data: Any, rate: int) -> Any:
+def _absorb_in_pairs(state: State, data: Data, rate: int) -> None:
+    a = _keccak_pairs.paired(state)
+    for at in range(0, len(data) - rate + 1, rate):
+        words = [ct.load(u64, data, at + i) if i < rate else 0 for i in ct.unroll(range(0, 200, 8))]
+        a = [pair ^ added for pair, added in zip(a, _keccak_pairs.paired(words))]
+        a = _keccak_pairs.permuted(a, _CONSTANT_BYTES)
+    _keccak_pairs.store(state, a)
+
+
+def _absorb_in_words(state: State, data: Data, rate: int) -> None:
+    """Twice the code of `permute`, but going to and fro in one array spills fewer registers."""
+    both = ct.zeros(u64, 50)
+    a, b = both[:25], both[25:]
+    a[:] = state
+    for at in range(0, len(data) - rate + 1, rate):
+        absorb(a, data, at, rate)
+        for i in range(0, 24, 2):
+            _round(b, a, _parities(a), _ROUND_CONSTANTS[i])
+            _round(a, b, _parities(b), _ROUND_CONSTANTS[i + 1])
+    state[:] = a
+
+
+def absorb_blocks(state: State, data: Data, rate: int) -> memoryview:
     """Absorb all the whole blocks of `data`, and return a view of what is left."""
     if len(data) >= rate:
-        # Twice the code of `permute`, but going to and fro in one array spills fewer registers.
-        both = ct.zeros(u64, 50)
-        a, b = both[:25], both[25:]
-        a[:] = state
-        for at in range(0, len(data) - rate + 1, rate):
-            absorb(a, data, at, rate)
-            for i in range(0, 24, 2):
-                _round(b, a, _parities(a), _ROUND_CONSTANTS[i])
-                _round(a, b, _parities(b), _ROUND_CONSTANTS[i + 1])
-        state[:] = a
+        (_absorb_in_pairs if _in_pairs() else _absorb_in_words)(state, data, rate)
     return memoryview(data)[len(data) - len(data) % rate :]
 
 
-def finish(state: Any, used: int, rate: int, suffix: int, length: int) -> bytes:
-    """Pad a last block of which `used` bytes are filled, and squeeze out `length` bytes."""
-    if length < 0:
-        raise ValueError("`length` cannot be negative")
+def finish_into(state: State, used: int, rate: int, suffix: int, out: bytearray) -> None:
+    """Pad a last block of which `used` bytes are filled, and squeeze until `out` is full."""
     state[used // 8] ^= suffix << used % 8 * 8
     state[rate // 8 - 1] ^= 1 << 63
-    block, out = bytearray(rate), bytearray(length)
-    for at in range(0, length, rate):
+    block = bytearray(rate)
+    for at in range(0, len(out), rate):
         permute(state)
         squeeze(state, block, 0, rate)
-        size = min(length - at, rate)
+        size = min(len(out) - at, rate)
         memoryview(out)[at : at + size] = memoryview(block)[:size]
+
+
+def finish(state: State, used: int, rate: int, suffix: int, length: int) -> bytes:
+    if length < 0:
+        raise ValueError("`length` cannot be negative")
+    out = bytearray(length)
+    finish_into(state, used, rate, suffix, out)
     return bytes(out)
 
 
-def sponge(message: Any, rate: int, suffix: int, length: int) -> bytes:
+def sponge(message: Data, rate: int, suffix: int, length: int) -> bytes:
     """Algorithm 8, on bytes."""
     state = ct.zeros(u64, 25)
     rest = absorb_blocks(state, message, rate)

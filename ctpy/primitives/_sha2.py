@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import ctpy as ct
 from ctpy import Vec, u32, u64
+from ctpy.primitives import _sha512_pairs
 from ctpy.primitives._merkle_damgard import last_blocks
+
+Word: TypeAlias = int  # a u32 or a u64, or a vector of them
+State: TypeAlias = bytearray | memoryview
+Data: TypeAlias = bytes | bytearray | memoryview
 
 
 def _cube_root(n: int) -> int:
@@ -25,15 +30,14 @@ _CUBE_ROOTS = [_cube_root(p << 192) % 2**64 for p in _PRIMES]
 
 
 class Variant(NamedTuple):
-    word: Any
+    word: type[int]
     size: int  # of a word, in bytes; the state has 8 and a block 16
     initial: bytes  # both as little-endian words
     constants: bytes
     rotations: tuple[tuple[int, int, int], ...]  # of the four sigma functions (4.1)
 
 
-def _variant(word: Any, rounds: int, *rotations: tuple[int, int, int]) -> Variant:
-    size = word.bits // 8
+def _variant(word: type[int], size: int, rounds: int, *rotations: tuple[int, int, int]) -> Variant:
     initial, constants = (
         b"".join(root.to_bytes(8, "little")[-size:] for root in roots)
         for roots in (_SQUARE_ROOTS[:8], _CUBE_ROOTS[:rounds])
@@ -41,8 +45,9 @@ def _variant(word: Any, rounds: int, *rotations: tuple[int, int, int]) -> Varian
     return Variant(word, size, initial, constants, rotations)
 
 
-SHA256 = _variant(u32, 64, (2, 13, 22), (6, 11, 25), (7, 18, 3), (17, 19, 10))
-SHA512 = _variant(u64, 80, (28, 34, 39), (14, 18, 41), (1, 8, 7), (19, 61, 6))
+SHA256 = _variant(u32, 4, 64, (2, 13, 22), (6, 11, 25), (7, 18, 3), (17, 19, 10))
+SHA512 = _variant(u64, 8, 80, (28, 34, 39), (14, 18, 41), (1, 8, 7), (19, 61, 6))
+_CONSTANTS_LESS_ONE = b"".join((root - 1).to_bytes(8, "little") for root in _CUBE_ROOTS)
 
 
 def _starting_from(variant: Variant, words: Iterable[int]) -> Variant:
@@ -65,35 +70,27 @@ SHA512_256 = _starting_from(SHA512, (
 # fmt: on
 
 
-def _big_sigma(x: Any, counts: tuple[int, int, int]) -> Any:
+def _big_sigma(x: Word, counts: tuple[int, int, int]) -> Word:
     return ct.rotr(x, counts[0]) ^ ct.rotr(x, counts[1]) ^ ct.rotr(x, counts[2])
 
 
-def _small_sigma(x: Any, counts: tuple[int, int, int]) -> Any:
+def _small_sigma(x: Word, counts: tuple[int, int, int]) -> Word:
     return ct.rotr(x, counts[0]) ^ ct.rotr(x, counts[1]) ^ x >> counts[2]
 
 
-def _round(variant: Variant, working: list[Any], word: Any) -> list[Any]:
+def _round(variant: Variant, working: list[Word], word: Word) -> list[Word]:
     """Step 3 of 6.2.2, where `word` is `K[t] + W[t]`."""
     a, b, c, d, e, f, g, h = working
-    t1 = h + word + (g ^ e & (f ^ g)) + _big_sigma(e, variant.rotations[1])
+    next_e = h + word + d + (g ^ e & (f ^ g)) + _big_sigma(e, variant.rotations[1])
     majority = b ^ (a ^ b) & (b ^ c)
-    return [t1 + majority + _big_sigma(a, variant.rotations[0]), a, b, c, d + t1, e, f, g]
+    # T1 is `next_e - d`: one more operation, but the next round can start sooner.
+    next_a = majority - d + next_e + _big_sigma(a, variant.rotations[0])
+    return [next_a, a, b, c, next_e, e, f, g]
 
 
-def _next_four(variant: Variant, w: list[Any]) -> Any:
-    """Step 1 of 6.2.2: four more words of the schedule, from the last sixteen."""
-    early, late = variant.rotations[2:]
-    partial = w[0] + _small_sigma(ct.shuffle(w[0], w[1], (1, 2, 3, 4)), early)
-    partial += ct.shuffle(w[2], w[3], (1, 2, 3, 4))
-    first = ct.shuffle(partial, (0, 1)) + _small_sigma(ct.shuffle(w[3], (2, 3)), late)
-    second = ct.shuffle(partial, (2, 3)) + _small_sigma(first, late)
-    return ct.shuffle(first, second, (0, 1, 2, 3))
-
-
-def _compress_in_words(variant: Variant, state: Any, blocks: Any) -> None:
-    """The rounds run in general registers while the vector unit makes the next 16 words."""
-    word, size, _, constants, _ = variant
+def _compress_in_words(variant: Variant, state: State, blocks: Data) -> None:
+    """The rounds run in general registers, between the parts of step 1 that make four words."""
+    word, size, _, constants, (_, _, early, late) = variant
     quad, block = Vec[word, 4], 16 * size
     offsets = range(0, block, 4 * size)
     sums = bytearray(block)
@@ -102,11 +99,18 @@ def _compress_in_words(variant: Variant, state: Any, blocks: Any) -> None:
         w = [ct.load(quad, blocks, at + i, "big") for i in offsets]
         for i, words in zip(offsets, w, strict=True):
             ct.store(sums, i, words + ct.load(quad, constants, i))
+        latest = ct.shuffle(w[3], (2, 3))
         for first in range(block, len(constants), block):
             for i in ct.unroll(offsets):
-                for step in ct.unroll(range(4)):
-                    working = _round(variant, working, ct.load(word, sums, i + step * size))
-                w = [*w[1:], _next_four(variant, w)]
+                partial = w[0] + _small_sigma(ct.shuffle(w[0], w[1], (1, 2, 3, 4)), early)
+                partial += ct.shuffle(w[2], w[3], (1, 2, 3, 4))
+                working = _round(variant, working, ct.load(word, sums, i))
+                working = _round(variant, working, ct.load(word, sums, i + size))
+                earlier = ct.shuffle(partial, (0, 1)) + _small_sigma(latest, late)
+                working = _round(variant, working, ct.load(word, sums, i + 2 * size))
+                latest = ct.shuffle(partial, (2, 3)) + _small_sigma(earlier, late)
+                w = [*w[1:], ct.shuffle(earlier, latest, (0, 1, 2, 3))]
+                working = _round(variant, working, ct.load(word, sums, i + 3 * size))
                 ct.store(sums, i, w[3] + ct.load(quad, constants, first + i))
         for i in ct.unroll(range(16)):
             working = _round(variant, working, ct.load(word, sums, i * size))
@@ -114,7 +118,7 @@ def _compress_in_words(variant: Variant, state: Any, blocks: Any) -> None:
             ct.store(state, i * size, ct.load(word, state, i * size) + working[i])
 
 
-def _compress_in_vectors(state: Any, blocks: Any) -> None:
+def _compress_in_vectors(state: State, blocks: Data) -> None:
     """SHA-256 by the CPU's own instructions, four rounds at a time."""
     quad = Vec[u32, 4]
     abcd, efgh = ct.load(quad, state, 0), ct.load(quad, state, 16)
@@ -135,10 +139,12 @@ def _compress_in_vectors(state: Any, blocks: Any) -> None:
     ct.store(state, 16, ct.shuffle(feba, hgdc, (1, 0, 5, 4)))
 
 
-def compress(variant: Variant, state: Any, blocks: Any) -> None:
+def compress(variant: Variant, state: State, blocks: Data) -> None:
     """Take every whole block of `blocks` into `state`."""
     if variant.size == 4 and ct.has("sha"):
         _compress_in_vectors(state, blocks)
+    elif variant.size == 8 and ct.vector_bytes() == 64:
+        _sha512_pairs.compress(state, blocks, _CONSTANTS_LESS_ONE)
     else:
         _compress_in_words(variant, state, blocks)
 
@@ -152,17 +158,18 @@ def output(variant: Variant, state: bytearray) -> bytearray:
     return digest
 
 
-def finish(variant: Variant, state: bytearray, rest: memoryview, length: int) -> Any:
+def finish(variant: Variant, state: bytearray, rest: memoryview, length: int) -> bytearray:
     """Pad (5.1) the bytes that fill no block, and finish a message of this length."""
     compress(variant, state, last_blocks(rest, length, 16 * variant.size, "big"))
     return output(variant, state)
 
 
-def digest_from(
-    variant: Variant, state: bytearray, before: int, message: bytes | bytearray | memoryview
-) -> Any:
+def digest_from(variant: Variant, state: bytearray, before: int, message: Data) -> bytearray:
     """Go on to the digest, from a state that has taken in `before` bytes in whole blocks."""
-    compress(variant, state, message)
-    left = len(message) % (16 * variant.size)
+    block = 16 * variant.size
+    left = len(message) % block
     rest = memoryview(message)[len(message) - left :][:left]
-    return finish(variant, state, rest, before + len(message))
+    last = last_blocks(rest, before + len(message), block, "big")  # first, to be ready in time
+    compress(variant, state, message)
+    compress(variant, state, last)
+    return output(variant, state)
