@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import operator
 import threading
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Literal, Self, TypeAlias, overload
 
 import ctpy as ct
-from ctpy.language.arrays import byte_view
-from ctpy.runtime.protected import is_sealed, keep
+from ctpy.primitives._buffers import SecretBuffer, secret_view
 
 # Plain `bytes` no longer than this may wait, unhashed, for what comes next.
 _LONGEST_WAITING = 1024
+
+Step: TypeAlias = "staticmethod[..., None]"
 
 
 class Incremental:
@@ -20,22 +22,23 @@ class Incremental:
     cannot change, and hashes them in one call; only more data makes it start a state.
     """
 
-    __slots__ = ("_length", "_lock", "_state", "_waiting")
+    __slots__ = ("_has_secret", "_length", "_lock", "_state", "_waiting")
 
     name: ClassVar[str]
     block_size: ClassVar[int]
     digest_size: ClassVar[int]
     _initial: ClassVar[bytes]
-    # These are static. An extendable hash's last two also take the length of the output.
-    _absorb: ClassVar[Any]  # the state, the bytes absorbed so far, the data
-    _finish: ClassVar[Any]  # the state, which it leaves as it is; the bytes absorbed
-    _at_once: ClassVar[Any]  # the whole message
+    _at_once: ClassVar[staticmethod[..., bytes]]  # the message, and any length of the output
+    _absorb: ClassVar[Step]  # the state, how many bytes it has absorbed, the data
+    _finish: ClassVar[Step]  # the state, which it leaves as it is; that count; the output
 
-    _waiting: bytes | None  # the whole message; or None for good, and there are these two:
+    _waiting: bytes | None  # the whole message; or None for good, and there are these three:
     _state: ct.Protected
     _length: int
+    _has_secret: bool  # whether the state is as well hidden as a `Protected` that it was given
 
-    def __init__(self, data: Any = b"") -> None:
+    def __init__(self, data: SecretBuffer = b"", *, usedforsecurity: bool = True) -> None:
+        """`usedforsecurity` is `hashlib`'s. No hash here is ever blocked, so it has no effect."""
         self._lock = threading.Lock()
         if type(data) is bytes and len(data) <= _LONGEST_WAITING:
             self._waiting = data
@@ -43,25 +46,25 @@ class Incremental:
             self._waiting = b""
             self.update(data)
 
-    def update(self, data: Any, /) -> None:
+    def update(self, data: SecretBuffer, /) -> None:
         """Go on with these bytes, or those of a `Protected`."""
-        protected = isinstance(data, ct.Protected)
-        if not protected and type(data) is not bytes:
-            data = byte_view(data, "`data`")
-        length = len(data)
+        view = data if type(data) is bytes else secret_view(data, "`data`")
+        length, is_secret = len(view), isinstance(view, ct.Protected)
         with self._lock:
             if (waiting := self._waiting) is not None:
-                if not waiting and type(data) is bytes and length <= _LONGEST_WAITING:
-                    self._waiting = data
+                if not waiting and type(view) is bytes and length <= _LONGEST_WAITING:
+                    self._waiting = view
                     return
-                self._state, self._length = keep(self._initial, data), len(waiting)
+                self._state = ct.Protected.from_bytes(self._initial, like=view)
+                self._length, self._has_secret = len(waiting), is_secret
                 if waiting:
-                    self._absorb._call(self._state, 0, waiting)
+                    self._absorb(self._state, 0, waiting)
                 self._waiting = None
-            elif protected and is_sealed(data) and not is_sealed(self._state):
-                self._state = keep(self._state, data)
+            elif is_secret and not self._has_secret:
+                self._state = ct.Protected.from_bytes(self._state, like=view)
+                self._has_secret = True
             if length:
-                self._absorb._call(self._state, self._length, data)
+                self._absorb(self._state, self._length, view)
                 self._length += length
 
     def copy(self) -> Self:
@@ -71,10 +74,22 @@ class Incremental:
         with self._lock:
             other._waiting = self._waiting
             if self._waiting is None:
-                other._state, other._length = keep(self._state, self._state), self._length
+                other._state = ct.Protected.from_bytes(self._state, like=self._state)
+                other._length, other._has_secret = self._length, self._has_secret
         return other
 
     __copy__ = copy
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def _output(self, size: int, protected: bool) -> bytes | ct.Protected:
+        out = ct.Protected.zeros(size) if protected else bytearray(size)
+        if self._waiting is not None:
+            self.update(bytearray())  # which cannot wait, and so starts the state
+        with self._lock:
+            self._finish(self._state, self._length, out)
+        return out if isinstance(out, ct.Protected) else bytes(out)
 
 
 class Hash(Incremental):
@@ -82,14 +97,15 @@ class Hash(Incremental):
 
     __slots__ = ()
 
-    def digest(self) -> bytes:
+    @overload
+    def digest(self, *, protected: Literal[False] = False) -> bytes: ...
+    @overload
+    def digest(self, *, protected: Literal[True]) -> ct.Protected: ...
+    def digest(self, *, protected: bool = False) -> bytes | ct.Protected:
         """The hash of the data so far. More may follow."""
-        if (message := self._waiting) is not None:
-            digest: bytes = self._at_once._call(message)
-        else:
-            with self._lock:
-                digest = self._finish._call(self._state, self._length)
-        return digest
+        if (message := self._waiting) is not None and not protected:
+            return self._at_once(message)
+        return self._output(self.digest_size, protected)
 
     def hexdigest(self) -> str:
         return self.digest().hex()
@@ -101,14 +117,17 @@ class ExtendableHash(Incremental):
     __slots__ = ()
     digest_size = 0
 
-    def digest(self, length: int) -> bytes:
+    @overload
+    def digest(self, length: int, *, protected: Literal[False] = False) -> bytes: ...
+    @overload
+    def digest(self, length: int, *, protected: Literal[True]) -> ct.Protected: ...
+    def digest(self, length: int, *, protected: bool = False) -> bytes | ct.Protected:
         """The first `length` bytes of output for the data so far. More data may follow."""
-        if (message := self._waiting) is not None:
-            output: bytes = self._at_once._call(message, length)
-        else:
-            with self._lock:
-                output = self._finish._call(self._state, self._length, length)
-        return output
+        if (message := self._waiting) is not None and not protected:
+            return self._at_once(message, length)
+        if operator.index(length) < 0:
+            raise ValueError("`length` cannot be negative")
+        return self._output(operator.index(length), protected)
 
     def hexdigest(self, length: int) -> str:
         return self.digest(length).hex()

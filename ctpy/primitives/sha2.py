@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
 import ctpy as ct
 from ctpy import Bytes, Public, u64
 from ctpy.primitives import _sha2
-from ctpy.primitives._hash import Hash
+from ctpy.primitives._hash import Hash, Step
 from ctpy.primitives._results import returns_bytes
 
 __all__ = ["SHA256", "SHA512", "sha256", "sha512"]
 
 
-def _hash(variant: _sha2.Variant, message: bytes) -> Any:
+def _hash(variant: _sha2.Variant, message: bytes) -> bytearray:
     return _sha2.digest_from(variant, bytearray(variant.initial), 0, message)
 
 
@@ -32,7 +29,7 @@ def sha512(message: bytes) -> Bytes[64]:
     return _hash(_sha2.SHA512, message)
 
 
-def _incremental(variant: _sha2.Variant) -> tuple[Callable[..., None], Callable[..., bytes]]:
+def _incremental(variant: _sha2.Variant) -> tuple[Step, Step]:
     """A hash object's functions. Its memory is the state, then the block that is being filled."""
     digest_size, block = 8 * variant.size, 16 * variant.size
 
@@ -50,11 +47,13 @@ def _incremental(variant: _sha2.Variant) -> tuple[Callable[..., None], Callable[
         pending[:left] = rest[len(rest) - left :]
 
     @ct.jit(frozen=True)
-    def finish(memory: Bytes[digest_size + block], length: Public[u64]) -> Bytes[digest_size]:
+    def finish(
+        memory: Bytes[digest_size + block], length: Public[u64], out: Bytes[digest_size]
+    ) -> None:
         rest = memoryview(memory)[digest_size:][: int(length) % block]
-        return _sha2.finish(variant, bytearray(memory[:digest_size]), rest, int(length))
+        out[:] = _sha2.finish(variant, bytearray(memory[:digest_size]), rest, int(length))
 
-    return absorb, finish
+    return staticmethod(absorb), staticmethod(finish)
 
 
 class SHA256(Hash):
@@ -63,7 +62,7 @@ class SHA256(Hash):
     __slots__ = ()
     name, digest_size, block_size = "sha256", 32, 64
     _initial = _sha2.SHA256.initial + bytes(block_size)
-    _absorb, _finish = map(staticmethod, _incremental(_sha2.SHA256))
+    _absorb, _finish = _incremental(_sha2.SHA256)
     _at_once = staticmethod(sha256)
 
 
@@ -73,5 +72,5 @@ class SHA512(Hash):
     __slots__ = ()
     name, digest_size, block_size = "sha512", 64, 128
     _initial = _sha2.SHA512.initial + bytes(block_size)
-    _absorb, _finish = map(staticmethod, _incremental(_sha2.SHA512))
+    _absorb, _finish = _incremental(_sha2.SHA512)
     _at_once = staticmethod(sha512)

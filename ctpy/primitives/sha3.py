@@ -1,11 +1,9 @@
 """SHA-3 and SHAKE (FIPS 202)."""
 
-from typing import Any
-
 import ctpy as ct
 from ctpy import Bytes, Public, u64
 from ctpy.primitives import _keccak
-from ctpy.primitives._hash import ExtendableHash, Hash
+from ctpy.primitives._hash import ExtendableHash, Hash, Step
 from ctpy.primitives._keccak import RATE_128, RATE_256, RATE_512, SHA3, SHAKE, sponge
 from ctpy.primitives._results import returns_bytes
 
@@ -43,13 +41,13 @@ def shake256(message: bytes, length: Public[int]) -> bytes:
 # An object's state is the sponge's 200 bytes, with the unfinished block already added in.
 
 
-def _words(saved: Any) -> Any:
+def _words(saved: Bytes[200]) -> _keccak.State:
     state = ct.zeros(u64, 25)
     _keccak.absorb(state, saved, 0, 200)
     return state
 
 
-def _absorber(rate: int) -> Any:
+def _absorber(rate: int) -> Step:
     @ct.jit(frozen=True)
     def absorb(saved: Bytes[200], absorbed: Public[u64], data: bytes) -> None:
         state, used, rest = _words(saved), int(absorbed) % rate, memoryview(data)
@@ -65,20 +63,12 @@ def _absorber(rate: int) -> Any:
     return staticmethod(absorb)
 
 
-def _finisher(rate: int, size: int) -> Any:
+def _finisher(rate: int, suffix: int) -> Step:
     @ct.jit(frozen=True)
-    def finish(saved: Bytes[200], absorbed: Public[u64]) -> Bytes[size]:
-        return _keccak.finish(_words(saved), int(absorbed) % rate, rate, SHA3, size)
+    def finish(saved: Bytes[200], absorbed: Public[u64], out: bytearray) -> None:
+        _keccak.finish_into(_words(saved), int(absorbed) % rate, rate, suffix, out)
 
     return staticmethod(finish)
-
-
-def _squeezer(rate: int) -> Any:
-    @ct.jit(frozen=True)
-    def squeeze(saved: Bytes[200], absorbed: Public[u64], length: Public[int]) -> bytes:
-        return _keccak.finish(_words(saved), int(absorbed) % rate, rate, SHAKE, length)
-
-    return staticmethod(squeeze)
 
 
 class SHA3_256(Hash):
@@ -87,7 +77,7 @@ class SHA3_256(Hash):
     __slots__ = ()
     name, digest_size, block_size, _initial = "sha3_256", 32, RATE_256, bytes(200)
     _at_once = staticmethod(sha3_256)
-    _absorb, _finish = _absorber(block_size), _finisher(block_size, digest_size)
+    _absorb, _finish = _absorber(block_size), _finisher(block_size, SHA3)
 
 
 class SHA3_512(Hash):
@@ -96,7 +86,7 @@ class SHA3_512(Hash):
     __slots__ = ()
     name, digest_size, block_size, _initial = "sha3_512", 64, RATE_512, bytes(200)
     _at_once = staticmethod(sha3_512)
-    _absorb, _finish = _absorber(block_size), _finisher(block_size, digest_size)
+    _absorb, _finish = _absorber(block_size), _finisher(block_size, SHA3)
 
 
 class SHAKE128(ExtendableHash):
@@ -105,7 +95,7 @@ class SHAKE128(ExtendableHash):
     __slots__ = ()
     name, block_size, _initial = "shake_128", RATE_128, bytes(200)
     _at_once = staticmethod(shake128)
-    _absorb, _finish = _absorber(block_size), _squeezer(block_size)
+    _absorb, _finish = _absorber(block_size), _finisher(block_size, SHAKE)
 
 
 class SHAKE256(ExtendableHash):
@@ -114,4 +104,4 @@ class SHAKE256(ExtendableHash):
     __slots__ = ()
     name, block_size, _initial = "shake_256", RATE_256, bytes(200)
     _at_once = staticmethod(shake256)
-    _absorb, _finish = staticmethod(SHA3_256._absorb), _squeezer(block_size)
+    _absorb, _finish = staticmethod(SHA3_256._absorb), _finisher(block_size, SHAKE)

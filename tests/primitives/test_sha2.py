@@ -67,14 +67,24 @@ def test_incremental_agrees_after_every_piece(name):
     assert ours.hexdigest() == theirs.hexdigest()
 
 
-@pytest.mark.parametrize("duplicate", [sha2.SHA256.copy, copy.copy])
-def test_a_copy_is_independent(duplicate):
-    first = sha2.SHA256(b"shared")
+@pytest.mark.parametrize("duplicate", [sha2.SHA256.copy, copy.copy, copy.deepcopy])
+@pytest.mark.parametrize("kind", [bytes, bytearray])
+def test_a_copy_is_independent(duplicate, kind):
+    first = sha2.SHA256(kind(b"shared"), usedforsecurity=False)
     second = duplicate(first)
     first.update(b" one")
     second.update(b" two")
     assert first.digest() == hashlib.sha256(b"shared one").digest()
     assert second.digest() == hashlib.sha256(b"shared two").digest()
+
+
+@each_hash
+@pytest.mark.parametrize("kind", [bytes, ct.Protected.from_bytes])
+def test_a_digest_may_be_protected(name, kind):
+    ours = getattr(sha2, name.upper())(kind(b"abc"))
+    assert ours.digest(protected=True).equals(hashlib.new(name, b"abc").digest())
+    ours.update(b"d")
+    assert ours.digest() == hashlib.new(name, b"abcd").digest()
 
 
 def test_any_buffer_or_a_protected_is_hashed_as_its_bytes():

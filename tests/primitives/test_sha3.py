@@ -1,5 +1,6 @@
 """SHA-3 and SHAKE against NIST's vectors and `hashlib`."""
 
+import copy
 import hashlib
 import random
 
@@ -49,12 +50,17 @@ def test_a_negative_length_is_refused():
         sha3.shake128(b"", -1)
     with pytest.raises(ValueError, match="negative"):
         sha3.SHAKE128().digest(-1)
+    with pytest.raises(ValueError, match="negative"):
+        sha3.SHAKE128().digest(-1, protected=True)
 
 
 @pytest.mark.parametrize("name", HASHES + SHAKES)
 def test_pieces_give_the_same_digest(name):
     source, length = random.Random(name), () if name in HASHES else (200,)
-    ours, theirs = getattr(sha3, name.upper())(), hashlib.new(name.replace("shake", "shake_"))
+    ours, theirs = (
+        getattr(sha3, name.upper())(usedforsecurity=False),
+        hashlib.new(name.replace("shake", "shake_")),
+    )
     assert [getattr(ours, each) for each in ("name", "digest_size", "block_size")] == [
         getattr(theirs, each) for each in ("name", "digest_size", "block_size")
     ]
@@ -67,3 +73,4 @@ def test_pieces_give_the_same_digest(name):
         theirs.update(piece)
         assert ours.hexdigest(*length) == theirs.hexdigest(*length)
         assert earlier.digest(*length) == before
+    assert copy.deepcopy(ours).digest(*length, protected=True).equals(theirs.digest(*length))
