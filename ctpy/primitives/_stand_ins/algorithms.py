@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol, TypeAlias
 
 import ctpy as ct
-from ctpy import u64
+from ctpy import Array, u64
 from ctpy.language.operations import ByteOrder
 from ctpy.primitives import _blake2, _keccak, _md5, _ripemd160, _sha1, _sha2
 from ctpy.primitives._merkle_damgard import last_blocks
 
+# A buffer of the algorithm's own kind, which can be copied by `a[:] = b`.
+State: TypeAlias = "bytearray | Array[u64]"
+
 
 class Algorithm(Protocol):
-    """A state is a buffer of the algorithm's own kind, and can be copied by `a[:] = b`."""
-
     @property
     def name(self) -> str: ...
 
@@ -34,12 +35,12 @@ class Algorithm(Protocol):
     def holds_back(self) -> int:
         """How many bytes must follow a block before it is compressed."""
 
-    def start(self) -> Any: ...
+    def start(self) -> State: ...
 
-    def compress(self, state: Any, blocks: memoryview, before: int) -> None:
+    def compress(self, state: State, blocks: memoryview, before: int) -> None:
         """Take in whole blocks, which follow `before` bytes of the message."""
 
-    def finish(self, state: Any, rest: memoryview, length: int, size: int) -> bytes:
+    def finish(self, state: State, rest: memoryview, length: int, size: int) -> bytes:
         """`size` bytes of the hash of a message of this length, which ends with `rest`."""
 
 
@@ -79,13 +80,13 @@ class Sponge:
     room = 1
     holds_back = 0
 
-    def start(self) -> Any:
+    def start(self) -> _keccak.State:
         return ct.zeros(u64, 25)
 
-    def compress(self, state: Any, blocks: memoryview, before: int) -> None:
+    def compress(self, state: _keccak.State, blocks: memoryview, before: int) -> None:
         _keccak.absorb_blocks(state, blocks, self.block_size)
 
-    def finish(self, state: Any, rest: memoryview, length: int, size: int) -> bytes:
+    def finish(self, state: _keccak.State, rest: memoryview, length: int, size: int) -> bytes:
         _keccak.absorb_part(state, rest, 0, self.block_size)
         return _keccak.finish(state, len(rest), self.block_size, self.suffix, size)
 

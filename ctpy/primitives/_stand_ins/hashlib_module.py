@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import operator
 from collections.abc import Callable
-from typing import Any
 
 from ctpy.language.originals import Buffer, raised_by
 from ctpy.language.stand_ins import stands_for, unsupported
@@ -88,7 +87,7 @@ def constructor_named(name: str) -> Callable[..., FixedStream]:
 
 
 @stands_for(hashlib.new)
-def new(name: str, data: Buffer = b"", **options: Any) -> FixedStream:
+def new(name: str, data: Buffer = b"", **options: object) -> FixedStream:
     if "string" in options:
         unsupported("hashlib.new is given `string=`", "Give the message as `data=`.")
     return constructor_named(name)(data, **options)

@@ -6,16 +6,31 @@ import hashlib
 import hmac
 import operator
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
+from typing import Protocol, Self, TypeAlias
 
 from ctpy.language.originals import Buffer
 from ctpy.language.stand_ins import stands_for, unsupported
 from ctpy.primitives._stand_ins.hashlib_module import HASHXOF, constructor_named
 from ctpy.primitives._stand_ins.streams import FixedStream
 
-# A hash is named, or is any constructor or module whose objects follow PEP 247.
-Digestmod = Any
-HashObject = Any
+
+class HashObject(Protocol):
+    """What PEP 247 asks for."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def digest_size(self) -> int: ...
+    @property
+    def block_size(self) -> int: ...
+    def update(self, data: Buffer, /) -> None: ...
+    def copy(self) -> Self: ...
+    def digest(self) -> bytes: ...
+    def hexdigest(self) -> str: ...
+
+
+Digestmod: TypeAlias = str | Callable[..., HashObject] | ModuleType
 
 _COPY_HAS_BLOCK_SIZE = hasattr(hmac.new(b"", digestmod="sha256").copy(), "block_size")
 
@@ -24,8 +39,7 @@ def _constructor(digestmod: Digestmod) -> Callable[..., HashObject]:
     if isinstance(digestmod, str):
         return constructor_named(digestmod)
     if callable(digestmod):
-        construct: Callable[..., HashObject] = digestmod
-        return construct
+        return digestmod
     return lambda data=b"": digestmod.new(data)
 
 
@@ -91,12 +105,10 @@ class HMAC:
         return other
 
     def digest(self) -> bytes:
-        tag: bytes = _finished(self._inner, self._outer).digest()
-        return tag
+        return _finished(self._inner, self._outer).digest()
 
     def hexdigest(self) -> str:
-        tag: str = _finished(self._inner, self._outer).hexdigest()
-        return tag
+        return _finished(self._inner, self._outer).hexdigest()
 
 
 @stands_for(hmac.new)
@@ -113,8 +125,7 @@ def digest(key: bytes | bytearray, msg: Buffer, digest: Digestmod) -> bytes:
     _take_key(key, construct, inner, outer)
     inner.update(msg)
     outer.update(inner.digest())
-    tag: bytes = outer.digest()
-    return tag
+    return outer.digest()
 
 
 def _positive(number: int, what: str) -> int:

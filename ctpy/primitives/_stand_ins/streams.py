@@ -6,11 +6,11 @@ two and a digest one. Where lengths are known, only those that run are left.
 
 from __future__ import annotations
 
-from typing import Any, NoReturn, Self
+from typing import NoReturn, Self
 
 from ctpy.language.originals import Buffer
 from ctpy.language.stand_ins import unsupported
-from ctpy.primitives._stand_ins.algorithms import Algorithm
+from ctpy.primitives._stand_ins.algorithms import Algorithm, State
 
 _COUNTER_MASK = 2**64 - 1  # no message is longer, and a loop's counter needs a bound
 
@@ -84,7 +84,7 @@ class Stream:
             self._compress(memoryview(self._waiting)[: self._held])
             self._held = 0
 
-    def _copy_of_state(self) -> Any:
+    def _copy_of_state(self) -> State:
         state = self._algorithm.start()
         state[:] = self._state
         return state
