@@ -75,6 +75,20 @@ def test_hkdf_into_protected_memory(name):
     assert not any(out)
 
 
+def test_each_step_can_go_from_protected_to_protected():
+    @ct.jit
+    def extract(salt: bytes, key: bytes) -> ct.Protected[32]:
+        return hmac.sha256(salt, key)
+
+    @ct.jit
+    def expand(prk: bytes, info: bytes, length: ct.Public[int]) -> ct.Protected:
+        return hkdf.sha256_expand(prk, info, length)
+
+    for (*parts, length), expected in list(derivations("sha256"))[::9]:
+        key, salt, info = map(ct.Protected.from_bytes, parts)
+        assert expand(extract(salt, key), info, length).equals(expected)
+
+
 @long
 @pytest.mark.parametrize("name", NAMES)
 def test_hkdf_expand(name):
