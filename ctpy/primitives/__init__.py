@@ -24,6 +24,7 @@ if _typing.TYPE_CHECKING:
         sha2,
         sha3,
         x25519,
+        xchacha20poly1305,
     )
     from ctpy.primitives._errors import InvalidSignature, InvalidTag
     from ctpy.primitives._key_files.loading import (
@@ -51,6 +52,7 @@ if _typing.TYPE_CHECKING:
     )
     from ctpy.primitives.p256 import P256PrivateKey, P256PublicKey
     from ctpy.primitives.x25519 import X25519PrivateKey, X25519PublicKey
+    from ctpy.primitives.xchacha20poly1305 import XChaCha20Poly1305
 
 __all__ = [
     "InvalidSignature",
@@ -59,7 +61,7 @@ __all__ = [
     "chacha20", "chacha20poly1305", "mlkem", "poly1305", "secretbox", "sha2", "sha3", "x25519",
 ]  # fmt: skip
 __all__ += ["Ed25519PrivateKey", "Ed25519PublicKey", "ed25519"]
-__all__ += ["hkdf", "hmac"]
+__all__ += ["XChaCha20Poly1305", "hkdf", "hmac", "xchacha20poly1305"]
 __all__ += ["P256PrivateKey", "P256PublicKey", "p256"]
 __all__ += [
     "MLDSA44PrivateKey", "MLDSA44PublicKey", "MLDSA65PrivateKey", "MLDSA65PublicKey",
@@ -95,6 +97,7 @@ _HOMES = {
     "load_der_public_key": "_key_files.loading",
     "load_pem_private_key": "_key_files.loading",
     "load_pem_public_key": "_key_files.loading",
+    "XChaCha20Poly1305": "xchacha20poly1305",
 }
 
 
