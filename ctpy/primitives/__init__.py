@@ -21,6 +21,7 @@ if _typing.TYPE_CHECKING:
         p256,
         poly1305,
         secretbox,
+        secretstream,
         sha2,
         sha3,
         x25519,
@@ -61,7 +62,7 @@ __all__ = [
     "chacha20", "chacha20poly1305", "mlkem", "poly1305", "secretbox", "sha2", "sha3", "x25519",
 ]  # fmt: skip
 __all__ += ["Ed25519PrivateKey", "Ed25519PublicKey", "ed25519"]
-__all__ += ["XChaCha20Poly1305", "hkdf", "hmac", "xchacha20poly1305"]
+__all__ += ["XChaCha20Poly1305", "hkdf", "hmac", "secretstream", "xchacha20poly1305"]
 __all__ += ["P256PrivateKey", "P256PublicKey", "p256"]
 __all__ += [
     "MLDSA44PrivateKey", "MLDSA44PublicKey", "MLDSA65PrivateKey", "MLDSA65PublicKey",

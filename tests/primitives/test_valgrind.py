@@ -9,7 +9,8 @@ import pytest
 
 from ctpy.cli.discovery import label
 from ctpy.language.types import IntType
-from ctpy.primitives import aes_gcm, chacha20poly1305, secretbox
+from ctpy.primitives import aes_gcm, chacha20poly1305, secretbox, xchacha20poly1305
+from ctpy.primitives.secretstream import _chunks
 from tests.primitives import mldsa_oracle, mlkem_oracle
 from tests.support import valgrind
 from tests.support.identities import primitives
@@ -18,6 +19,7 @@ FUNCTIONS = {label(function): function for function in primitives()}
 # These differ from a function that is always checked only in their constants or their wrapping.
 VARIANTS = ("hkdf.sha256_", "hkdf.sha384", "hkdf.sha512", "hmac.sha256", "hmac.sha384")
 VARIANTS += ("mldsa.MLDSA44", "mldsa.MLDSA65._", "mldsa.MLDSA87", "mldsa.hash_of_both")
+VARIANTS += ("secretstream.rekey", "secretstream.start", "xchacha20poly1305.")
 if not os.environ.get("CTPY_TEST_LONG"):
     FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if not name.startswith(VARIANTS)}
 LENGTHS = (0, 1, 63, 200, 1500, 5000)
@@ -25,6 +27,7 @@ SEALS = {
     "aes_gcm": aes_gcm.encrypt,
     "chacha20poly1305": chacha20poly1305.encrypt,
     "secretbox": lambda key, nonce, data, aad: secretbox.encrypt(key, nonce, data),
+    "xchacha20poly1305": xchacha20poly1305.encrypt,
 }
 
 
@@ -55,6 +58,11 @@ def valid_call(name, function, length):
         pk, sk = mldsa_oracle.keygen(p, bytes(32))
         parts = {"pk": pk, "sk": sk, "signature": mldsa_oracle.sign(p, sk, b"", bytes(32))}
         given |= {k: part for k, part in parts.items() if k in given}
+    if name == "secretstream.push":
+        given["tag"] = length % 4
+    if name == "secretstream.pull":
+        state = bytearray(given["state"])
+        given["chunk"] = _chunks.push(state, given["out"], given["aad"], length % 4)
     if module == "aes_gcm":
         given["key"] = source.randbytes(source.choice([16, 24, 32]))
         given |= {"nonce": source.randbytes(source.choice([12, 20]))} if "nonce" in given else {}
