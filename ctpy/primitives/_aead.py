@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, Self, overload
 
 import ctpy as ct
 from ctpy import u128
@@ -141,6 +141,15 @@ class Aead:
 
     def __exit__(self, *exception: object) -> None:
         self.wipe()
+
+    def __copy__(self) -> Self:
+        return self  # so that `wipe` leaves no copy behind
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce_ex__(self, protocol: object) -> NoReturn:
+        raise TypeError(f"{type(self).__name__} holds a key, so it cannot be pickled")
 
     def __protected__(self, length: int | None) -> ct.Protected:
         """What a ctpy function gets: the key as it was given."""

@@ -1,5 +1,8 @@
 """What every key class has: `wipe`, `with`, protected results, and use as an argument."""
 
+import copy
+import pickle
+
 import pytest
 from cryptography import exceptions
 from cryptography.hazmat.primitives.asymmetric import mlkem as their_mlkem
@@ -26,6 +29,11 @@ def cleared(secret: Bytes[32]) -> None:
 @ct.jit
 def first(data: Public[bytes]) -> int:
     return data[0]
+
+
+@ct.jit
+def split(secret: bytes, n: Public[ct.Range[100]]) -> tuple[Protected, bytes]:
+    return secret[:n], secret[n:]
 
 
 def test_an_exchange_with_cryptographys_key_gives_a_protected_secret():
@@ -71,6 +79,19 @@ def test_a_key_is_an_argument_that_is_secret_and_only_read(way):
     assert way(copied)(key) == RAW
 
 
+def test_a_key_cannot_be_captured():
+    key = X25519PrivateKey.from_private_bytes(RAW)
+    with pytest.raises(ct.UnsupportedError, match="a captured X25519PrivateKey cannot be"):
+        ct.jit(lambda: copied(key))()
+
+
+@pytest.mark.parametrize("way", [lambda f: f, lambda f: f.py_func], ids=["compiled", "py_func"])
+def test_a_protected_result_may_have_a_free_length(way):
+    for n in (0, 1, 31, 32, 99):
+        head, tail = way(split)(X25519PrivateKey.from_private_bytes(RAW), n)
+        assert (head.reveal(), tail) == (RAW[:n], RAW[n:])
+
+
 def test_cryptography_takes_the_classes_for_its_own():
     key = X25519PrivateKey.generate()
     assert isinstance(key, their_x25519.X25519PrivateKey)
@@ -97,6 +118,9 @@ def test_a_cipher_is_a_key_object(name, size):
                 cipher.decrypt(nonce, forged, b"aad", protected=True)
         assert isinstance(cipher, ours) and isinstance(cipher, theirs)
         assert not isinstance(cipher, their_aead.AESCCM)
+        assert copy.copy(cipher) is copy.deepcopy(cipher) is cipher
+        with pytest.raises(TypeError, match="pickled"):
+            pickle.dumps(cipher)
         with pytest.raises(TypeError):
             theirs.encrypt(cipher, nonce, b"", None)
     for use in (lambda: cipher.encrypt(nonce, b"", None), cipher.__enter__, lambda: copied(cipher)):

@@ -67,6 +67,8 @@ def argument(t: Tracer, x: Object, said: Declared, name: str, loans: Loans) -> O
     def convert(x: Object) -> Object:
         if isinstance(type, IntType):
             return stores.in_range(t, x, type, what)
+        if isinstance(type, BytesType | ArrayType) and hasattr(class_of(x), "__protected__"):
+            t.refuse(f"a captured {describe(x)} cannot be compiled in", "Pass it as an argument.")
         if isinstance(type, BytesType):
             x = in_memory.require_bytes(t, x, what)
             stores.require_length(t, in_memory.length(t, x), type.length, what)
