@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import ctpy as ct
 from ctpy import u64
-from ctpy.language.operations import ByteOrder
 
 
 def last_blocks(
-    rest: memoryview, length: int, block: int, byteorder: ByteOrder, room: int = 1
+    rest: memoryview, length: int, block: int, byteorder: Literal["little", "big"], room: int = 1
 ) -> memoryview:
     """The end of a message, a one bit, zeros, and the whole message's length in bits.
 

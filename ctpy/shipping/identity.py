@@ -113,6 +113,14 @@ class Identity(Captures):
         package = str(module).partition(".")[0].lstrip("_")
         self._emit(package if is_library(module) else None, qualname.rpartition(".")[2])
 
+    def _class(self, cls: type) -> None:
+        if names.is_primitive(cls.__module__) and issubclass(cls, Exception):
+            # Its base is `cryptography`'s only where that is installed.
+            self._name(cls.__module__, cls.__qualname__)
+            self.classes.append(cls)
+        else:
+            super()._class(cls)
+
     def _code(self, function: types.FunctionType, code: types.CodeType) -> None:
         self.written.append(function)
 
