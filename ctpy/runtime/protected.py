@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, Self, TypeVar, cast
 
-from ctpy.abi.process import GETRANDOM, PAGE, READ
+from ctpy.abi.process import GETRANDOM, PAGE, READ, WRITE
 from ctpy.language import annotations as types
 from ctpy.language.arrays import byte_view, check_length
 from ctpy.language.structs import from_memory
@@ -38,7 +38,7 @@ class Protected(Generic[_Length]):
     """A secret in guarded pages: locked, out of core dumps, and wiped when it is dropped.
 
     It serves for any secret byte parameter. Nothing else in the process can read it, except by
-    `reveal`.
+    `reveal` or `to_file`.
     """
 
     __slots__ = ("__weakref__", "_cell", "_group")
@@ -131,6 +131,19 @@ class Protected(Generic[_Length]):
         with opening(cell):
             routines().copy(_address(copy), cell.address, cell.size)
         return copy
+
+    def to_file(self, path: str | bytes | os.PathLike[str]) -> None:
+        """Save it in a new file that only its owner can read. The kernel reads it in place."""
+        cell, written = self._pin(), 0
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            with opening(cell):
+                while written < cell.size:
+                    written += _system(
+                        WRITE, descriptor, cell.address + written, cell.size - written
+                    )
+        finally:
+            os.close(descriptor)
 
     def equals(self, other: Any) -> bool:
         """Whether a `Protected` or a buffer has the same bytes. Only lengths affect the time."""

@@ -24,7 +24,7 @@ def from_a_file(key_class):
     """A new key, by way of a file; and its public half, as `cryptography` reads it."""
     with tempfile.TemporaryDirectory() as folder, key_class.generate() as new:
         path = Path(folder, "key.pem")
-        path.write_bytes(new.private_bytes("PEM", "PKCS8", None))  # as `openssl genpkey` would
+        new.private_bytes("PEM", "PKCS8", None, protected=True).to_file(path)
         key = load_pem_private_key(Protected.from_file(path))
     published = key.public_key().public_bytes("PEM", "SubjectPublicKeyInfo")
     return key, serialization.load_pem_public_key(published)

@@ -43,7 +43,7 @@ def main():
         load_pem_private_key(Protected.from_file(f"{name}.pem"))
         for name in ("identity", "mlkem", "x25519")
     )
-    saved = identity.private_bytes("PEM", "PKCS8", None, protected=True)
+    identity.private_bytes("PEM", "PKCS8", None, protected=True).to_file("saved.pem")
     plaintext = Protected.from_file("plaintext")
 
     message = hpke.encrypt(plaintext, mlkem.public_key(), x25519.public_key())
@@ -53,7 +53,6 @@ def main():
     request = client_end.send(hpke.decrypt(message, mlkem, x25519))
     response = server_end.send(server_end.receive(request))
     assert client_end.receive(response).equals(plaintext)
-    assert saved.equals(Protected.from_file("identity.pem"))
     dump("memory")  # with the long-term keys and both channels still in use
 
     unprotected = mlkem.decapsulate(message[: hpke.KEM_CIPHERTEXT], protected=True).reveal()

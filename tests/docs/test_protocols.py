@@ -190,6 +190,7 @@ def test_no_secret_is_in_ordinary_memory_afterwards(example, name, mpk, tmp_path
     path = os.pathsep.join([str(EXAMPLES), *filter(None, [os.environ.get("PYTHONPATH")])])
     run = python(ROOT / "tests" / "docs" / "protocols_process.py", PYTHONPATH=path, CTPY_MPK=mpk)
     assert run.returncode == 0, run.stderr
+    assert (tmp_path / "saved.pem").read_bytes() == pem(identity)
 
     (message, *sent), generated = pickle.loads((tmp_path / "told").read_bytes())
     _, client_x25519, client_mlkem, _ = generated

@@ -524,7 +524,16 @@ def test_every_way_to_make_one(size, tmp_path):
     assert len(set(ct.Protected.random(size).reveal())) == min(size, 256)
 
 
-def test_it_is_never_shown_pickled_or_used_after_a_wipe():
+@pytest.mark.parametrize("size", [0, 32, 70_001])
+def test_it_is_saved_only_in_a_new_file_of_its_owners(size, tmp_path):
+    data, path = random.Random(size).randbytes(size), tmp_path / "a key"
+    ct.Protected.from_bytes(data).to_file(path)
+    with pytest.raises(FileExistsError):
+        ct.Protected.zeros(1).to_file(path)
+    assert path.read_bytes() == data and path.stat().st_mode & 0o177 == 0
+
+
+def test_it_is_never_shown_pickled_or_used_after_a_wipe(tmp_path):
     with ct.Protected.from_bytes(b"hunter22") as key:
         assert repr(key) == str(key) == "<Protected, 8 bytes>"
         for escape in (pickle.dumps, copy.copy, copy.deepcopy, bytes, memoryview, list):
@@ -538,6 +547,7 @@ def test_it_is_never_shown_pickled_or_used_after_a_wipe():
         ct.Protected.zeros(8).equals,
         lambda p: p.address,
         lambda p: p[:1],
+        lambda p: p.to_file(tmp_path / "a key"),
         lambda p: ct.Protected.join([p]),
         lambda p: p.opened().__enter__(),
     ):
