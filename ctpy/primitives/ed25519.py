@@ -9,7 +9,7 @@ import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives._algorithms import ED25519
 from ctpy.primitives._buffers import Buffer, SecretBuffer
-from ctpy.primitives._curve25519 import edwards, multiples
+from ctpy.primitives._curve25519 import edwards, fixed_base, multiples
 from ctpy.primitives._curve25519.edwards import ORDER
 from ctpy.primitives._errors import InvalidSignature
 from ctpy.primitives._keys import PrivateKey, PublicKey
@@ -36,7 +36,7 @@ def _hash_to_scalar(start: bytes, message: bytes) -> int:
 def keypair(seed: Secret[Bytes[32]]) -> tuple[Bytes[32], Bytes[64]]:
     """The public key, and the secret key in libsodium's form: the seed, then the public key."""
     scalar, _ = _expand(seed)
-    public = multiples.of_base(scalar).encode()
+    public = fixed_base.multiple(scalar).encode()
     return public, seed + public
 
 
@@ -51,7 +51,7 @@ def sign(secret: Secret[Bytes[64]], message: bytes) -> Bytes[64]:
     seed, public = secret[:32], secret[32:]
     scalar, prefix = _expand(seed)
     r = _hash_to_scalar(prefix, message)
-    commitment = multiples.of_base(r).encode()  # R
+    commitment = fixed_base.multiple(r).encode()  # R
     k = _hash_to_scalar(commitment + public, message)
     s = (r + k * scalar) % ORDER
     return commitment + s.to_bytes(32, "little")
@@ -70,7 +70,7 @@ def verify(public: bytes, message: bytes, signature: bytes) -> bool:
     point, is_point = edwards.decode(public)
     k = _hash_to_scalar(commitment + public, message)
     # R = [S]B - [k]A. Only R's canonical encoding can match, so R need not be decoded.
-    expected = multiples.of_base_and_point(s % ORDER, k, point.negated())
+    expected = fixed_base.multiple(s).plus(multiples.multiple(k, point.negated()))
     return is_point and s < ORDER and expected.encode() == commitment
 
 

@@ -8,7 +8,7 @@ import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives._algorithms import X25519
 from ctpy.primitives._buffers import Buffer, SecretBuffer
-from ctpy.primitives._curve25519 import ladder, multiples
+from ctpy.primitives._curve25519 import fixed_base, ladder
 from ctpy.primitives._keys import PrivateKey, PublicKey, RawKey
 from ctpy.primitives._results import returns_bytes
 
@@ -64,7 +64,7 @@ def exchange(scalar: Secret[Bytes[32]], point: Bytes[32]) -> Bytes[32]:
 @ct.jit(frozen=True)
 def public_key(scalar: Secret[Bytes[32]]) -> Bytes[32]:
     """The point to send to the peer."""
-    _, y, z, _ = multiples.of_base(int.from_bytes(_clamped(scalar), "little"))
+    _, y, z, _ = fixed_base.multiple(int.from_bytes(_clamped(scalar), "little"))
     # The map of section 4.1, u = (1 + y) / (1 - y), takes Ed25519's base point to u = 9.
     return _quotient(z + y, (z - y) % _P).to_bytes(32, "little")
 

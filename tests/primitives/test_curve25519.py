@@ -4,10 +4,12 @@ import os
 import random
 
 import pytest
+from nacl import bindings as sodium
 
 import ctpy as ct
-from ctpy.primitives._curve25519 import limbs, multiples
-from ctpy.primitives._curve25519.edwards import BASE, ORDER, D, P, Point, decode
+from ctpy.abi.targets import Target
+from ctpy.primitives._curve25519 import fixed_base, limbs, multiples
+from ctpy.primitives._curve25519.edwards import BASE, NEUTRAL, ORDER, D, P, Point, decode
 from ctpy.primitives._curve25519.elements import Elements, product_size
 from ctpy.primitives._curve25519.points import LanePoint, negated
 from tests.primitives.edwards_oracle import SMALL_ORDER, encoded, times
@@ -15,10 +17,10 @@ from tests.support import TARGETS
 from tests.support.run import run_on
 
 LONG = bool(os.environ.get("CTPY_TEST_LONG"))
-# With five limbs, on a CPU with IFMA, and with ten.
-LIMB_TARGETS = TARGETS if LONG else ("avx512", "avx2")
-# Each digit in every place, and the ends of the range.
-SCALARS = [0, 1, ORDER - 1, 2**252, *(int(digit * 63, 16) for digit in "123456789abcdef")]
+# With five limbs, on a CPU with IFMA, and with ten. The last has ten limbs in eight lanes.
+LIMB_TARGETS = [*TARGETS, Target("avx512")] if LONG else ["avx512", "avx2"]
+# Each signed digit in every place but the last, which is 0 or 1, and the ends of the range.
+SCALARS = [digit * int("1" * 63, 16) % 2**252 for digit in range(-8, 8)] + [1, 2**252, ORDER - 1]
 
 
 def test_decoding_finds_exactly_the_points_of_the_curve():
@@ -35,39 +37,64 @@ def test_decoding_finds_exactly_the_points_of_the_curve():
 
 
 @ct.jit
-def sum_of_multiples(s: ct.Range[ORDER], k: ct.Range[ORDER], xyzt: ct.Bytes[128]):
-    point = Point(*[int.from_bytes(xyzt[at : at + 32], "little") % P for at in range(0, 128, 32)])
-    return tuple(multiples.of_base_and_point(s, k, point))
+def base_multiple(scalar: ct.Range[2**256]):
+    return tuple(fixed_base.multiple(scalar))
+
+
+@pytest.mark.parametrize("target", LIMB_TARGETS if LONG else ["host"], ids=str)
+def test_every_entry_of_the_table(target):
+    scalars = [*SCALARS, ORDER, ORDER + 1, 2**256 - 1]
+    scalars += [digit << 4 * place for place in range(64) for digit in range(1, 16)]
+    for scalar, outcome in zip(scalars, run_on(target, base_multiple, [(s,) for s in scalars])):
+        point, expected = Point(*outcome.result), NEUTRAL.encode()
+        if scalar % ORDER:
+            expected = sodium.crypto_scalarmult_ed25519_base_noclamp(encoded(scalar % ORDER))
+        assert point.encode() == expected
+        assert (point.x * point.y - point.z * point.t) % P == 0
 
 
 @ct.jit
-def base_multiple(scalar: ct.Range[2**255]):
-    return tuple(multiples.of_base(scalar))
+def multiple(scalar: ct.Range[ORDER], xyzt: ct.Bytes[128]):
+    point = Point(*[int.from_bytes(xyzt[at : at + 32], "little") % P for at in range(0, 128, 32)])
+    return tuple(multiples.multiple(scalar, point))
 
 
-@pytest.mark.parametrize("target", TARGETS if LONG else ["avx512"])
-def test_multiples(target):
-    scalars = [*SCALARS, ORDER, 2**255 - 1]
-    for scalar, outcome in zip(scalars, run_on(target, base_multiple, [(s,) for s in scalars])):
-        assert Point(*outcome.result).encode() == times(scalar, BASE).encode()
+@pytest.mark.parametrize("target", LIMB_TARGETS, ids=str)
+def test_multiples_of_points_of_every_order(target):
     source = random.Random(1)
     points = [times(source.randrange(3), BASE).plus(source.choice(SMALL_ORDER)) for _ in SCALARS]
-    cases = list(zip(reversed(SCALARS), SCALARS, points))
-    calls = [(s, k, b"".join(map(encoded, point))) for s, k, point in cases]
-    for (s, k, point), outcome in zip(cases, run_on(target, sum_of_multiples, calls)):
-        assert Point(*outcome.result).encode() == times(s, BASE).plus(times(k, point)).encode()
+    calls = [(scalar, b"".join(map(encoded, point))) for scalar, point in zip(SCALARS, points)]
+    for scalar, point, outcome in zip(SCALARS, points, run_on(target, multiple, calls)):
+        assert Point(*outcome.result).encode() == times(scalar, point).encode()
+
+
+def cut(words, size):
+    """Elements from limbs that are cut to the most that this size allows."""
+    parts = []
+    for i, width in ct.unroll(enumerate(limbs.widths())):
+        limb, most = ct.load(limbs.Lanes, words, 4 * i), (1 << width) * 101 // 100 * size
+        parts.append(ct.select(limb < most, limb, most))
+    return Elements(parts, size)
+
+
+def values(words, widths, size):
+    """Of the lanes of `cut`."""
+    limits = [(1 << width) * 101 // 100 * size for width in widths]
+    return [
+        sum(min(words[4 * i + lane], most) << sum(widths[:i]) for i, most in enumerate(limits)) % P
+        for lane in range(4)
+    ]
+
+
+def extreme_words(source):
+    return source.choices((0, 2**64 - 1, 2**64 - 1, 2**25 - 1, 2**51 - 1), k=40)
 
 
 @ct.jit
 def formulas(words: ct.Array[ct.u64, 40]):
-    """From limbs that are cut to the most that a product's may be."""
-    parts = []
-    for i, width in ct.unroll(enumerate(limbs.widths())):
-        limb, most = ct.load(limbs.Lanes, words, 4 * i), (1 << width) * 101 // 100 * product_size()
-        parts.append(ct.select(limb < most, limb, most))
-    point = LanePoint(Elements(parts, product_size()))
+    point = LanePoint(cut(words, product_size()))
     difference = point.doubled().plus(negated(point.addend()))
-    return tuple(point.point()), tuple(difference.point()), tuple(limbs.widths())
+    return tuple(point.point()), tuple(difference.point()), limbs.widths(), product_size()
 
 
 def doubled(x, y, z, _):
@@ -77,23 +104,34 @@ def doubled(x, y, z, _):
     return Point(e * f, g * h, f * g, e * h)
 
 
-@pytest.mark.parametrize("target", LIMB_TARGETS)
+@pytest.mark.parametrize("target", LIMB_TARGETS, ids=str)
 def test_the_formulas_at_their_limb_limits(target):
-    source, most = random.Random(2), 2**64 - 1
-    calls = [([most * (lanes >> i & 1) for i in range(4)] * 10,) for lanes in range(16)]
-    calls += [(source.choices((0, most, most, 2**25 - 1, 2**51 - 1), k=40),) for _ in range(100)]
+    source = random.Random(2)
+    calls = [([(2**64 - 1) * (lanes >> i & 1) for i in range(4)] * 10,) for lanes in range(16)]
+    calls += [(extreme_words(source),) for _ in range(100)]
     for (words,), outcome in zip(calls, run_on(target, formulas, calls)):
-        read, difference, widths = outcome.result
-        limits = [(1 << width) * 101 // 100 * (256 if width == 51 else 1) for width in widths]
-        point = Point(
-            *[
-                sum(
-                    min(words[4 * i + lane], limit) << sum(widths[:i])
-                    for i, limit in enumerate(limits)
-                )
-                % P
-                for lane in range(4)
-            ]
-        )
+        read, difference, widths, size = outcome.result
+        point = Point(*values(words, widths, size))
         assert read == point
         assert difference == doubled(*point).plus(point.negated())
+
+
+@ct.jit
+def sums_plus_terms(words: ct.Array[ct.Array[ct.u64, 40], 7]):
+    sums = fixed_base._Sums(*[cut(words[i], product_size()) for i in range(4)])
+    terms = fixed_base._Terms(cut(words[4], 1), cut(words[5], 1), cut(words[6], 2))
+    coordinates = [tuple(each.integers()) for each in sums.plus(terms)]
+    return tuple(coordinates), limbs.widths(), product_size()
+
+
+@pytest.mark.parametrize("target", LIMB_TARGETS, ids=str)
+def test_the_addition_of_terms_at_its_limb_limits(target):
+    source = random.Random(3)
+    calls = [([[(2**64 - 1) * (full >> i & 1)] * 40 for i in range(7)],) for full in range(128)]
+    calls += [([extreme_words(source) for _ in range(7)],) for _ in range(50)]
+    for (words,), outcome in zip(calls, run_on(target, sums_plus_terms, calls)):
+        coordinates, widths, size = outcome.result
+        given = map(values, words, [widths] * 7, [size] * 4 + [1, 1, 2])
+        for found, (*xyzt, difference, total, dxy) in zip(zip(*coordinates), zip(*given)):
+            term = Point(total - difference, total + difference, 1, dxy * pow(D, -1, P))
+            assert tuple(4 * each % P for each in found) == Point(*xyzt).plus(term)

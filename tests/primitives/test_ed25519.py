@@ -1,4 +1,4 @@
-"""Ed25519 against its designers' vectors and `cryptography`, and on malformed input."""
+"""Ed25519 against its designers' vectors, `cryptography` and libsodium, and on malformed input."""
 
 import hashlib
 import os
@@ -7,8 +7,11 @@ import random
 import pytest
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric import ed25519 as theirs
+from nacl import bindings as sodium
+from nacl.exceptions import BadSignatureError
 
 import ctpy as ct
+from ctpy.abi.targets import Target
 from ctpy.primitives import Ed25519PrivateKey, Ed25519PublicKey, ed25519
 from ctpy.primitives._curve25519.edwards import BASE, NEUTRAL, ORDER, P, decode
 from tests.primitives.edwards_oracle import SMALL_ORDER, encoded, times
@@ -29,6 +32,14 @@ def they_accept(public, message, signature):
     return True
 
 
+def sodium_accepts(public, message, signature):
+    try:
+        sodium.crypto_sign_open(signature + message, public)
+    except BadSignatureError:
+        return False
+    return True
+
+
 def signed_with(scalar, public, nonce, commitment, message):
     """A signature's equation for S, with any bytes for the two points."""
     k = int.from_bytes(hashlib.sha512(commitment + public + message).digest(), "little")
@@ -44,19 +55,21 @@ def test_vectors(vectors):
         assert ed25519.verify(public, case["message"] + b"\0", case["signature"]) is False
 
 
-def test_messages_of_every_length_agree_with_cryptography():
+def test_messages_of_every_length_agree_with_cryptography_and_libsodium():
     source = random.Random(0)
     for length in [*range(20_000 if LONG else 400), 17 << 20]:
         seed, message = source.randbytes(32), source.randbytes(length)
         key = theirs.Ed25519PrivateKey.from_private_bytes(seed)
         public, secret = ed25519.keypair(seed)
         assert public == key.public_key().public_bytes_raw()
+        assert (public, secret) == sodium.crypto_sign_seed_keypair(seed)
         assert ed25519.sign(secret, message) == key.sign(message)
+        assert key.sign(message) == sodium.crypto_sign(message, secret)[:64]
         assert ed25519.verify(public, message, key.sign(message))
 
 
 @pytest.mark.skipif(not LONG, reason="set CTPY_TEST_LONG=1")
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", [*TARGETS, Target("avx512")], ids=str)
 def test_vectors_on_every_target(target, vectors):
     cases = vectors("ed25519")[:20]
 
@@ -75,6 +88,10 @@ def test_vectors_on_every_target(target, vectors):
 
 def test_python_gives_the_same_answer():
     assert ed25519.sign.py_func(SEED + PUBLIC, MESSAGE) == SIGNATURE
+
+
+@pytest.mark.skipif(not LONG, reason="set CTPY_TEST_LONG=1")
+def test_python_verifies_too():
     assert ed25519.verify.py_func(PUBLIC, MESSAGE, SIGNATURE) is True
 
 
@@ -117,6 +134,10 @@ def test_points_of_small_and_mixed_order_fare_as_in_cryptography():
                 commitment = times(nonce, BASE).plus(in_commitment).encode()
                 call = public, MESSAGE, signed_with(scalar, public, nonce, commitment, MESSAGE)
                 assert ed25519.verify(*call) == they_accept(*call)
+                if scalar and nonce:  # libsodium refuses a key or an R of small order
+                    assert ed25519.verify(*call) == sodium_accepts(*call)
+                else:
+                    assert not sodium_accepts(*call)
                 verdicts.add((scalar, nonce, they_accept(*call)))
     assert len(verdicts) == 8  # each kind has signatures that verify, and some that do not
 

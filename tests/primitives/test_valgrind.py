@@ -20,6 +20,7 @@ FUNCTIONS = {label(function): function for function in primitives()}
 VARIANTS = ("hkdf.sha256_", "hkdf.sha384", "hkdf.sha512", "hmac.sha256", "hmac.sha384")
 VARIANTS += ("mldsa.MLDSA44", "mldsa.MLDSA65._", "mldsa.MLDSA87", "mldsa.hash_of_both")
 VARIANTS += ("secretstream.rekey", "secretstream.start", "xchacha20poly1305.")
+VARIANTS += ("ed25519.keypair", "ed25519._keypair_into")
 if not os.environ.get("CTPY_TEST_LONG"):
     FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if not name.startswith(VARIANTS)}
 LENGTHS = (0, 1, 63, 200, 1500, 5000)

@@ -61,11 +61,12 @@ def test_edge_points(target):
     assert [each.error or each.result for each in outcomes] == want
 
 
-def test_public_keys(any_target):
+@pytest.mark.parametrize("target", [*TARGETS, Target("avx512")], ids=str)
+def test_public_keys(target):
     source = random.Random(1)
     scalars = [bytes(32), b"\xff" * 32, b"\x88" * 32, b"\x77" * 32]
     scalars += [source.randbytes(32) for _ in range(30)]
-    outcomes = run_on(any_target, x25519.public_key, [(each,) for each in scalars])
+    outcomes = run_on(target, x25519.public_key, [(each,) for each in scalars])
     assert [each.result for each in outcomes] == [expected(each, encoded(9)) for each in scalars]
 
 

@@ -55,5 +55,10 @@ def decode(encoded: bytes) -> tuple[Point, bool]:
     return Point(x, y, 1, x * y % P), on_curve and canonical
 
 
+def signed_digits(scalar: int) -> bytes:
+    """A scalar below 2**254 as 64 digits from -8 to 7, lowest first. A nibble is a digit plus 8."""
+    return (scalar + int("8" * 64, 16)).to_bytes(32, "little")
+
+
 NEUTRAL = Point(0, 1, 1, 0)
 BASE, _ = decode((4 * pow(5, -1, P) % P).to_bytes(32, "little"))

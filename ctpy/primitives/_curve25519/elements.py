@@ -1,4 +1,4 @@
-"""Arithmetic on four field elements at once, which carries only where a limb could overflow."""
+"""Arithmetic on a field element in each lane, which carries only where a limb could overflow."""
 
 from __future__ import annotations
 
@@ -38,6 +38,11 @@ class Elements:
         """Carried, if it is too large to multiply."""
         return self if self.size <= (1 if ct.has("avx512ifma") else 3) else self.carried()
 
+    def as_product(self) -> Elements:
+        """With the size of a product, so that a loop has one size in every round."""
+        assert self.size <= product_size()
+        return Elements(self.limbs, product_size())
+
     def shuffled(self, *lanes: int) -> Elements:
         return Elements([ct.shuffle(limb, lanes) for limb in self.limbs], self.size)
 
@@ -63,6 +68,9 @@ class Elements:
         size = 2 * self.size
         p = [(1 << width) - (1 if i else 19) for i, width in enumerate(limbs.widths())]
         return Elements([size * a - b for a, b in zip(p, self.limbs)], size)
+
+    def __sub__(self, other: Elements) -> Elements:
+        return self + -other
 
     def __mul__(self, other: Elements) -> Elements:
         product = limbs.loose_product(self.as_factor().limbs, other.as_factor().limbs)

@@ -1,4 +1,4 @@
-"""Four elements of the field of 2**255 - 19, one in each lane of a list of vectors.
+"""Elements of the field of 2**255 - 19, one in each lane of a list of vectors.
 
 An element has ten limbs, of 26 and 25 bits in turn, or with IFMA five of 51 bits. A *carried* limb
 exceeds its width by less than a hundredth.
@@ -11,12 +11,17 @@ from typing import TypeAlias
 import ctpy as ct
 from ctpy import Vec, u32, u64
 
-Lanes: TypeAlias = Vec[u64, 4]
+Lanes: TypeAlias = Vec[u64, 4]  # the arithmetic takes any other number of lanes too
 Limbs: TypeAlias = list[Lanes]
 
 
 def widths() -> tuple[int, ...]:
     return (51,) * 5 if ct.has("avx512ifma") else (26, 25) * 5
+
+
+def _columns(f: Limbs) -> Limbs:
+    """Ten zeros, with as many lanes as f."""
+    return [type(f[0])(0)] * 10
 
 
 def _times_19(x: Lanes) -> Lanes:
@@ -25,7 +30,7 @@ def _times_19(x: Lanes) -> Lanes:
 
 def _scaled(x: Lanes, factor: int) -> Lanes:
     """A product that fits 32 bits."""
-    return ct.bitcast(Lanes, ct.bitcast(Vec[u32, 8], x) * factor)
+    return ct.bitcast(type(x), ct.bitcast(Vec[u32, 2 * len(x)], x) * factor)
 
 
 def _carry_26(h: Limbs) -> Limbs:
@@ -48,7 +53,7 @@ def _multiply_26(f: Limbs, g: Limbs, h: Limbs) -> Limbs:
 
 
 def _square_26(f: Limbs) -> Limbs:
-    doubled, h = [limb + limb for limb in f], [Lanes(0)] * 10
+    doubled, h = [limb + limb for limb in f], _columns(f)
     for j in ct.unroll(range(10)):
         wrapped = _scaled(f[j], 19 << j % 2)  # an odd limb has a bit to spare
         for i in ct.unroll(range(j + 1)):
@@ -66,7 +71,7 @@ def carry(h: Limbs) -> Limbs:
     kept = [limb & (1 << width) - 1 for limb, width in zip(h, widths())]
     carries = [limb >> width for limb, width in zip(h, widths())]
     if ct.has("avx512ifma"):
-        lowest = ct.mul52_low(kept[0], carries[-1], Lanes(19))
+        lowest = ct.mul52_low(kept[0], carries[-1], type(h[0])(19))
     else:
         lowest = kept[0] + _scaled(carries[-1], 19)
     return [lowest] + [limb + carried for limb, carried in zip(kept[1:], carries)]
@@ -79,7 +84,8 @@ def _folded(columns: Limbs) -> Limbs:
 
 def _multiply_51(pairs: list[tuple[Limbs, Limbs]]) -> Limbs:
     """The sum of products of carried elements. Each product adds less than 2**59 to a limb."""
-    low, high = [Lanes(0)] * 10, [Lanes(0)] * 10
+    low = _columns(pairs[0][0])
+    high = low.copy()
     for f, g in ct.unroll(pairs):
         for i in ct.unroll(range(len(f))):
             for j in ct.unroll(range(len(g))):
@@ -90,7 +96,7 @@ def _multiply_51(pairs: list[tuple[Limbs, Limbs]]) -> Limbs:
 
 def _square_51(f: Limbs) -> Limbs:
     """The limbs of f·f, with each product of two different limbs made once."""
-    once, twice, four_times = [Lanes(0)] * 10, [Lanes(0)] * 10, [Lanes(0)] * 10
+    once, twice, four_times = _columns(f), _columns(f), _columns(f)
     for i in ct.unroll(range(5)):
         for j in ct.unroll(range(i, 5)):
             low, high = (once, twice) if i == j else (twice, four_times)
@@ -103,7 +109,7 @@ def loose_product(f: Limbs, g: Limbs) -> Limbs:
     """f·g, which with IFMA is not yet carried."""
     if ct.has("avx512ifma"):
         return _multiply_51([(f, g)])
-    return _multiply_26(f, g, [Lanes(0)] * 10)
+    return _multiply_26(f, g, _columns(f))
 
 
 def loose_square(f: Limbs) -> Limbs:
@@ -136,6 +142,19 @@ def split(*values: int) -> Limbs:
     limbs, at = [], 0
     for width in ct.unroll(widths()):
         limbs.append(Lanes([value >> at & (1 << width) - 1 for value in values]))
+        at += width
+    return limbs
+
+
+def unpacked(words: list[Lanes]) -> Limbs:
+    """From the four 64-bit words of numbers below 2**255."""
+    limbs, at = [], 0
+    for width in ct.unroll(widths()):
+        index, shift = divmod(at, 64)
+        limb = words[index] >> shift
+        if shift + width > 64:
+            limb |= words[index + 1] << 64 - shift
+        limbs.append(limb & (1 << width) - 1)
         at += width
     return limbs
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TypeAlias
 
 from ctpy.primitives._curve25519.edwards import D, P, Point
-from ctpy.primitives._curve25519.elements import Elements, product_size
+from ctpy.primitives._curve25519.elements import Elements
 
 # A point in the form in which it is added to another: (y - x, y + x, 2·z, 2·d·t).
 Addend: TypeAlias = Elements
@@ -28,8 +28,7 @@ class LanePoint:
     """A point as (x, y, z, t)."""
 
     def __init__(self, xyzt: Elements) -> None:
-        assert xyzt.size <= product_size()
-        self._xyzt = Elements(xyzt.limbs, product_size())  # one size for every round of a loop
+        self._xyzt = xyzt.as_product()
 
     @staticmethod
     def of(point: Point) -> LanePoint:
