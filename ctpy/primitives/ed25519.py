@@ -9,7 +9,7 @@ import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives._algorithms import ED25519
 from ctpy.primitives._buffers import Buffer, SecretBuffer
-from ctpy.primitives._curve25519 import edwards, fixed_base, multiples
+from ctpy.primitives._curve25519 import edwards, fixed_base, variable_base
 from ctpy.primitives._curve25519.edwards import ORDER
 from ctpy.primitives._errors import InvalidSignature
 from ctpy.primitives._keys import PrivateKey, PublicKey
@@ -70,7 +70,7 @@ def verify(public: bytes, message: bytes, signature: bytes) -> bool:
     point, is_point = edwards.decode(public)
     k = _hash_to_scalar(commitment + public, message)
     # R = [S]B - [k]A. Only R's canonical encoding can match, so R need not be decoded.
-    expected = fixed_base.multiple(s).plus(multiples.multiple(k, point.negated()))
+    expected = fixed_base.multiple(s).plus(variable_base.multiple(k, point.negated()))
     return is_point and s < ORDER and expected.encode() == commitment
 
 

@@ -8,7 +8,7 @@ from nacl import bindings as sodium
 
 import ctpy as ct
 from ctpy.abi.targets import Target
-from ctpy.primitives._curve25519 import fixed_base, limbs, multiples
+from ctpy.primitives._curve25519 import fixed_base, limbs, variable_base
 from ctpy.primitives._curve25519.edwards import BASE, NEUTRAL, ORDER, D, P, Point, decode
 from ctpy.primitives._curve25519.elements import Elements, product_size
 from ctpy.primitives._curve25519.points import LanePoint, negated
@@ -56,7 +56,7 @@ def test_every_entry_of_the_table(target):
 @ct.jit
 def multiple(scalar: ct.Range[ORDER], xyzt: ct.Bytes[128]):
     point = Point(*[int.from_bytes(xyzt[at : at + 32], "little") % P for at in range(0, 128, 32)])
-    return tuple(multiples.multiple(scalar, point))
+    return tuple(variable_base.multiple(scalar, point))
 
 
 @pytest.mark.parametrize("target", LIMB_TARGETS, ids=str)
