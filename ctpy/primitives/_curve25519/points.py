@@ -15,11 +15,6 @@ from ctpy.primitives._curve25519.elements import Elements
 Addend: TypeAlias = Elements
 
 
-def _differences_and_sums(abcd: Elements) -> Elements:
-    """(b - a, b + a, c - d, c + d)."""
-    return abcd.shuffled(1, 1, 2, 2) + abcd.mixed(-abcd, 4, 0, 7, 3)
-
-
 def negated(addend: Addend) -> Addend:
     return addend.mixed(-addend, 1, 0, 2, 7)
 
@@ -42,16 +37,18 @@ class LanePoint:
 
     def plus(self, addend: Addend) -> LanePoint:
         abdc = self._first_factors() * addend
-        return LanePoint._from_ehfg(_differences_and_sums(abdc))
+        # H = B + A, E = B - A, F = D - C and G = D + C
+        return LanePoint._from_hefg(abdc.shuffled(1, 1, 2, 2) + abdc.mixed(-abdc, 0, 4, 7, 3))
 
     def doubled(self) -> LanePoint:
         xyzt = self._xyzt
-        squares = (xyzt.shuffled(1, 1, 2, 0) + xyzt.only(0)).squared()  # (x + y)², B, z², A
+        only_x = xyzt.shuffled(0, 0, 2, 2).only(1)
+        squares = (xyzt.shuffled(0, 1, 2, 1) + only_x).squared()  # A, (x + y)², z², B
         negatives = -squares
-        hhgg = squares.shuffled(3, 3, 3, 3) + squares.mixed(negatives, 1, 1, 5, 5)  # A ± B
+        hhgg = squares.shuffled(0, 0, 0, 0) + squares.mixed(negatives, 3, 3, 7, 7)  # A ± B
         # E = H - (x + y)² and F = G + 2·z²
-        rest = negatives.mixed(squares + squares, 0, 1, 6, 3).only(0, 2)
-        return LanePoint._from_ehfg(hhgg + rest)
+        rest = negatives.mixed(squares + squares, 0, 1, 6, 3).only(1, 2)
+        return LanePoint._from_hefg(hhgg + rest)
 
     def _first_factors(self) -> Elements:
         """(y - x, y + x, z, t)."""
@@ -59,7 +56,7 @@ class LanePoint:
         return xyzt.shuffled(1, 1, 2, 3) + xyzt.mixed(-xyzt, 4, 0, 2, 3).only(0, 1)
 
     @staticmethod
-    def _from_ehfg(ehfg: Elements) -> LanePoint:
+    def _from_hefg(hefg: Elements) -> LanePoint:
         """(E·F, H·G, F·G, H·E)."""
-        ehfg = ehfg.as_factor()
-        return LanePoint(ehfg.shuffled(0, 1, 2, 1) * ehfg.shuffled(2, 3, 3, 0))
+        hefg = hefg.as_factor()
+        return LanePoint(hefg.shuffled(1, 0, 2, 0) * hefg.shuffled(2, 3, 3, 1))
