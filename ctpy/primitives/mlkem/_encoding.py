@@ -4,11 +4,9 @@ Eight coefficients of d bits fill d bytes, and are moved by one access of 16 byt
 needs `SLACK` bytes after its last coefficient, and is written from left to right.
 """
 
-from typing import Any
-
 import ctpy as ct
-from ctpy import Vec, i16, u8, u16, u64
-from ctpy.primitives.mlkem._ring import Q, high, quotient
+from ctpy import Bytes, Vec, i16, u8, u16, u64
+from ctpy.primitives.mlkem._ring import Coefficients, Q, high, quotient
 
 SLACK = 16
 
@@ -38,7 +36,7 @@ _DECODING = {(d, n): _decoding(d, n) for d in (1, 4, 5, 6, 10, 11, 12) for n in 
 _ENCODING = {(d, n): _encoding(d, n) for d in (1, 4, 5, 10, 11, 12) for n in (16, 32)}
 
 
-def _blocks(data: Any, at: int, step: int, count: int) -> Any:
+def _blocks(data: Bytes, at: int, step: int, count: int) -> Vec:
     """As one vector, `count` loads of 16 bytes that start `step` apart."""
     if count == 1:
         return ct.load(Vec[u8, 16], data, at)
@@ -47,7 +45,7 @@ def _blocks(data: Any, at: int, step: int, count: int) -> Any:
     return ct.shuffle(left, right, range(16 * count))
 
 
-def decode(data: Any, start: int, at: int, d: int, lanes: int) -> Any:
+def decode(data: Bytes, start: int, at: int, d: int, lanes: int) -> Coefficients:
     """Algorithm 6, unreduced: coefficients `at` and on, of those that begin at `data[start]`."""
     first, second, factors = _DECODING[d, lanes]
     raw, vector = _blocks(data, start + at // 8 * d, d, lanes // 8), Vec[u16, lanes]
@@ -59,7 +57,7 @@ def decode(data: Any, start: int, at: int, d: int, lanes: int) -> Any:
     return Vec[i16, lanes](bits >> 16 - d)
 
 
-def encode(out: Any, start: int, at: int, d: int, x: Any) -> None:
+def encode(out: Bytes, start: int, at: int, d: int, x: Coefficients) -> None:
     """Algorithm 5, for coefficients `at` and on, which are in 0..2**d-1."""
     lanes, vector = len(x), Vec[u8, 2 * len(x)]
     first, second = _ENCODING[d, lanes]
@@ -72,7 +70,7 @@ def encode(out: Any, start: int, at: int, d: int, x: Any) -> None:
         ct.store(out, start + (at // 8 + i) * d, ct.shuffle(raw, range(16 * i, 16 * i + 16)))
 
 
-def compress(x: Any, d: int) -> Any:
+def compress(x: Coefficients, d: int) -> Coefficients:
     """⌊(2**d·x + ⌊q/2⌋) / q⌋ mod 2**d, for x in 0..q and d up to 11."""
     signed, unsigned = Vec[i16, len(x)], Vec[u16, len(x)]
     estimate = signed(high(unsigned(x) << 4, (1 << d + 12) // Q))  # too small by less than 2
@@ -80,6 +78,6 @@ def compress(x: Any, d: int) -> Any:
     return estimate + quotient(remainder) & (1 << d) - 1
 
 
-def decompress(y: Any, d: int) -> Any:
+def decompress(y: Coefficients, d: int) -> Coefficients:
     """q·y / 2**d, rounded."""
     return Vec[i16, len(y)](high(Vec[u16, len(y)](y) << 16 - d, 2 * Q) + 1 >> 1)

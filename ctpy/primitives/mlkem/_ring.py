@@ -1,13 +1,24 @@
 """Arithmetic in R_q and T_q (FIPS 203, section 4.3).
 
-A polynomial is an `Array[i16]` of 256 signed coefficients, in the standard's order in both
-domains, and reduced only as far as its next use needs. R is 2**16, Montgomery's radix.
+A polynomial is 256 signed coefficients, in the standard's order in both domains, and reduced only
+as far as its next use needs. R is 2**16, Montgomery's radix.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import TypeAlias
 
 import ctpy as ct
 from ctpy import Array, Vec, i16, i32
+
+Coefficients: TypeAlias = Vec  # consecutive ones of a polynomial, in lanes of 16 bits
+Polynomial: TypeAlias = Array[i16]
+Vector: TypeAlias = Array[Array[i16, 256]]  # of polynomials
+Matrix: TypeAlias = Array[Array[i16, 336]]  # row after row. An entry has room for its candidates.
+PreparedVector: TypeAlias = Array[Array[i16, 512]]  # what `prepare` gives
+_Pair: TypeAlias = tuple[Coefficients, Coefficients]
+_Factors: TypeAlias = tuple[bytes, bytes]
+_Scaling: TypeAlias = tuple[_Factors, _Factors]
+_Butterfly: TypeAlias = Callable[[Coefficients, Coefficients, int, int], _Pair]
 
 N, Q = 256, 3329
 _R = 1 << 16
@@ -22,36 +33,36 @@ def width() -> int:
     return 32 if ct.vector_bytes() == 64 else 16
 
 
-def polynomials(count: int) -> Any:
+def polynomials(count: int) -> Vector:
     return ct.zeros(Array[i16, N], count)
 
 
-def load(f: Any, at: int) -> Any:
+def load(f: Polynomial, at: int) -> Coefficients:
     return ct.load(Vec[i16, width()], f, at)
 
 
-def high(a: Any, b: Any) -> Any:
+def high(a: Coefficients, b: Coefficients | int) -> Coefficients:
     """⌊a·b / R⌋ in each lane."""
     return ct.mul_wide(a, type(a)(b))[1]
 
 
-def quotient(x: Any) -> Any:
+def quotient(x: Coefficients) -> Coefficients:
     """⌊x / q⌋, except that it is one less for a negative multiple of q."""
     return high(x, 20159) >> 10  # 2**26 / q, rounded up
 
 
-def reduce(x: Any) -> Any:
+def reduce(x: Coefficients) -> Coefficients:
     """A representative in 0..q, both included."""
     return x - quotient(x) * Q
 
 
-def canonical(x: Any) -> Any:
+def canonical(x: Coefficients) -> Coefficients:
     """The representative in 0..q-1."""
     x = reduce(x) - Q
     return x + (x >> 15 & Q)
 
 
-def _factors(values: list[int]) -> tuple[bytes, bytes]:
+def _factors(values: list[int]) -> _Factors:
     """Constants for `_times`: each one times R, centred; and that over q, modulo R."""
     centred = [(value * _R + Q // 2) % Q - Q // 2 for value in values]
     plain, twisted = (
@@ -61,12 +72,12 @@ def _factors(values: list[int]) -> tuple[bytes, bytes]:
     return plain, twisted
 
 
-def _factor(table: tuple[bytes, bytes], at: int) -> tuple[Any, Any]:
+def _factor(table: _Factors, at: int) -> _Pair:
     vector = Vec[i16, width()]
     return ct.load(vector, table[0], 2 * at), ct.load(vector, table[1], 2 * at)
 
 
-def _times(x: Any, factor: tuple[Any, Any]) -> Any:
+def _times(x: Coefficients, factor: _Pair) -> Coefficients:
     """x times a constant. The result is at most |x|/39 + 1665 in size, and so at most 2497."""
     return high(x, factor[0]) - high(x * factor[1], Q)
 
@@ -86,7 +97,7 @@ def _shuffles(before: int, after: int, lanes: int) -> tuple[tuple[int, ...], ...
     return order[:lanes], order[lanes:]
 
 
-def _twiddles(distance: int, inverse: bool) -> tuple[bytes, bytes]:
+def _twiddles(distance: int, inverse: bool) -> _Factors:
     """The factor for each of a layer's 128 butterflies."""
     blocks = N // (2 * distance)
     plain, twisted = _factors(list(_ZETAS[blocks : 2 * blocks][:: -1 if inverse else 1]))
@@ -110,19 +121,19 @@ _SHUFFLES = {
 }
 
 
-def _rearranged(pairs: list[Any], before: int, after: int) -> list[Any]:
+def _rearranged(pairs: list[_Pair], before: int, after: int) -> list[_Pair]:
     if before == after:
         return pairs
     lower, upper = _SHUFFLES[before, after, width()]
     return [(ct.shuffle(x, y, lower), ct.shuffle(x, y, upper)) for x, y in pairs]
 
 
-def _forward(x: Any, y: Any, distance: int, butterfly: int) -> tuple[Any, Any]:
+def _forward(x: Coefficients, y: Coefficients, distance: int, butterfly: int) -> _Pair:
     t = _times(y, _factor(_FORWARD[distance], butterfly))
     return x + t, x - t
 
 
-def _inverse(x: Any, y: Any, distance: int, butterfly: int) -> tuple[Any, Any]:
+def _inverse(x: Coefficients, y: Coefficients, distance: int, butterfly: int) -> _Pair:
     total = x + y
     if distance in (8, 64):
         # Three layers take 2915, or 3900, to less than 2**15. This brings that back under 3900.
@@ -130,7 +141,7 @@ def _inverse(x: Any, y: Any, distance: int, butterfly: int) -> tuple[Any, Any]:
     return total, _times(y - x, _factor(_INVERSE[distance], butterfly))
 
 
-def _far_layers(f: Any, distances: tuple[int, ...], butterfly: Any) -> None:
+def _far_layers(f: Polynomial, distances: tuple[int, ...], butterfly: _Butterfly) -> None:
     """The three layers that pair coefficients 32 or more apart, eight vectors at a time."""
     for at in range(0, 32, width()):
         v = [load(f, at + 32 * i) for i in range(8)]
@@ -143,7 +154,7 @@ def _far_layers(f: Any, distances: tuple[int, ...], butterfly: Any) -> None:
             ct.store(f, at + 32 * i, v[i])
 
 
-def _near_layers(f: Any, distances: tuple[int, ...], butterfly: Any) -> None:
+def _near_layers(f: Polynomial, distances: tuple[int, ...], butterfly: _Butterfly) -> None:
     """The other four layers, on four pairs of vectors at a time to hide the latency."""
     lanes = width()
     for first in range(0, N // 2, 4 * lanes):
@@ -157,19 +168,19 @@ def _near_layers(f: Any, distances: tuple[int, ...], butterfly: Any) -> None:
             ct.store(f, 2 * at + lanes, y)
 
 
-def ntt(f: Any) -> None:
+def ntt(f: Polynomial) -> None:
     """Algorithm 9, in place. From at most q in size, seven layers reach at most q + 7·2497."""
     _far_layers(f, (128, 64, 32), _forward)
     _near_layers(f, (16, 8, 4, 2), _forward)
 
 
-def inverse_ntt(f: Any) -> None:
+def inverse_ntt(f: Polynomial) -> None:
     """Algorithm 10 times 128, in place. From at most 2915 in size to at most 7800."""
     _near_layers(f, (2, 4, 8, 16), _inverse)
     _far_layers(f, (32, 64, 128), _inverse)
 
 
-def _scaling(scale: int) -> tuple[tuple[bytes, bytes], ...]:
+def _scaling(scale: int) -> _Scaling:
     """For `prepare`: (scale, scale·γ) for each pair of coefficients, and the scale alone."""
     gammas = [sign * zeta for zeta in _ZETAS[64:] for sign in (1, -1)]
     return _factors([x for gamma in gammas for x in (scale, scale * gamma)]), _factors([scale] * 32)
@@ -187,7 +198,7 @@ _HALVES = {
 }
 
 
-def prepare(vector: Any, scaling: Any) -> Any:
+def prepare(vector: Vector, scaling: _Scaling) -> PreparedVector:
     """Transform polynomials, in place, and return them as the right operand of `dot`.
 
     Algorithm 12 multiplies (a0, a1) by (b0, γ·b1) for one coefficient, and by (b1, b0) for the
@@ -204,7 +215,7 @@ def prepare(vector: Any, scaling: Any) -> Any:
     return prepared
 
 
-def dot(out: Any, matrix: Any, row: int, prepared: Any) -> None:
+def dot(out: Polynomial, matrix: Matrix | Vector, row: int, prepared: PreparedVector) -> None:
     """The inner product in T_q of a row, whose coefficients are in 0..4095, with a vector.
 
     Eight products add up to less than 1250·R, so the result is at most 1250 + 1665 in size.

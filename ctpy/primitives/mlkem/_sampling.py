@@ -1,12 +1,14 @@
 """The matrix and the noise (FIPS 203, section 4.2.2), from several Keccak states at a time."""
 
-from typing import Any
+from typing import TypeAlias
 
 import ctpy as ct
 from ctpy import Array, Bytes, Vec, i16, u8, u16, u64
 from ctpy.primitives._keccak import RATE_128, RATE_256, SHAKE, absorb, permute, squeeze
 from ctpy.primitives.mlkem._encoding import SLACK, decode
-from ctpy.primitives.mlkem._ring import N, Q, polynomials, width
+from ctpy.primitives.mlkem._ring import Matrix, N, Polynomial, Q, Vector, polynomials, width
+
+_Streams: TypeAlias = Array  # of rows of bytes, each the output of one Keccak state
 
 # Three blocks of SHAKE128 are enough for a polynomial more than 99 times in 100.
 _BLOCKS = 3
@@ -28,7 +30,7 @@ def _lanes(jobs: int) -> int:
     return 8 if ct.vector_bytes() == 64 and jobs > 4 else 4
 
 
-def _fresh(seed: Any, tails: list[Any], rate: int) -> list[Any]:
+def _fresh(seed: Bytes[32], tails: list[int], rate: int) -> list[Vec]:
     """The words of one state for each of `tails`: the seed, and then that word, padded."""
     word = Vec[u64, len(tails)]
     words = [word(ct.load(u64, seed, 8 * i)) for i in range(4)] + [word(tails)] + [word(0)] * 20
@@ -42,7 +44,9 @@ def _tail(entry: int, k: int, transposed: bool) -> int:
     return (i | j << 8 if transposed else j | i << 8) | SHAKE << 16
 
 
-def sample_matrix(rho: Any, k: int, transposed: bool, messages: list[Any]) -> tuple[Any, list[Any]]:
+def sample_matrix(
+    rho: Bytes[32], k: int, transposed: bool, messages: list[Bytes]
+) -> tuple[Matrix, list[Bytes[32]]]:
     """Â or its transpose, row after row; and 32 bytes of the hash of each padded message.
 
     A message is 3k blocks at the rate of SHA3-256 and SHAKE256, as the inputs of H and J are. They
@@ -81,7 +85,7 @@ def sample_matrix(rho: Any, k: int, transposed: bool, messages: list[Any]) -> tu
     return matrix, digests
 
 
-def _accept(out: Any, stream: Any) -> int:
+def _accept(out: Polynomial, stream: Bytes) -> int:
     """Algorithm 7 on three blocks. Gives the number of coefficients, which may be over 256."""
     candidates, flags = ct.zeros(i16, _CANDIDATES), bytearray(48)
     for at in range(0, _CANDIDATES, 16):
@@ -103,7 +107,7 @@ def _accept(out: Any, stream: Any) -> int:
     return count
 
 
-def _sample_slowly(out: Any, rho: Any, tail: int, count: int) -> None:
+def _sample_slowly(out: Polynomial, rho: Bytes[32], tail: int, count: int) -> None:
     """Finish Algorithm 7, where three blocks gave only `count` coefficients."""
     state, block = ct.zeros(u64, 25), bytearray(RATE_128)
     absorb(state, rho, 0, 32)
@@ -123,7 +127,9 @@ def _sample_slowly(out: Any, rho: Any, tail: int, count: int) -> None:
             count += 1
 
 
-def sample_noise(seed: Any, first: tuple[int, int], second: tuple[int, int]) -> tuple[Any, Any]:
+def sample_noise(
+    seed: Bytes[32], first: tuple[int, int], second: tuple[int, int]
+) -> tuple[Vector, Vector]:
     """Two vectors, each given as (length, η), from PRF_η(seed, 0), PRF_η(seed, 1) and so on."""
     count, blocks = first[0] + second[0], 64 * max(first[1], second[1]) // RATE_256 + 1
     lanes = _lanes(count)
@@ -141,7 +147,7 @@ def sample_noise(seed: Any, first: tuple[int, int], second: tuple[int, int]) -> 
     return _binomial(streams, 0, *first), _binomial(streams, first[0], *second)
 
 
-def _binomial(streams: Any, first: int, count: int, eta: int) -> Any:
+def _binomial(streams: _Streams, first: int, count: int, eta: int) -> Vector:
     """Algorithm 8, for `count` polynomials. Their coefficients are in -η..η."""
     vector, lowest = polynomials(count), 1 | 1 << eta
     for i in range(count):

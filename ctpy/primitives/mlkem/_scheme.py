@@ -1,16 +1,19 @@
 """K-PKE, and the internal algorithms of ML-KEM over it (FIPS 203, sections 5 to 7)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import ctpy as ct
-from ctpy import Vec, i16, u64
+from ctpy import Bytes, Vec, i16, u64
 from ctpy.primitives._keccak import RATE_256, RATE_512, SHA3, SHAKE, padded, sponge
 from ctpy.primitives.mlkem._encoding import SLACK, compress, decode, decompress, encode
 from ctpy.primitives.mlkem._ring import (
     EXACT,
     FOR_INVERSE,
+    Coefficients,
+    Matrix,
     N,
     Q,
+    Vector,
     canonical,
     dot,
     inverse_ntt,
@@ -22,6 +25,12 @@ from ctpy.primitives.mlkem._ring import (
     width,
 )
 from ctpy.primitives.mlkem._sampling import sample_matrix, sample_noise
+
+# Their lengths depend on the parameters.
+EncapsulationKey: TypeAlias = Bytes
+DecapsulationKey: TypeAlias = Bytes
+Ciphertext: TypeAlias = Bytes
+SharedKey: TypeAlias = Bytes[32]
 
 _ETA2 = 2
 
@@ -45,12 +54,12 @@ def ciphertext_size(p: Parameters) -> int:
     return 32 * (p.du * p.k + p.dv)
 
 
-def _g(message: Any) -> tuple[Any, Any]:
+def _g(message: Bytes) -> tuple[Bytes[32], Bytes[32]]:
     digest = sponge(message, RATE_512, SHA3, 64)
     return digest[:32], digest[32:]
 
 
-def _decode_vector(out: Any, first: int, k: int, data: Any) -> Any:
+def _decode_vector(out: Matrix | Vector, first: int, k: int, data: Bytes) -> Coefficients:
     """ByteDecode₁₂, without its reduction, into k polynomials. Gives a sign bit if any needs it."""
     excess = Vec[i16, width()](0)
     for i in range(k):
@@ -61,22 +70,24 @@ def _decode_vector(out: Any, first: int, k: int, data: Any) -> Any:
     return excess
 
 
-def decode_key(out: Any, first: int, k: int, ek: Any) -> None:
+def decode_key(out: Matrix | Vector, first: int, k: int, ek: EncapsulationKey) -> None:
     """t̂, with the modulus check of section 7.2."""
     excess = _decode_vector(out, first, k, ek)
     if ct.declassify(ct.sign_bits(excess) != 0):  # a property of the public key
         raise ValueError("the encapsulation key has a coefficient that is not reduced")
 
 
-def _differ(a: Any, b: Any, size: int) -> Any:
+def _differ(a: Bytes, b: Bytes, size: int) -> bool:
     word = Vec[u64, 4]
     difference = word(0)
     for at in range(0, size, 32):
         difference |= ct.load(word, a, at) ^ ct.load(word, b, at)
-    return difference[0] | difference[1] | difference[2] | difference[3] != 0
+    return bool(difference[0] | difference[1] | difference[2] | difference[3] != 0)
 
 
-def generate(p: Parameters, d: Any, z: Any) -> tuple[Any, Any]:
+def generate(
+    p: Parameters, d: Bytes[32], z: Bytes[32]
+) -> tuple[EncapsulationKey, DecapsulationKey]:
     """Algorithms 13 and 16."""
     k = p.k
     rho, sigma = _g(bytes(d) + bytes([k]))
@@ -94,7 +105,7 @@ def generate(p: Parameters, d: Any, z: Any) -> tuple[Any, Any]:
     return ek, s_bytes[: 384 * k] + ek + sponge(ek, RATE_256, SHA3, 32) + z
 
 
-def _encrypt(p: Parameters, rows: Any, m: Any, r: Any) -> bytearray:
+def _encrypt(p: Parameters, rows: Matrix, m: Bytes[32], r: Bytes[32]) -> Ciphertext:
     """Algorithm 14, from the k rows of Âᵀ and then t̂. `SLACK` bytes follow the ciphertext."""
     k, lanes = p.k, width()
     y, errors = sample_noise(r, (k, p.eta1), (k + 1, _ETA2))
@@ -117,7 +128,7 @@ def _encrypt(p: Parameters, rows: Any, m: Any, r: Any) -> bytearray:
     return c
 
 
-def _decrypt(p: Parameters, dk: Any, c: Any) -> Any:
+def _decrypt(p: Parameters, dk: DecapsulationKey, c: Ciphertext) -> Bytes[32]:
     """Algorithm 15. At least `SLACK` bytes follow the key and the ciphertext."""
     k, lanes = p.k, width()
     s, u, (product,) = polynomials(k), polynomials(k), polynomials(1)
@@ -134,7 +145,7 @@ def _decrypt(p: Parameters, dk: Any, c: Any) -> Any:
     return m[:32]
 
 
-def encapsulate(p: Parameters, ek: Any, m: Any) -> tuple[Any, Any]:
+def encapsulate(p: Parameters, ek: EncapsulationKey, m: Bytes[32]) -> tuple[SharedKey, Ciphertext]:
     """Algorithm 17, with the modulus check."""
     k = p.k
     rows, (h,) = sample_matrix(ek[384 * k :], k, True, [padded(ek, RATE_256, SHA3)])
@@ -143,7 +154,7 @@ def encapsulate(p: Parameters, ek: Any, m: Any) -> tuple[Any, Any]:
     return shared, _encrypt(p, rows, m, r)[: ciphertext_size(p)]
 
 
-def decapsulate(p: Parameters, dk: Any, c: Any) -> Any:
+def decapsulate(p: Parameters, dk: DecapsulationKey, c: Ciphertext) -> SharedKey:
     """Algorithm 18, with the hash check."""
     k = p.k
     ek, h, z = dk[384 * k : -64], dk[-64:-32], dk[-32:]
