@@ -29,13 +29,14 @@ def _unpacking(bits: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
 def _packing(bits: int) -> tuple[tuple[int, ...], ...]:
     """For eight words of two coefficients each: a shift for each, and two shuffles of their bytes.
 
-    Neighbours may share a byte, so the even words and the odd words are moved apart. Byte 64 is 0.
+    Where neighbours share bytes, the second shuffle moves the odd words. Byte 64 is 0.
     """
     starts = range(0, WIDTH * bits, 2 * bits)
     orders = [[64] * _ACCESS[bits], [64] * _ACCESS[bits]]
     for word, start in enumerate(starts):
+        order = orders[word % 2 if 2 * bits % 8 else 0]
         for byte in range(start // 8, (start + 2 * bits + 7) // 8):
-            orders[word % 2][byte] = 8 * word + byte - start // 8
+            order[byte] = 8 * word + byte - start // 8
     return tuple(start % 8 for start in starts), tuple(orders[0]), tuple(orders[1])
 
 
@@ -57,11 +58,12 @@ def unpack(data: Buffer, start: int, at: int, bits: int) -> Coefficients:
 
 def pack(out: Buffer, start: int, at: int, bits: int, x: Coefficients) -> None:
     """Algorithm 16, for coefficients `at` and on, which are in 0..2**bits-1."""
-    shifts, even, odd = _PACKING[bits]
+    shifts, first, second = _PACKING[bits]
     words, zero = ct.bitcast(Vec[u64, 8], x), Vec[u8, 64](0)
     pairs = (words & 0xFFFFFFFF | words >> 32 << bits) << Vec[u64, 8](shifts)
     raw = ct.bitcast(Vec[u8, 64], pairs)
-    ct.store(out, start + at // 8 * bits, ct.shuffle(raw, zero, even) | ct.shuffle(raw, zero, odd))
+    packed = ct.shuffle(raw, zero, first) | ct.shuffle(raw, zero, second)
+    ct.store(out, start + at // 8 * bits, packed)
 
 
 def pack_hints(p: Parameters, bitmap: Buffer) -> Buffer:

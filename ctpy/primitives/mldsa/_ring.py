@@ -4,7 +4,6 @@ A polynomial is 256 signed 32-bit coefficients, in the standard's order in both 
 only as far as its next use needs. R is 2**32, Montgomery's radix.
 """
 
-from collections.abc import Callable
 from typing import TypeAlias
 
 import ctpy as ct
@@ -106,13 +105,15 @@ _NEAR_FACTORS = {
     for distance in _NEAR
     for inverse in (False, True)
 }
+# `inner_product` divides by R, and the layers of the inverse transform multiply by 256. Its last
+# layer makes up for both.
+_SCALE = _R * pow(N, -1, Q)
+_LAST_FACTORS = _factor(_SCALE), _factor(_SCALE * _ZETAS[1])
 _FAR_FACTORS = {
     (distance, inverse): tuple(_zeta(at, distance, inverse) for at in range(0, N, 32))
     for distance in _FAR
     for inverse in (False, True)
 }
-# `inner_product` divides by R, and the layers of the inverse transform multiply by 256.
-_SCALE = _factor(_R * pow(N, -1, Q))
 
 
 def _butterfly(x: Coefficients, y: Coefficients, factor: _Pair, inverse: bool) -> _Pair:
@@ -146,33 +147,35 @@ def _near_layers(f: Polynomial, inverse: bool) -> None:
             ct.store(f, at + WIDTH, y)
 
 
-def _far_layers(
-    f: Polynomial, inverse: bool, finish: Callable[[Coefficients], Coefficients]
-) -> None:
+def _far_layers(f: Polynomial, inverse: bool) -> None:
     """The three layers that pair coefficients 32 or more apart, eight registers at a time."""
     lanes = ct.vector_bytes() // 4
-    vector = Vec[i32, lanes]
     for at in range(0, 32, lanes):
-        v = [ct.load(vector, f, at + 32 * i) for i in range(8)]
+        v = [ct.load(Vec[i32, lanes], f, at + 32 * i) for i in range(8)]
+        if not inverse:
+            v[0] += 9 * Q
         for distance in ct.unroll(_FAR[::-1] if inverse else _FAR):
             step = distance // 32
             for i in ct.unroll(range(4)):
                 j = i + i // step * step
-                factor = _FAR_FACTORS[distance, inverse][j]
-                v[j], v[j + step] = _butterfly(v[j], v[j + step], factor, inverse)
+                x, y = v[j], v[j + step]
+                if inverse and distance == N // 2:
+                    x, y = _times(x + y, _LAST_FACTORS[0]), _times(y - x, _LAST_FACTORS[1])
+                else:
+                    x, y = _butterfly(x, y, _FAR_FACTORS[distance, inverse][j], inverse)
+                v[j], v[j + step] = x, y
         for i in ct.unroll(range(8)):
-            ct.store(f, at + 32 * i, finish(v[i]))
+            ct.store(f, at + 32 * i, v[i])
 
 
 def ntt(f: Polynomial) -> None:
     """Algorithm 41, in place. From between -q/2 and q, to between 0 and 18.2q.
 
-    A layer moves a coefficient by less than 1.02q, so adding 9q keeps the results positive.
+    A result is coefficient 0, plus or minus a product below 1.02q for each layer. So adding 9q to
+    the first coefficients keeps all the results positive.
     """
-    _far_layers(f, False, lambda x: x)
+    _far_layers(f, False)
     _near_layers(f, False)
-    for at in range(0, N, WIDTH):
-        ct.store(f, at, load(f, at) + 9 * Q)
 
 
 def inverse_ntt(f: Polynomial) -> None:
@@ -181,7 +184,7 @@ def inverse_ntt(f: Polynomial) -> None:
     Nothing overflows, since 256q is less than 2**31.
     """
     _near_layers(f, True)
-    _far_layers(f, True, lambda x: _times(x, _SCALE))
+    _far_layers(f, True)
 
 
 _HIGH_HALVES = tuple(WIDTH + i if i % 2 else i + 1 for i in range(WIDTH))

@@ -1,7 +1,7 @@
 """High and low bits, and the hints that recover the high ones (FIPS 204, section 7.4)."""
 
 from ctpy.primitives.mldsa._parameters import D, Parameters
-from ctpy.primitives.mldsa._ring import Coefficients, high
+from ctpy.primitives.mldsa._ring import Coefficients
 
 
 def power2round(r: Coefficients) -> tuple[Coefficients, Coefficients]:
@@ -13,19 +13,17 @@ def power2round(r: Coefficients) -> tuple[Coefficients, Coefficients]:
 def decompose(p: Parameters, r: Coefficients) -> tuple[Coefficients, Coefficients]:
     """Algorithm 36, for r in 0..q-1."""
     alpha = 2 * p.gamma2
-    r1 = high(r + p.gamma2 - 1, (1 << 48) // alpha + 1) >> 16  # an exact division by alpha
+    r1 = (r + 127 >> 7) * ((1 << 31) // alpha) + (1 << 23) >> 24  # r / alpha, with halves down
     wraps = p.w1_values - 1 - r1 >> 31
     return r1 & ~wraps, r - r1 * alpha + wraps
 
 
-def high_bits(p: Parameters, r: Coefficients) -> Coefficients:
-    """Algorithm 37."""
-    return decompose(p, r)[0]
+def make_hint(p: Parameters, r1: Coefficients, r0: Coefficients) -> Coefficients:
+    """Algorithm 39: negative where r1·2γ2 + r0 has other high bits than r1. |r0| is below 2γ2.
 
-
-def low_bits(p: Parameters, r: Coefficients) -> Coefficients:
-    """Algorithm 38."""
-    return decompose(p, r)[1]
+    The range of low bits leaves out -γ2, except where r1 is 0.
+    """
+    return (p.gamma2 - r0) | (r0 + p.gamma2 + (0 - r1 >> 31))
 
 
 def use_hint(p: Parameters, hint: Coefficients, r: Coefficients) -> Coefficients:

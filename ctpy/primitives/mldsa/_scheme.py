@@ -27,12 +27,13 @@ from ctpy.primitives.mldsa._ring import (
     polynomial,
     polynomials,
 )
-from ctpy.primitives.mldsa._rounding import excess, high_bits, low_bits, power2round, use_hint
+from ctpy.primitives.mldsa._rounding import decompose, excess, make_hint, power2round, use_hint
 from ctpy.primitives.mldsa._sampling import Masks, expand_a, expand_s, sample_in_ball
 
 # A key from `generate` needs more with a probability below 2**-256 (FIPS 204, appendix C).
 _ATTEMPTS = 1000
 _T0_BOUND = 1 << D - 1
+_S1_SHIFT = 9
 
 
 def _row(
@@ -72,43 +73,48 @@ def generate(p: Parameters, seed: Buffer) -> tuple[Buffer, Buffer]:
 
 
 def _transformed_secrets(p: Parameters, sk: Buffer) -> Polynomials:
-    """Algorithm 25, and the NTT of each polynomial: s1, then s2, then t0."""
-    data, secrets, outside = with_slack(sk), polynomials(p.l + 2 * p.k), Coefficients(0)
+    """Algorithm 25, and the NTT: k polynomials of s2 + 2**9·s1, and then the k of t0.
+
+    A coefficient of c·s2 is at most β in size, which is below 2**8. So one product with c gives
+    both c·s1 and c·s2.
+    """
+    data, secrets, outside = with_slack(sk), polynomials(2 * p.k), Coefficients(0)
     for i in range(p.l + p.k):
+        row, shift = (i, _S1_SHIFT) if i < p.l else (i - p.l, 0)
         for at in range(0, N, WIDTH):
             s = p.eta - unpack(data, 128 + 32 * p.s_bits * i, at, p.s_bits)
-            ct.store(secrets[i], at, s)
+            ct.store(secrets[row], at, load(secrets[row], at) + (s << shift))
             outside |= s + p.eta
-    if ct.declassify(ct.sign_bits(outside) != 0):  # never true of a key from `generate`
+    # Released: it is false for every key from `generate`, and the caller sees the error.
+    if ct.declassify(ct.sign_bits(outside) != 0):
         raise ValueError("the private key has a coefficient that is out of range")
     for i in range(p.k):
         for at in range(0, N, WIDTH):
             t0 = _T0_BOUND - unpack(data, p.t0_offset + 32 * D * i, at, D)
-            ct.store(secrets[p.l + p.k + i], at, t0)
+            ct.store(secrets[p.k + i], at, t0)
     for i in range(len(secrets)):
         ntt(secrets[i])
     return secrets
 
 
-def _rejects(excesses: Coefficients) -> bool:
-    """Whether a polynomial has broken its bound, which ends the attempt."""
-    rejected: bool = ct.declassify(ct.sign_bits(excesses) != 0)  # its odds do not depend on s
-    return rejected
-
-
 class _Signer:
-    """The steps of one attempt of Algorithm 7, and the values that pass between them."""
+    """The steps of one attempt of Algorithm 7, and the values that pass between them.
+
+    It keeps w as its high and low bits. Since c·s2 is at most β in size, the low bits of w - c·s2
+    pass their test just when w0 - c·s2 does. They are then equal to it, and the high bits are w1.
+    """
 
     def __init__(self, p: Parameters, sk: Buffer, mu: Buffer, rnd: Buffer) -> None:
         self.p, self.mu = p, mu
         self.secrets = _transformed_secrets(p, sk)
         self.matrix = expand_a(p, sk[:32])
         self.masks = Masks(p, h(bytes(sk[32:64]) + rnd + mu, 64))
-        self.y, self.y_hat, self.w = polynomials(p.l), polynomials(p.l), polynomials(p.k)
-        self.c_hat, self.product = polynomial(), polynomial()
+        self.y = polynomials(p.k)  # becomes z. Past the first l, they stay zero as s1's do.
+        self.w0 = polynomials(p.k)  # becomes r0
+        self.y_hat, self.c_hat, self.product = polynomials(p.l), polynomial(), polynomial()
         self.w1 = bytearray(32 * p.w1_bits * p.k + SLACK)
+        self.commitment = bytearray(p.commitment_size)
         self.hints = bytearray(p.k * N // 8)
-        self.signature = bytearray(p.signature_size + SLACK)
 
     def commit(self, kappa: int) -> None:
         """Draw y, and find w = Ay, the commitment's hash and the challenge."""
@@ -120,42 +126,29 @@ class _Signer:
         for i in range(p.k):
             _multiply(self.product, _row(p, self.matrix, i, self.y_hat))
             for at in range(0, N, WIDTH):
-                w = canonical(load(self.product, at))
-                ct.store(self.w[i], at, w)
-                pack(self.w1, 32 * p.w1_bits * i, at, p.w1_bits, high_bits(p, w))
-        commitment = h(bytes(self.mu) + self.w1[:-SLACK], p.commitment_size)
-        self.signature[: p.commitment_size] = commitment
-        sample_in_ball(p, self.c_hat, commitment)
+                w1, w0 = decompose(p, canonical(load(self.product, at)))
+                ct.store(self.w0[i], at, w0)
+                pack(self.w1, 32 * p.w1_bits * i, at, p.w1_bits, w1)
+        self.commitment[:] = h(bytes(self.mu) + self.w1[:-SLACK], p.commitment_size)
+        sample_in_ball(p, self.c_hat, self.commitment)
         ntt(self.c_hat)
 
-    def _times_challenge(self, secret: int) -> None:
-        _multiply(self.product, [(self.c_hat, self.secrets[secret])])
-
-    def subtract_s2(self) -> bool:
-        """Turn w into w - c·s2. Gives whether its low bits are small enough."""
+    def respond(self) -> bool:
+        """Find z = y + c·s1 and r0 = w0 - c·s2. Gives whether both are small enough."""
         p = self.p
         for i in range(p.k):
-            self._times_challenge(p.l + i)
+            _multiply(self.product, [(self.c_hat, self.secrets[i])])
             excesses = Coefficients(0)
             for at in range(0, N, WIDTH):
-                r = canonical(load(self.w[i], at) - centred(load(self.product, at)))
-                ct.store(self.w[i], at, r)
-                excesses |= excess(low_bits(p, r), p.gamma2 - p.beta)
-            if _rejects(excesses):
-                return False
-        return True
-
-    def respond(self) -> bool:
-        """Put z = y + c·s1 in the signature. Gives whether it is small enough."""
-        p = self.p
-        for j in range(p.l):
-            self._times_challenge(j)
-            excesses, start = Coefficients(0), p.commitment_size + 32 * p.z_bits * j
-            for at in range(0, N, WIDTH):
-                z = load(self.y[j], at) + centred(load(self.product, at))
-                pack(self.signature, start, at, p.z_bits, p.gamma1 - z)
-                excesses |= excess(z, p.gamma1 - p.beta)
-            if _rejects(excesses):
+                both = centred(load(self.product, at))
+                cs1 = both + (1 << _S1_SHIFT - 1) >> _S1_SHIFT
+                cs2 = both - (cs1 << _S1_SHIFT)
+                z, r0 = load(self.y[i], at) + cs1, load(self.w0[i], at) - cs2
+                ct.store(self.y[i], at, z)
+                ct.store(self.w0[i], at, r0)
+                excesses |= excess(z, p.gamma1 - p.beta) | excess(r0, p.gamma2 - p.beta)
+            # Released: for any c·s, equally many values of y and of w0 put a coefficient outside.
+            if ct.declassify(ct.sign_bits(excesses) != 0):
                 return False
         return True
 
@@ -163,15 +156,27 @@ class _Signer:
         """Mark where c·t0 changes the high bits. Gives whether it is small, and the marks few."""
         p, excesses, count = self.p, Coefficients(0), 0
         for i in range(p.k):
-            self._times_challenge(p.l + p.k + i)
+            _multiply(self.product, [(self.c_hat, self.secrets[p.k + i])])
             for at in range(0, N, WIDTH):
-                r, ct0 = load(self.w[i], at), centred(load(self.product, at))
-                changed = ct.sign_bits(high_bits(p, canonical(r + ct0)) != high_bits(p, r))
+                w1 = unpack(self.w1, 32 * p.w1_bits * i, at, p.w1_bits)
+                ct0 = centred(load(self.product, at))
+                changed = ct.sign_bits(make_hint(p, w1, load(self.w0[i], at) + ct0))
                 ct.store(self.hints, (N * i + at) // 8, u16(changed))
                 count += changed.bit_count()
                 excesses |= excess(ct0, p.gamma2)
         fits = (ct.sign_bits(excesses) == 0) & (count <= p.omega)
-        return bool(ct.declassify(fits))  # it depends on t0, which the security proof makes public
+        # Released: it follows from c, z and all of t, which the security proof takes as known.
+        return bool(ct.declassify(fits))
+
+    def signature(self) -> Buffer:
+        """Algorithm 26, after an attempt that has passed."""
+        p = self.p
+        z = bytearray(32 * p.z_bits * p.l + SLACK)
+        for j in range(p.l):
+            for at in range(0, N, WIDTH):
+                pack(z, 32 * p.z_bits * j, at, p.z_bits, p.gamma1 - load(self.y[j], at))
+        hints = ct.declassify(self.hints)  # they are part of the signature
+        return self.commitment + z[:-SLACK] + pack_hints(p, hints)
 
 
 def sign_representative(p: Parameters, sk: Buffer, mu: Buffer, rnd: Buffer) -> Buffer:
@@ -179,12 +184,11 @@ def sign_representative(p: Parameters, sk: Buffer, mu: Buffer, rnd: Buffer) -> B
     signer = _Signer(p, sk, mu, rnd)
     for attempt in range(_ATTEMPTS):
         signer.commit(p.l * attempt)
-        if signer.subtract_s2() and signer.respond() and signer.make_hints():
+        if signer.respond() and signer.make_hints():
             break
     else:
         raise ValueError("the private key is malformed: it gives no signature")
-    hints = ct.declassify(signer.hints)  # they are part of the signature
-    return signer.signature[: p.hints_offset] + pack_hints(p, hints)
+    return signer.signature()
 
 
 def verify_representative(p: Parameters, pk: Buffer, mu: Buffer, signature: Buffer) -> bool:
