@@ -19,6 +19,7 @@ macro_rules! peers {
 }
 
 mod curve25519;
+mod mldsa;
 
 peers! {
     out, input, n, key;
