@@ -91,7 +91,7 @@ def _bind(function: Any, slots: Sequence[Slot], *arguments: Any) -> Call:
 
 
 def peer(function: Any, data: bytes, key: bytes, expected: bytes) -> Call:
-    """A call with the signature in peers/debian.c, once it is seen to give our answer."""
+    """A call with the signature in peers/common.c, once it is seen to give our answer."""
     call = Call(function)
     call.results.append((call.buffer(data, len(expected)), len(expected)))
     call.buffer(data)
@@ -138,7 +138,7 @@ def _driver() -> Any:
 def _peer_libraries() -> list[ctypes.CDLL]:
     libraries = []
     try:
-        libraries.append(compiled("peers/debian.c", "-lcrypto", "-lsodium", "-lgcrypt"))
+        libraries.append(compiled("peers/common.c", "-lcrypto", "-lsodium", "-lgcrypt"))
     except subprocess.CalledProcessError:
         print("Three peers need libssl-dev, libsodium-dev and libgcrypt20-dev.", file=sys.stderr)
     if shutil.which("cargo"):

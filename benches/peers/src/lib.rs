@@ -1,4 +1,4 @@
-//! aws-lc, ring and libjade behind the signature of `debian.c`.
+//! aws-lc, ring and libjade behind the signature of `common.c`.
 #![allow(clippy::missing_safety_doc)]
 
 mod p256;
