@@ -2,14 +2,17 @@
 
 A ratio in brackets is that entry's time over the first entry's, so above 1 the first is faster.
 In the hardening and isolation rows it is the cost: the first entry's time over that one's.
+On a CPU with AVX-512, what has native peers runs again with AVX2 alone, on both sides.
 """
 
 import argparse
 import multiprocessing
 import sys
 import traceback
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import pyperf
 
@@ -18,12 +21,14 @@ from benches import (
     constantine,
     curve25519,
     isolation,
+    libraries,
     mldsa,
     p256,
     plain,
     primitives,
     startup,
     steering,
+    table,
 )
 from benches.measure import Row
 from ctpy.runtime.cpu import host_target
@@ -46,21 +51,36 @@ BENCHMARKS = {
 }
 
 
-def _run(name: str) -> list[Row]:
+Result = TypeVar("Result")
+
+
+def _apart(function: Callable[..., Result], *arguments: str) -> Result:
+    """In a new process: each library takes a protection key, and peers pick their code once."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _run(name: str, target: str) -> list[Row]:
+    libraries.choose_target(target)
     rows = []
     for row in BENCHMARKS[name]():
-        print(row, flush=True)
+        print(f"{target:7}{row}", flush=True)
         rows.append(row)
     return rows
 
 
-def _save(rows: list[Row], machine: str, path: Path) -> None:
+def _save(by_target: dict[str, list[Row]], machine: str, path: Path) -> None:
     runs = [
         pyperf.Run(
             samples,
-            metadata={"name": f"{row.name}: {label}", "unit": row.unit, "cpu_model_name": machine},
+            metadata={
+                "name": f"{row.name}, {target}: {label}",
+                "unit": row.unit,
+                "cpu_model_name": machine,
+            },
             collect_metadata=False,
         )
+        for target, rows in by_target.items()
         for row in rows
         for label, samples in row.samples.items()
     ]
@@ -72,6 +92,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="benchmarks, or groups such as `compile`")
     parser.add_argument("--list", action="store_true", help="name the benchmarks")
     parser.add_argument("--output", type=Path, default=Path("build/benches"), metavar="FOLDER")
+    parser.add_argument("--target", choices=("avx512", "avx2"), help="only this one")
     options = parser.parse_args()
     if options.list:
         print("\n".join(BENCHMARKS))
@@ -82,26 +103,32 @@ def main() -> int:
         chosen += found or parser.error(f"no benchmark is called {wanted}; try --list")
 
     cpu = pyperf.Run([1]).get_metadata()["cpu_model_name"]
-    machine = f"{cpu}, target {host_target().name}"
-    print(machine, flush=True)
-    rows, failed = [], []
+    targets = [options.target or host_target().name]
+    if targets == ["avx512"] and not options.target:
+        targets.append("avx2")
+    print(cpu, *_apart(libraries.versions), sep="; ", flush=True)
+    by_target: dict[str, list[Row]] = {target: [] for target in targets}
+    failed = []
     for name in chosen or BENCHMARKS:
-        # A process each, because every library takes one of its 15 protection keys.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-            try:
-                rows += pool.submit(_run, name).result()
-            except Exception:
-                traceback.print_exc()
-                failed.append(name)
-    if rows:
+        try:
+            for target in targets:
+                rows = _apart(_run, name, target)
+                by_target[target] += rows
+                if not any(map(table.has_peers, rows)):
+                    break
+        except Exception:
+            traceback.print_exc()
+            failed.append(name)
+    if rows := by_target[targets[0]]:
         options.output.mkdir(parents=True, exist_ok=True)
-        _save(rows, machine, options.output / "results.json")
+        _save(by_target, cpu, options.output / "results.json")
+        (options.output / "table.md").write_text(table.markdown(by_target))
     if len(chosen) != 1:
         from benches import chart
 
         if headline := list(filter(chart.charted, rows)):
-            chart.draw(headline, machine, options.output / "chart.png")
-            print(f"The chart, and the samples in pyperf's format, are in {options.output}.")
+            chart.draw(headline, f"{cpu}, target {targets[0]}", options.output / "chart.png")
+            print(f"A chart, a table and the samples in pyperf's format are in {options.output}.")
     if failed:
         print(f"Failed: {', '.join(failed)}", file=sys.stderr)
     return bool(failed)

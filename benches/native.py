@@ -2,26 +2,20 @@
 
 import ctypes
 import functools
-import hashlib
 import mmap
-import os
-import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import ctpy as ct
+from benches.libraries import compiled, peer_libraries, target
 from ctpy.abi.entry import Slot
 from ctpy.abi.library import read_library
-from ctpy.runtime.cpu import host_target
 
-HERE = Path(__file__).parent
-BUILDS = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "ctpy-benches")
 PEERS = {"OpenSSL": "openssl", "libsodium": "libsodium", "libgcrypt": "libgcrypt",
-         "aws-lc": "aws_lc", "ring": "ring", "libjade": "libjade"}  # fmt: skip
+         "ipsec-mb": "ipsec_mb", "aws-lc": "aws_lc", "ring": "ring",
+         "libjade": "libjade"}  # fmt: skip
 
 
 class Call:
@@ -56,11 +50,11 @@ class Call:
 
 
 def exported(functions: Mapping[str, Any]) -> dict[str, Callable[..., Call]]:
-    """Export ctpy functions for this CPU. Each takes integers and bytes, and gives a `Call`."""
+    """Export functions for the chosen target. Each takes integers and bytes, and gives a `Call`."""
     names = {f"f{n}": function for n, function in enumerate(functions.values())}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "libbench.so")
-        ct.export(names, path, targets=(host_target().name,))
+        ct.export(names, path, targets=(target(),))
         library = ctypes.CDLL(str(path))
         slots = {place.symbol: place.entry.slots for place in read_library(path.read_bytes())}
     return {
@@ -107,24 +101,9 @@ def peers(job: str, data: bytes, key: bytes, expected: bytes) -> dict[str, Call]
     return {
         label: peer(getattr(library, f"{prefix}_{job}"), data, key, expected)
         for label, prefix in PEERS.items()
-        for library in _peer_libraries()
+        for library in peer_libraries()
         if hasattr(library, f"{prefix}_{job}")
     }
-
-
-@functools.cache
-def compiled(source: str, *flags: str) -> ctypes.CDLL:
-    """A C file of this folder, built by gcc and set up."""
-    digest = hashlib.sha256((HERE / source).read_bytes() + repr(flags).encode()).hexdigest()
-    path = BUILDS / f"{Path(source).stem}-{digest[:16]}.so"
-    if not path.exists():
-        BUILDS.mkdir(parents=True, exist_ok=True)
-        command = ["gcc", "-shared", "-fPIC", "-O2", HERE / source, *flags, "-o", path]
-        subprocess.run(command, check=True)
-    library = ctypes.CDLL(str(path))
-    if hasattr(library, "set_up"):
-        library.set_up()
-    return library
 
 
 @functools.cache
@@ -132,23 +111,3 @@ def _driver() -> Any:
     function = compiled("driver.c").time_calls
     function.restype = ctypes.c_double
     return function
-
-
-@functools.cache
-def _peer_libraries() -> list[ctypes.CDLL]:
-    libraries = []
-    try:
-        libraries.append(compiled("peers/common.c", "-lcrypto", "-lsodium", "-lgcrypt"))
-    except subprocess.CalledProcessError:
-        print("Three peers need libssl-dev, libsodium-dev and libgcrypt20-dev.", file=sys.stderr)
-    if shutil.which("cargo"):
-        crate = BUILDS / "crate"
-        shutil.copytree(HERE / "peers", crate, dirs_exist_ok=True)
-        built = BUILDS / "peers/release/libpeers.so"
-        if not built.exists():
-            print("Building aws-lc, ring and libjade, once: three minutes.", file=sys.stderr)
-        command = ["cargo", "build", "--release", "--quiet", "--target-dir", str(BUILDS / "peers")]
-        if subprocess.run(command, cwd=crate).returncode == 0:
-            libraries.append(ctypes.CDLL(str(built)))
-            libraries[-1].set_up()
-    return libraries

@@ -4,8 +4,9 @@ import random
 from collections.abc import Iterator
 
 import ctpy as ct
+from benches.libraries import compiled
 from benches.measure import Benchmark, Row, from_python, interleave
-from benches.native import compiled, exported, peer, peers
+from benches.native import exported, peer, peers
 from ctpy import Array, Bytes, Public, Range, u32
 from tests.plain import chacha20, p256, sha256, x25519
 

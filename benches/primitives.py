@@ -38,6 +38,16 @@ def _aead(data: bytes) -> Sequence[Any]:
     return KEY, NONCE[:12], data, b""
 
 
+def _chacha20() -> Iterator[Row]:
+    bind = exported({"f": _primitive("chacha20.xor")})["f"]
+    for size in SIZES:
+        data = _random(size)
+        ours, from_1 = (bind(KEY, NONCE[:12], counter, data) for counter in (0, 1))
+        theirs = peers("chacha20", data, KEY + NONCE, ours.once()[1])
+        theirs |= peers("chacha20_from_1", data, KEY + NONCE, from_1.once()[1])
+        yield Row(f"chacha20 {size_name(size)}", interleave({"ctpy": ours, **theirs}))
+
+
 def _x25519() -> Iterator[Row]:
     point = _random(32)
     ours = exported({"f": _primitive("x25519.exchange")})["f"](KEY, point)
@@ -105,7 +115,7 @@ def _python_mlkem() -> Iterator[Row]:
 
 BENCHMARKS: dict[str, Benchmark] = {
     "chacha20poly1305": _by_size("chacha20poly1305", "chacha20poly1305.encrypt", _aead),
-    "chacha20": _by_size("chacha20", "chacha20.xor", lambda data: (KEY, NONCE[:12], 0, data)),
+    "chacha20": _chacha20,
     "poly1305": _by_size("poly1305", "poly1305.tag", lambda data: (KEY, data)),
     "secretbox": _by_size("secretbox", "secretbox.encrypt", lambda data: (KEY, NONCE, data)),
     "aes_gcm": _by_size("aes_gcm", "aes_gcm.encrypt", _aead),

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import ctpy as ct
+from benches.libraries import compiled
 from benches.measure import Benchmark, Row, interleave
-from benches.native import compiled, exported, peer
+from benches.native import exported, peer
 from ctpy import Array, Public, u16, u32
 
 _random = random.Random(0)

@@ -1,4 +1,4 @@
-/* The system's OpenSSL, libsodium and libgcrypt, behind one signature.
+/* OpenSSL, libsodium and libgcrypt, behind one signature.
  *
  * `key` is 32 bytes, and a nonce follows it. As ctpy's functions do, each call starts from the raw
  * key; contexts and algorithms are made once. */
@@ -8,6 +8,8 @@
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <sodium.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
 
 #define PEER(name) void name(uint8_t *out, const uint8_t *in, size_t n, const uint8_t *key)
@@ -26,7 +28,17 @@ static EVP_CIPHER_CTX *cipher(const char *name) {
     return context;
 }
 
-int set_up(void) {
+const char *versions(void) {
+    static char text[100];
+    snprintf(text, sizeof text, "OpenSSL %s, libsodium %s, libgcrypt %s",
+             OpenSSL_version(OPENSSL_VERSION_STRING), sodium_version_string(),
+             gcry_check_version(NULL));
+    return text;
+}
+
+int set_up(bool avx512) {
+    if (!avx512)
+        gcry_control(GCRYCTL_DISABLE_HWF, "intel-avx512", NULL);
     chacha = cipher("ChaCha20");
     chacha_poly = cipher("ChaCha20-Poly1305");
     gcm = cipher("AES-256-GCM");
