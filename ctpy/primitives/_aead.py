@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, Self, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, overload
 
 import ctpy as ct
 from ctpy import u128
@@ -15,6 +15,7 @@ from ctpy.primitives._buffers import (
     start_together,
 )
 from ctpy.primitives._errors import InvalidTag
+from ctpy.primitives._key_object import KeyObject
 
 if TYPE_CHECKING:
     from ctpy.function import Function
@@ -60,7 +61,7 @@ class Functions(NamedTuple):
     decrypt_in_place: Function[int]  # key, nonce, tag, aad, buf: ciphertext without its tag
 
 
-class Aead:
+class Aead(KeyObject):
     """An authenticated cipher with its key."""
 
     __slots__ = ("_key",)
@@ -134,22 +135,6 @@ class Aead:
     def wipe(self) -> None:
         """Zero and free the key. Later use of it is a ValueError."""
         self._key.wipe()
-
-    def __enter__(self) -> Self:
-        self._key.__enter__()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.wipe()
-
-    def __copy__(self) -> Self:
-        return self  # so that `wipe` leaves no copy behind
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    def __reduce_ex__(self, protocol: object) -> NoReturn:
-        raise TypeError(f"{type(self).__name__} holds a key, so it cannot be pickled")
 
     def __protected__(self, length: int | None) -> ct.Protected:
         """What a ctpy function gets: the key as it was given."""

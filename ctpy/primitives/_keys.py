@@ -26,6 +26,7 @@ from ctpy.primitives._algorithms import Algorithm
 from ctpy.primitives._buffers import Buffer, SecretBuffer, byte_view, check_length, secret_view
 from ctpy.primitives._cryptography import counterpart
 from ctpy.primitives._key_files.writing import choice, private_file, public_file
+from ctpy.primitives._key_object import KeyObject
 
 _RAW = ("Raw", "Raw")
 
@@ -55,12 +56,6 @@ class _Key:
 
     def _prepare(self) -> None:
         """Check the raw key, and work out what the other methods need."""
-
-    def __copy__(self) -> Self:
-        return self  # so that `wipe` leaves no copy behind
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
 
 
 class PublicKey(_Key):
@@ -111,8 +106,14 @@ class PublicKey(_Key):
     def __hash__(self) -> int:
         return hash(self._bytes)
 
+    def __copy__(self) -> Self:
+        return self
 
-class PrivateKey(_Key):
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class PrivateKey(_Key, KeyObject):
     __slots__ = ("_expanded", "_secret")
     _kind = "PrivateKey"
     _secret: ct.Protected
@@ -188,13 +189,6 @@ class PrivateKey(_Key):
         """Zero and free the key. Later use of it is a ValueError."""
         self._secret.wipe()
         self._expanded.wipe()
-
-    def __enter__(self) -> Self:
-        self._secret.__enter__()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.wipe()
 
     def __protected__(self, length: int | None) -> ct.Protected:
         """What a ctpy function gets: the raw key, or the expanded one if it asks for that size."""

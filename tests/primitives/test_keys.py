@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives.ciphers import aead as their_aead
 
 import ctpy as ct
 from ctpy import Bytes, Protected, Public, primitives
-from ctpy.primitives import MLKEM768PrivateKey, X25519PrivateKey, mlkem, x25519
+from ctpy.primitives import MLKEM768PrivateKey, X25519PrivateKey, x25519
+from tests.primitives import mlkem_oracle
 
 RAW = bytes(range(32))
 
@@ -19,6 +20,11 @@ RAW = bytes(range(32))
 @ct.jit
 def copied(secret: bytes) -> bytes:
     return secret
+
+
+@ct.jit
+def expanded(dk: Bytes[2400]) -> Bytes[2400]:
+    return dk
 
 
 @ct.jit
@@ -51,11 +57,11 @@ def test_ml_kem_gives_protected_secrets():
     shared, ciphertext = key.public_key().encapsulate(protected=True)
     assert shared.reveal() == theirs.decapsulate(ciphertext)
     assert key.decapsulate(ciphertext, protected=True).equals(shared)
-    assert shared.equals(mlkem.MLKEM768.decaps(key, ciphertext))
+    assert mlkem_oracle.decaps(768, expanded(key), ciphertext) == shared.reveal()
     assert copied(key) == theirs.private_bytes_raw()
     key.wipe()
     with pytest.raises(ValueError, match="wiped"):
-        key.decapsulate(ciphertext)
+        key.decapsulate(ciphertext, protected=True)
 
 
 def test_a_key_is_wiped_apart_from_its_source_and_its_exports():
@@ -63,6 +69,9 @@ def test_a_key_is_wiped_apart_from_its_source_and_its_exports():
     with X25519PrivateKey.from_private_bytes(source) as key:
         key.private_bytes_raw(protected=True).wipe()
         exported = key.private_bytes_raw(protected=True)
+        assert copy.copy(key) is copy.deepcopy(key) is key
+        with pytest.raises(TypeError, match="X25519PrivateKey holds a key"):
+            pickle.dumps(key)
     assert source.reveal() == exported.reveal() == RAW
     for use in (key.private_bytes_raw, key.public_key, key.__enter__, lambda: copied(key)):
         with pytest.raises(ValueError, match="wiped"):
