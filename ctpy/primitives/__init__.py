@@ -56,19 +56,16 @@ if _typing.TYPE_CHECKING:
     from ctpy.primitives.xchacha20poly1305 import XChaCha20Poly1305
 
 __all__ = [
-    "InvalidSignature",
-    "AESGCM", "ChaCha20Poly1305", "InvalidTag", "MLKEM768PrivateKey", "MLKEM768PublicKey",
-    "MLKEM1024PrivateKey", "MLKEM1024PublicKey", "X25519PrivateKey", "X25519PublicKey", "aes_gcm",
-    "chacha20", "chacha20poly1305", "mlkem", "poly1305", "secretbox", "sha2", "sha3", "x25519",
-]  # fmt: skip
-__all__ += ["Ed25519PrivateKey", "Ed25519PublicKey", "ed25519"]
-__all__ += ["XChaCha20Poly1305", "hkdf", "hmac", "secretstream", "xchacha20poly1305"]
-__all__ += ["P256PrivateKey", "P256PublicKey", "p256"]
-__all__ += [
-    "MLDSA44PrivateKey", "MLDSA44PublicKey", "MLDSA65PrivateKey", "MLDSA65PublicKey",
-    "MLDSA87PrivateKey", "MLDSA87PublicKey", "mldsa",
-]  # fmt: skip
-__all__ += [
+    # Modules
+    "aes_gcm", "chacha20", "chacha20poly1305", "ed25519", "hkdf", "hmac", "mldsa", "mlkem", "p256",
+    "poly1305", "secretbox", "secretstream", "sha2", "sha3", "x25519", "xchacha20poly1305",
+    # Ciphers and errors
+    "AESGCM", "ChaCha20Poly1305", "XChaCha20Poly1305", "InvalidSignature", "InvalidTag",
+    # Keys
+    "Ed25519PrivateKey", "Ed25519PublicKey", "MLDSA44PrivateKey", "MLDSA44PublicKey",
+    "MLDSA65PrivateKey", "MLDSA65PublicKey", "MLDSA87PrivateKey", "MLDSA87PublicKey",
+    "MLKEM768PrivateKey", "MLKEM768PublicKey", "MLKEM1024PrivateKey", "MLKEM1024PublicKey",
+    "P256PrivateKey", "P256PublicKey", "X25519PrivateKey", "X25519PublicKey",
     "load_der_private_key", "load_der_public_key", "load_pem_private_key", "load_pem_public_key",
 ]  # fmt: skip
 
@@ -94,11 +91,11 @@ _HOMES = {
     "P256PublicKey": "p256",
     "X25519PrivateKey": "x25519",
     "X25519PublicKey": "x25519",
+    "XChaCha20Poly1305": "xchacha20poly1305",
     "load_der_private_key": "_key_files.loading",
     "load_der_public_key": "_key_files.loading",
     "load_pem_private_key": "_key_files.loading",
     "load_pem_public_key": "_key_files.loading",
-    "XChaCha20Poly1305": "xchacha20poly1305",
 }
 
 
