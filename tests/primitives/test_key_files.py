@@ -153,6 +153,8 @@ LAYOUTS = {
     "indented": b"key: |\n  " + PEM.replace(b"\n", b"\n  ") + b"\n" + OTHER_PEM,
     "text": "Bag Attributes\n    friendlyName: clé -- 1\n".encode() + PEM + b"the end",
     "mentioned": b"# It starts with " + HEADER + b"\n" + PEM,
+    "mentioned first": HEADER + b" and " + FOOTER + b" enclose it\n" + PEM,
+    "spaces after": PEM.replace(b"\n", b" \t\n") + OTHER_PEM,
     "one line": b'KEY="' + PEM.replace(b"\n", b"") + b'"',
     "short lines": b"\n".join([HEADER, *(BODY[at : at + 3] for at in range(0, 64, 3)), FOOTER]),
     "other blocks": public(KEYS["Ed25519"]) + PEM + OTHER_PEM,

@@ -33,12 +33,17 @@ ENCRYPTED = "the key is encrypted, which is not supported: decrypt it with `open
 def read(text: Protected, labels: Sequence[str]) -> Protected:
     """The DER of the first block that has one of these labels."""
     starts = list(_places(text, _BEGIN))
-    # A marker in the middle of a line may be only mentioned, so it is the last resort.
-    for start in sorted(starts, key=lambda start: not _starts_a_line(text, start)):
-        for label in labels:
-            if _is_at(text, start, _marker("BEGIN", label)):
-                return _contents(text, start, label)
-    raise ValueError(_why_none(text, starts, labels[0]))
+    blocks = [
+        (start, label)
+        for start in starts
+        for label in labels
+        if _is_at(text, start, _marker("BEGIN", label))
+    ]
+    if not blocks:
+        raise ValueError(_why_none(text, starts, labels[0]))
+    # A marker that shares its line may be only mentioned, so it is the last resort.
+    alone = [block for block in blocks if _has_its_own_line(text, *block)]
+    return _contents(text, *(alone or blocks)[0])
 
 
 def write(label: str, der: Protected) -> Protected:
@@ -102,11 +107,17 @@ def _is_at(text: Protected, at: int, expected: bytes) -> bool:
     return at >= 0 and text[at : at + len(expected)].equals(expected)
 
 
-def _starts_a_line(text: Protected, at: int) -> bool:
-    while _is_at(text, at - 1, b" ") or _is_at(text, at - 1, b"\t"):
-        at -= 1
-    breaks = (b"\n", b"\r", _BYTE_ORDER_MARK)
-    return at == 0 or any(_is_at(text, at - len(each), each) for each in breaks)
+def _has_its_own_line(text: Protected, start: int, label: str) -> bool:
+    def has(at: int, characters: bytes) -> bool:
+        return any(_is_at(text, at, bytes([each])) for each in characters)
+
+    stop = start + len(_marker("BEGIN", label))
+    while has(start - 1, b" \t"):
+        start -= 1
+    while has(stop, b" \t"):
+        stop += 1
+    is_first = start == 0 or _is_at(text, start - len(_BYTE_ORDER_MARK), _BYTE_ORDER_MARK)
+    return (is_first or has(start - 1, b"\r\n")) and has(stop, b"\r\n")
 
 
 @ct.jit(frozen=True)
