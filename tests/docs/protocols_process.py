@@ -3,7 +3,6 @@
 It takes its keys and its message from the current folder, where `test_protocols` finds the rest.
 """
 
-import ctypes
 import pickle
 from pathlib import Path
 
@@ -12,8 +11,8 @@ import hpke
 
 from ctpy import Protected
 from ctpy.primitives import MLKEM768PrivateKey, X25519PrivateKey, load_pem_private_key
+from tests.support.memory import dump
 
-write = ctypes.CDLL(None).write  # it fails where this thread cannot read
 generated = []
 
 
@@ -26,14 +25,6 @@ def keep_what_is_generated(key_class):
         return key
 
     key_class.generate = keeping
-
-
-def dump(name):
-    with open(name, "wb", buffering=0) as file:
-        for span, permissions, *_ in map(str.split, open("/proc/self/maps").readlines()):
-            start, end = (int(bound, 16) for bound in span.split("-"))
-            if permissions.startswith("rw"):
-                write(file.fileno(), ctypes.c_void_p(start), ctypes.c_size_t(end - start))
 
 
 def main():

@@ -11,17 +11,20 @@ from unittest import mock
 import pytest
 from cryptography.exceptions import InvalidSignature, InvalidTag
 from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA65PrivateKey
 from cryptography.hazmat.primitives.asymmetric.mlkem import MLKEM768PrivateKey
+from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
-from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 
 from ctpy import Protected
 from ctpy.primitives import load_pem_private_key
 from tests.primitives import mldsa_oracle, mlkem_oracle
 from tests.support import ROOT
+from tests.support.memory import found_in
 
 EXAMPLES = ROOT / "examples" / "protocols"
 SOURCE = random.Random(14)
@@ -32,6 +35,8 @@ IDENTITIES = {
     "ML-DSA": MLDSA65PrivateKey.from_seed_bytes(SOURCE.randbytes(32)),
 }
 PLAINTEXT = SOURCE.randbytes(100)
+LONG = pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="needs CTPY_TEST_LONG=1")
+SIGNERS = ["ML-DSA", pytest.param("Ed25519", marks=LONG)]
 
 
 @pytest.fixture
@@ -65,7 +70,7 @@ def test_hpke_in_both_directions(example):
             hpke.decrypt(flipped(received, at), *keys, info)
 
 
-@pytest.mark.parametrize("name", IDENTITIES)
+@pytest.mark.parametrize("name", SIGNERS)
 def test_the_handshake_in_both_roles(example, name):
     handshake, peer = example("handshake"), example("peer")
     their_identity, identity = IDENTITIES[name], ours(IDENTITIES[name])
@@ -96,10 +101,12 @@ def test_the_script(example, capsys):
 # What follows works out every secret of a run without ctpy, and yields each with a name.
 
 
-def of_identity(key):
+def of_identity(key, transcript):
     seed = key.private_bytes_raw()
     if isinstance(key, Ed25519PrivateKey):
-        yield "Ed25519 scalar and prefix", hashlib.sha512(seed).digest()
+        expanded = hashlib.sha512(seed).digest()
+        yield "Ed25519 scalar and prefix", expanded
+        yield "Ed25519 nonce", hashlib.sha512(expanded[32:] + transcript).digest()
     else:
         _, sk = mldsa_oracle.keygen(mldsa_oracle.SETS[65], seed)
         yield "ML-DSA rho' and K", hashlib.shake_256(seed + bytes([6, 5])).digest(128)[32:]
@@ -160,6 +167,7 @@ def of_handshake(peer, identity, x25519, mlkem, hello, reply, request, response)
     secrets = mlkem.decapsulate(reply[32:1120]) + from_x25519
     transcript = peer.PROTOCOL + identity.public_key().public_bytes_raw() + hello + reply[:1120]
     client_key, server_key = peer.derive_keys(secrets, transcript)
+    yield from of_identity(identity, transcript)
     yield from of_kem("handshake", mlkem, reply[32:1120])
     yield "handshake X25519 secret", from_x25519
     yield from of_hmac_key("handshake PRK", hmac.digest(b"", secrets, "sha256"))
@@ -167,18 +175,8 @@ def of_handshake(peer, identity, x25519, mlkem, hello, reply, request, response)
     yield from of_record("server", server_key, (1).to_bytes(12), response)
 
 
-def found_in(path, secrets):
-    """Those of which any aligned word is there. Any 15 bytes of a secret hold such a word."""
-    names = {
-        int.from_bytes(secret[at : at + 8], "little"): name
-        for name, secret in secrets.items()
-        for at in range(len(secret) - 7)
-    }
-    return {names[word] for word in names.keys() & memoryview(path.read_bytes()).cast("Q")}
-
-
 @pytest.mark.parametrize("mpk", ["1", "0"], ids=["protection keys if any", "none"])
-@pytest.mark.parametrize("name", IDENTITIES)
+@pytest.mark.parametrize("name", SIGNERS)
 def test_no_secret_is_in_ordinary_memory_afterwards(example, name, mpk, tmp_path, python):
     identity, secrets = IDENTITIES[name], {"plaintext": PLAINTEXT}
     (tmp_path / "plaintext").write_bytes(PLAINTEXT)
@@ -187,7 +185,7 @@ def test_no_secret_is_in_ordinary_memory_afterwards(example, name, mpk, tmp_path
         secrets[file] = key.private_bytes_raw()
         secrets[f"{file} in base64"] = b"".join(pem(key).splitlines()[1:-1])[32:]
 
-    path = os.pathsep.join([str(EXAMPLES), *filter(None, [os.environ.get("PYTHONPATH")])])
+    path = os.pathsep.join([str(EXAMPLES), str(ROOT)])
     run = python(ROOT / "tests" / "docs" / "protocols_process.py", PYTHONPATH=path, CTPY_MPK=mpk)
     assert run.returncode == 0, run.stderr
     assert (tmp_path / "saved.pem").read_bytes() == pem(identity)
@@ -197,8 +195,55 @@ def test_no_secret_is_in_ordinary_memory_afterwards(example, name, mpk, tmp_path
     x25519 = X25519PrivateKey.from_private_bytes(client_x25519)
     mlkem = MLKEM768PrivateKey.from_seed_bytes(client_mlkem)
     secrets |= {f"ephemeral key {number}": key for number, key in enumerate(generated)}
-    secrets.update([*of_identity(identity), *of_hpke(message)])
+    secrets.update(of_hpke(message))
     secrets.update(of_handshake(example("peer"), identity, x25519, mlkem, *sent))
 
     assert found_in(tmp_path / "memory", secrets) == set()
     assert found_in(tmp_path / "memory after a slip", secrets) == {"HPKE ML-KEM secret"}
+
+
+P256_AND_AES = """\
+from pathlib import Path
+
+from ctpy import Protected
+from ctpy.primitives import AESGCM, load_pem_private_key
+from tests.support.memory import dump
+
+key = load_pem_private_key(Protected.from_file("key.pem"))
+key.private_bytes("DER", "TraditionalOpenSSL", None, protected=True).to_file("saved.der")
+cipher = AESGCM(key.exchange(None, key.public_key(), protected=True))
+sealed = cipher.encrypt(bytes(12), key, None)
+assert key.private_bytes_raw(protected=True).equals(
+    cipher.decrypt(bytes(12), sealed, None, protected=True)
+)
+Path("sealed").write_bytes(sealed)
+Path("signature").write_bytes(key.sign(b"message"))
+dump("memory")
+unprotected = key.private_bytes_raw()
+dump("memory after a slip")
+"""
+
+
+@LONG
+@pytest.mark.parametrize("mpk", ["1", "0"], ids=["protection keys if any", "none"])
+def test_p256_and_aes_gcm_leave_no_secret_either(mpk, tmp_path, python):
+    scalar, order = random.Random(256).getrandbits(255), ec.SECP256R1().group_order
+    key = ec.derive_private_key(scalar, ec.SECP256R1())
+    (tmp_path / "key.pem").write_bytes(pem(key))
+    run = python("-c", P256_AND_AES, PYTHONPATH=str(ROOT), CTPY_MPK=mpk)
+    assert run.returncode == 0, run.stderr
+
+    shared, sealed = key.exchange(ec.ECDH(), key.public_key()), (tmp_path / "sealed").read_bytes()
+    assert AESGCM(shared).decrypt(bytes(12), sealed, None) == scalar.to_bytes(32)
+    r, s = decode_dss_signature((tmp_path / "signature").read_bytes())
+    digest = int.from_bytes(hashlib.sha256(b"message").digest())
+    nonce = (digest + r * scalar) * pow(s, -1, order) % order
+    secrets = {
+        "scalar": scalar.to_bytes(32),
+        "nonce": nonce.to_bytes(32),
+        "shared secret": shared,
+        "GHASH key": Cipher(algorithms.AES(shared), modes.ECB()).encryptor().update(bytes(16)),
+    }
+    secrets |= {f"{name}, reversed": secret[::-1] for name, secret in secrets.items()}
+    assert found_in(tmp_path / "memory", secrets) == set()
+    assert found_in(tmp_path / "memory after a slip", secrets) == {"scalar"}
