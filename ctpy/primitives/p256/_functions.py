@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import hmac
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import ctpy as ct
 from ctpy import Bytes, Secret
+from ctpy.primitives._hmac import SHA256, Hmac
 from ctpy.primitives._results import returns_bytes
-from ctpy.primitives.p256._curve import N, P, Point, is_on_curve
+from ctpy.primitives.p256._curve import N, P, is_on_curve
 from ctpy.primitives.p256._encoding import UNCOMPRESSED
-from ctpy.primitives.p256._lanes import LanePoint
 from ctpy.primitives.p256._multiply import multiply, multiply_generator
+from ctpy.primitives.p256._points import Point
 
 BAD_SCALAR = "the scalar must be at least 1, and less than the order of P-256"
-
-
-def _point_class() -> Any:
-    return LanePoint if ct.has("avx512ifma") else Point
 
 
 def _integer(data: bytes) -> int:
@@ -29,8 +25,8 @@ def _octets(number: int) -> bytes:
     return number.to_bytes(32, "big")
 
 
-def _affine(point: Point | LanePoint) -> tuple[int, int]:
-    x, y, z = point.coordinates()
+def _affine(point: Point) -> tuple[int, int]:
+    x, y, z = point.projective()
     inverse = pow(z, P - 2, P)
     return x * inverse % P, y * inverse % P
 
@@ -50,15 +46,15 @@ def _decoded(point: bytes) -> tuple[int, int, bool]:
 
 def _nonces(d: int, e: int) -> Iterator[int]:
     """The candidates for k, by steps b to h of RFC 6979, 3.2."""
-    v, key = b"\x01" * 32, bytes(32)
+    v, key = b"\x01" * 32, Hmac(SHA256, bytes(32))
     for separator in range(2):
-        key = hmac.digest(key, v + bytes([separator]) + _octets(d) + _octets(e), "sha256")
-        v = hmac.digest(key, v, "sha256")
+        key = Hmac(SHA256, key.tag(v + bytes([separator]) + _octets(d) + _octets(e)))
+        v = key.tag(v)
     while True:
-        v = hmac.digest(key, v, "sha256")
+        v = key.tag(v)
         yield _integer(v)
-        key = hmac.digest(key, v + b"\x00", "sha256")
-        v = hmac.digest(key, v, "sha256")
+        key = Hmac(SHA256, key.tag(v + b"\x00"))
+        v = key.tag(v)
 
 
 @ct.jit(frozen=True)
@@ -70,7 +66,7 @@ def is_private_key(scalar: Secret[Bytes[32]]) -> bool:
 @ct.jit(frozen=True)
 def public_key(scalar: Secret[Bytes[32]]) -> Bytes[65]:
     """The uncompressed point. A scalar that is 0, or not below the order, is a ValueError."""
-    x, y = _affine(multiply_generator(_point_class(), _private_number(scalar)))
+    x, y = _affine(multiply_generator(_private_number(scalar)))
     return UNCOMPRESSED + _octets(x) + _octets(y)
 
 
@@ -82,7 +78,7 @@ def exchange(scalar: Secret[Bytes[32]], point: Bytes[65]) -> Bytes[32]:
     x, y, valid = _decoded(point)
     if not ct.declassify(valid):  # it depends on the peer's point alone
         raise ValueError("the point is not an uncompressed point of P-256")
-    shared, _ = _affine(multiply(_point_class().at(x, y, 1), d))
+    shared, _ = _affine(multiply(d, x, y))
     return _octets(shared)
 
 
@@ -98,7 +94,7 @@ def sign(scalar: Secret[Bytes[32]], digest: Bytes[32]) -> Bytes[64]:
     d, e = _private_number(scalar), _integer(digest) % N
     r = s = 0
     for k in _nonces(d, e):
-        x, _ = _affine(multiply_generator(_point_class(), k))
+        x, _ = _affine(multiply_generator(k % N))
         r = x % N
         s = pow(k, N - 2, N) * ((e + r * d) % N) % N
         if ct.declassify(0 < k < N and r != 0 and s != 0):  # a k that fails is never used
@@ -115,8 +111,7 @@ def verify(point: bytes, digest: bytes, signature: bytes) -> bool:
     e, r, s = _integer(digest[:32]), _integer(signature[:32]), _integer(signature[32:64])
     inverse = pow(s, N - 2, N)
     u, v = e * inverse % N, r * inverse % N
-    kind = _point_class()
-    x, _, z = (multiply_generator(kind, u) + multiply(kind.at(qx, qy, 1), v)).coordinates()
+    x, _, z = multiply_generator(u).plus(multiply(v, qx, qy)).projective()
     # x/z modulo N is r if x/z is r or r + N, which can be tested without an inversion.
     matches = x == r * z % P or (r + N < P and x == (r + N) * z % P)
     return valid and 0 < r < N and 0 < s < N and z != 0 and matches

@@ -1,4 +1,12 @@
-"""The group law of `_curve`, four products at a time, for CPUs with IFMA.
+"""The group law, four products at a time, for CPUs with IFMA.
+
+The formula is the complete one of Renes, Costello and Batina, which holds for any two points. With
+xx for x1·x2, xy for x1·y2 + y1·x2, and so on:
+
+    plus = yy + 3·(xz - B·zz)       x3 = plus·xy - cross·yz
+    minus = yy - 3·(xz - B·zz)      y3 = plus·minus + cross·slope
+    cross = 3·(B·xz - 3·zz - xx)    z3 = minus·yz + slope·xy
+    slope = 3·(xx - zz)
 
 An `Elements` is four elements of the field, one to a lane, as five limbs of 52 bits. It is
 *carried* if each limb fits its 52 bits, as a factor must. A product is Montgomery's, a·b/R with
@@ -8,16 +16,17 @@ R = 2**260. A point needs no conversion to that form, since its coordinates matt
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import ctpy as ct
-from ctpy import Vec, i64, u64
+from ctpy import Vec, i64
 from ctpy.primitives.p256._curve import B, P
+from ctpy.primitives.p256._field import ONE, Reduced
+from ctpy.primitives.p256._words import Words
 
-Limb: TypeAlias = Any  # a `_Lanes`, which a type checker cannot read
+Limb: TypeAlias = Words
 Elements: TypeAlias = Sequence[Limb]
 
-_Lanes = Vec[u64, 4]
 _LIMBS, _BITS = 5, 52
 _MASK = (1 << _BITS) - 1
 _3B = 3 * B * 2**260 % P
@@ -25,7 +34,7 @@ _P_PLUS_ONE = (0, 2**44, 0, 2**36, 2**48 - 2**16)  # in limbs
 
 
 def _split(*values: int) -> Elements:
-    return [_Lanes([value >> _BITS * i & _MASK for value in values]) for i in range(_LIMBS)]
+    return [Words([value >> _BITS * i & _MASK for value in values]) for i in range(_LIMBS)]
 
 
 def _joined(elements: Elements, lane: int) -> int:
@@ -40,7 +49,7 @@ def _pick(lanes: tuple[int, ...], first: Elements, second: Elements | None = Non
 
 
 def _signed_shift(limb: Limb, count: int) -> Limb:
-    return ct.bitcast(_Lanes, ct.bitcast(Vec[i64, 4], limb) >> count)
+    return ct.bitcast(Words, ct.bitcast(Vec[i64, 4], limb) >> count)
 
 
 def _carried(elements: Elements) -> Elements:
@@ -62,34 +71,38 @@ def _reduced(elements: Elements) -> Elements:
 
 def _products(*pairs: tuple[Elements, Elements]) -> Elements:
     """The sum of f·g/R over one or two pairs. It is not carried, and is below P + sum(f·g)/R."""
-    columns = [_Lanes(0)] * (2 * _LIMBS)
+    columns = [Words(0)] * (2 * _LIMBS)
     for f, g in ct.unroll(pairs):
+        low, high = [Words(0)] * (2 * _LIMBS), [Words(0)] * (2 * _LIMBS)  # for shorter chains
         for i in ct.unroll(range(_LIMBS)):
             for j in ct.unroll(range(_LIMBS)):
-                columns[i + j] = ct.mul52_low(columns[i + j], f[i], g[j])
-                columns[i + j + 1] = ct.mul52_high(columns[i + j + 1], f[i], g[j])
+                low[i + j] = ct.mul52_low(low[i + j], f[i], g[j])
+                high[i + j + 1] = ct.mul52_high(high[i + j + 1], f[i], g[j])
+        columns = [column + (a + b) for column, a, b in zip(columns, low, high)]
     # P is -1 modulo 2**52, so adding P times a column's low 52 bits clears them.
     for i in ct.unroll(range(_LIMBS)):
         columns[i + 1] += columns[i] >> _BITS
         for j in ct.unroll((1, 3, 4)):
-            factor = _Lanes(_P_PLUS_ONE[j])
+            factor = Words(_P_PLUS_ONE[j])
             columns[i + j] = ct.mul52_low(columns[i + j], columns[i], factor)
             columns[i + j + 1] = ct.mul52_high(columns[i + j + 1], columns[i], factor)
     return columns[_LIMBS:]
 
 
+def _terms(mixed: Limb, straight: Limb) -> Limb:
+    """A limb of (plus, minus, cross, slope), from (zz, xz, xy, yz) and (3B·zz, 3B·xz, yy, xx)."""
+    early = ct.shuffle(mixed, (1, 1, 0, 0)) * Words((3, -3, -9, -3))
+    # This is times (-1, 1, -3, 2). A multiplication would keep the next product waiting.
+    scaled = ct.shuffle(straight, (0, 0, 3, 3))
+    scaled = (scaled << Words((0, 1, 0, 2))) - (scaled << Words((1, 0, 2, 1)))
+    return early + ct.shuffle(straight, (2, 2, 1, 3)) + scaled
+
+
 def _sum(first: Elements, second: Elements, mixed: Elements) -> LanePoint:
-    """The rest of `Point.__add__`, with its names, from carried (zz, xz, xy, yz) below 2.5·P."""
+    """The rest of the formula, from carried (zz, xz, xy, yz) below 2.5·P."""
     factors = _pick((0, 1, 5, 4), mixed, first), _pick((0, 1, 5, 4), _split(_3B, _3B, 0, 0), second)
-    straight = _products(factors)  # 3B·zz, 3B·xz, yy, xx
-    terms = _reduced(  # plus, minus, cross, slope
-        [
-            ct.shuffle(m, (1, 1, 0, 0)) * _Lanes((3, -3, -9, -3))
-            + ct.shuffle(s, (2, 2, 1, 3)) * _Lanes((1, 1, 1, 3))
-            + ct.shuffle(s, (0, 0, 3, 3)) * _Lanes((-1, 1, -3, 0))
-            for m, s in zip(mixed, straight)
-        ]
-    )
+    straight = _products(factors)
+    terms = _reduced([_terms(*limbs) for limbs in zip(mixed, straight)])
     negated = _carried([a - b for a, b in zip(_split(*[3 * P] * 4), mixed)])
     # Each coordinate is below P + (2.01·P · 2.5·P + 2.01·P · 3·P)/R, which is less than 2·P.
     coordinates = _products(
@@ -103,23 +116,34 @@ def _sum(first: Elements, second: Elements, mixed: Elements) -> LanePoint:
 
 
 class LanePoint:
-    """A `Point` with (x, y, z, z) in the lanes, each carried and at most 2·P."""
+    """The point (x/z, y/z), with the methods of a `Point`.
+
+    The lanes are (x, y, z, z), each carried and at most 2·P.
+    """
 
     def __init__(self, parts: Elements) -> None:
         self.parts = tuple(parts)
 
     @classmethod
-    def at(cls, x: int, y: int, z: int) -> Self:
-        return cls(_split(x, y, z, z))
+    def from_affine(cls, x: Reduced, y: Reduced) -> Self:
+        return cls(_split(x, y, ONE, ONE))
 
-    def coordinates(self) -> tuple[int, int, int]:
+    @classmethod
+    def from_vectors(cls, vectors: Elements) -> Self:
+        return cls(vectors)
+
+    def vectors(self) -> Elements:
+        return self.parts
+
+    def projective(self) -> tuple[int, int, int]:
         return _joined(self.parts, 0) % P, _joined(self.parts, 1) % P, _joined(self.parts, 2) % P
 
-    def __neg__(self) -> LanePoint:
+    def negated(self) -> LanePoint:
         negated = [a - b for a, b in zip(_split(*[2 * P] * 4), self.parts)]
         return LanePoint(_carried(_pick((0, 5, 2, 3), self.parts, negated)))
 
-    def __add__(self, other: LanePoint) -> LanePoint:
+    def plus(self, other: LanePoint) -> LanePoint:
+        """The sum of any two points."""
         first, second = self.parts, other.parts
         mixed = _products(  # z1·z2, x1·z2 + z1·x2, x1·y2 + y1·x2, y1·z2 + z1·y2
             (_pick((2, 0, 0, 1), first), _pick((2, 2, 1, 2), second)),
@@ -127,11 +151,17 @@ class LanePoint:
         )
         return _sum(first, second, _carried(mixed))
 
+    def plus_distinct(self, other: LanePoint) -> LanePoint:
+        return self.plus(other)
+
+    def plus_affine(self, x: Reduced, y: Reduced) -> LanePoint:
+        return self.plus(self.from_affine(x, y))
+
     def doubled(self, times: int) -> LanePoint:
         """2**times times the point."""
         point = self
         for _ in range(times):
             parts = point.parts
             halves = _products((_pick((2, 0, 0, 1), parts), _pick((2, 2, 1, 2), parts)))
-            point = _sum(parts, parts, _carried([limb << _Lanes((0, 1, 1, 1)) for limb in halves]))
+            point = _sum(parts, parts, _carried([limb << Words((0, 1, 1, 1)) for limb in halves]))
         return point
