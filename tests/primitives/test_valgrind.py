@@ -11,7 +11,7 @@ from ctpy.cli.discovery import label
 from ctpy.language.types import IntType
 from ctpy.primitives import aes_gcm, chacha20poly1305, secretbox, xchacha20poly1305
 from ctpy.primitives.secretstream import _chunks
-from tests.primitives import mldsa_oracle, mlkem_oracle
+from tests.primitives import mldsa_oracle, mlkem_oracle, p256_oracle
 from tests.support import valgrind
 from tests.support.identities import primitives
 
@@ -21,6 +21,7 @@ VARIANTS = ("hkdf.sha256_", "hkdf.sha384", "hkdf.sha512", "hmac.sha256", "hmac.s
 VARIANTS += ("mldsa.MLDSA44", "mldsa.MLDSA65._", "mldsa.MLDSA87", "mldsa.hash_of_both")
 VARIANTS += ("secretstream.rekey", "secretstream.start", "xchacha20poly1305.")
 VARIANTS += ("ed25519.keypair", "ed25519._keypair_into")
+VARIANTS += ("p256.exchange_protected", "p256.public_key")
 if not os.environ.get("CTPY_TEST_LONG"):
     FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if not name.startswith(VARIANTS)}
 LENGTHS = (0, 1, 63, 200, 1500, 5000)
@@ -54,6 +55,10 @@ def valid_call(name, function, length):
         given |= {"text": given["text"] + b"-----", "marker": b"-----", "start": 0}
     if name == "ed25519.verify":
         given |= {"public": source.randbytes(32), "signature": source.randbytes(64)}
+    if module == "p256" and "point" in given:
+        given["point"] = p256_oracle.encoded(p256_oracle.G)
+    if name == "p256.verify":
+        given |= {"digest": source.randbytes(32), "signature": source.randbytes(64)}
     if name.startswith("mldsa.MLDSA"):
         p = mldsa_oracle.SETS[int(name.split(".")[1].removeprefix("MLDSA"))]
         pk, sk = mldsa_oracle.keygen(p, bytes(32))
@@ -85,7 +90,9 @@ def test_no_secret_steers(group):
     jobs = {}
     for name, function in FUNCTIONS.items():
         if name.rpartition(".")[0] == group:
-            lengths = LENGTHS[:2] if group.startswith(("ed25519", "ml", "x25519")) else LENGTHS
+            lengths = (
+                LENGTHS[:2] if group.startswith(("ed25519", "ml", "p256", "x25519")) else LENGTHS
+            )
             calls = [valid_call(name, function, length) for length in lengths]
             jobs[name] = valgrind.job(function, calls, may_raise=False)
     assert dict(zip(jobs, valgrind.errors(list(jobs.values())))) == dict.fromkeys(jobs, "")
