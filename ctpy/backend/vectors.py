@@ -72,6 +72,14 @@ class Vectors:
         name = right if value.code is op.SHR else value.code.name
         return self.w.value(f"{name} {self.typed(a)}, {self.get(b)}")
 
+    def _add(self, value: Value, type: VecType, a: Value, b: Value) -> str:
+        total = self._lanewise(value, type, a, b)
+        is_register = type.size in (16, 32, 64) and type.size <= self.register_bytes
+        if is_register and op.MUL_LOW32 in (a.code, b.code):
+            # LLVM would regroup a running sum of products into a tree, and spill its branches.
+            return self.w.opaque(vector_type(type), total, "v")
+        return total
+
     def _shr(self, value: Value, type: VecType, a: Value, count: Value) -> str:
         shifted = self._lanewise(value, type, a, count)
         signs = (
@@ -257,7 +265,7 @@ class Vectors:
 
 _RULES: dict[Op, Callable[..., str]] = {
     op.COPY: Vectors._copy,
-    op.ADD: Vectors._lanewise,
+    op.ADD: Vectors._add,
     op.SUB: Vectors._lanewise,
     op.MUL: Vectors._lanewise,
     op.AND: Vectors._lanewise,
