@@ -1,13 +1,13 @@
 """Coefficients and hints as bytes (FIPS 204, section 7.1).
 
-Sixteen coefficients are moved by one access of a whole vector. So a buffer needs `SLACK` bytes
-after its last coefficient, and is written from left to right.
+Coefficients are read and written by whole vectors, which reach past them. So a buffer needs `SLACK`
+bytes after its last coefficient, and is written from left to right.
 """
 
 from typing import TypeAlias
 
 import ctpy as ct
-from ctpy import Array, Bytes, Vec, u8, u32, u64
+from ctpy import Array, Bytes, Vec, i32, u8, u32, u64
 from ctpy.primitives.mldsa._parameters import N, Parameters
 from ctpy.primitives.mldsa._ring import WIDTH, Coefficients
 
@@ -19,11 +19,16 @@ _BITS = (3, 4, 6, 10, 13, 18, 20, 24)
 _ACCESS = {bits: 16 if bits <= 8 else 32 if bits <= 16 else 64 for bits in _BITS}
 
 
-def _unpacking(bits: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The four bytes that start with each coefficient, and its place in them."""
-    starts = range(0, WIDTH * bits, bits)
-    order = tuple(min(start // 8 + i, 2 * bits - 1) for start in starts for i in range(4))
-    return order, tuple(start % 8 for start in starts)
+def _unpacking(bits: int) -> tuple[tuple[int, ...], ...]:
+    """An offset for each four coefficients; each one's bytes; and its place in those.
+
+    The four are taken from 16 bytes at that offset, so no byte crosses a half of an AVX2 register.
+    """
+    share = 8 if bits <= 13 else 4  # how many coefficients one load serves
+    loads = tuple(first // share * share * bits // 8 for first in range(0, WIDTH, 4))
+    starts = [n * bits - 8 * loads[n // 4] for n in range(WIDTH)]
+    order = tuple(n // 4 * 16 + starts[n] // 8 + i for n in range(WIDTH) for i in range(4))
+    return loads, order, tuple(start % 8 for start in starts)
 
 
 def _packing(bits: int) -> tuple[tuple[int, ...], ...]:
@@ -48,12 +53,21 @@ def with_slack(data: Buffer) -> Buffer:
     return bytes(data) + bytes(SLACK)
 
 
-def unpack(data: Buffer, start: int, at: int, bits: int) -> Coefficients:
+def _joined(data: Buffer, at: int, offsets: tuple[int, ...]) -> Vec:
+    """As one vector, the 16 bytes at each offset from `at`."""
+    if len(offsets) == 1:
+        return ct.load(Vec[u8, 16], data, at + offsets[0])
+    half = len(offsets) // 2
+    left, right = _joined(data, at, offsets[:half]), _joined(data, at, offsets[half:])
+    return ct.shuffle(left, right, range(16 * len(offsets)))
+
+
+def unpack(data: Buffer, start: int, at: int, bits: int, lanes: int = WIDTH) -> Coefficients:
     """Algorithm 18: coefficients `at` and on, of those that begin at `data[start]`."""
-    order, shifts = _UNPACKING[bits]
-    raw = ct.load(Vec[u8, _ACCESS[bits]], data, start + at // 8 * bits)
-    words = ct.bitcast(Vec[u32, WIDTH], ct.shuffle(raw, order))
-    return Coefficients(words >> Vec[u32, WIDTH](shifts) & (1 << bits) - 1)
+    loads, order, shifts = _UNPACKING[bits]
+    raw = _joined(data, start + at // 8 * bits, loads[: lanes // 4])
+    words = ct.bitcast(Vec[u32, lanes], ct.shuffle(raw, order[: 4 * lanes]))
+    return Vec[i32, lanes](words >> Vec[u32, lanes](shifts[:lanes]) & (1 << bits) - 1)
 
 
 def pack(out: Buffer, start: int, at: int, bits: int, x: Coefficients) -> None:

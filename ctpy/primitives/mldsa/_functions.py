@@ -3,9 +3,14 @@
 import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives._results import returns_bytes, returns_two_bytes
-from ctpy.primitives.mldsa._hashing import h, representative
+from ctpy.primitives.mldsa._hashing import representative
 from ctpy.primitives.mldsa._parameters import Parameters, Q
-from ctpy.primitives.mldsa._scheme import generate, sign_representative, verify_representative
+from ctpy.primitives.mldsa._scheme import (
+    generate,
+    sign_representative,
+    verify_message,
+    verify_representative,
+)
 
 
 class ParameterSet:
@@ -36,9 +41,8 @@ class ParameterSet:
             """Whether the signature is valid. A key or signature of the wrong length is not."""
             if len(pk) != pk_size or len(signature) != signature_size:
                 return False
-            key = _exactly(pk, pk_size)
-            mu = representative(h(key, 64), message)
-            return verify_representative(p, key, mu, _exactly(signature, signature_size))
+            key, whole = _exactly(pk, pk_size), _exactly(signature, signature_size)
+            return verify_message(p, key, message, whole)
 
         @returns_bytes
         @ct.jit(frozen=True)

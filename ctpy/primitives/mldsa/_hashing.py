@@ -3,10 +3,11 @@
 from typing import TypeAlias
 
 import ctpy as ct
-from ctpy import Array, Vec, u64
+from ctpy import Array, Bytes, Vec, u64
 from ctpy.primitives._keccak import (
     RATE_256,
     SHAKE,
+    State,
     absorb,
     absorb_part,
     padded,
@@ -16,17 +17,22 @@ from ctpy.primitives._keccak import (
 from ctpy.primitives.mldsa._encoding import Buffer
 
 States: TypeAlias = Array[u64]
-Streams: TypeAlias = list[Buffer]
+Streams: TypeAlias = Array  # of rows of bytes, one for each stream
 
 
-def h(message: Buffer, size: int) -> Buffer:
-    """At most a block of SHAKE256, of a message whose length is known when compiling."""
-    state, blocks, out = ct.zeros(u64, 25), padded(message, RATE_256, SHAKE), bytearray(size)
-    for at in range(0, len(blocks), RATE_256):
+def _finish(state: State, blocks: Buffer, start: int, size: int) -> Buffer:
+    """Absorb a padded message from byte `start` on, and give at most a block of SHAKE256."""
+    out = bytearray(size)
+    for at in range(start, len(blocks), RATE_256):
         absorb(state, blocks, at, RATE_256)
         permute(state)
     squeeze(state, out, 0, size)
     return out
+
+
+def h(message: Buffer, size: int) -> Buffer:
+    """H, of a message whose length is known when compiling."""
+    return _finish(ct.zeros(u64, 25), padded(message, RATE_256, SHAKE), 0, size)
 
 
 def representative(head: Buffer, message: Buffer) -> Buffer:
@@ -75,10 +81,18 @@ _TRANSPOSITION = {
 }
 
 
-def next_blocks(states: States, streams: Streams, at: int, rate: int) -> None:
-    """Write each stream's next block at `at` in its row. Up to `SLACK` more bytes are spoilt."""
+def block_buffers() -> Streams:
+    """Room for one block of each stream."""
+    return ct.zeros(Bytes[192], stream_count())
+
+
+def read_blocks(states: States, streams: Streams, at: int, rate: int) -> None:
+    """Write each stream's block at `at` in its row.
+
+    Whole vectors are moved, so up to 192 bytes are written. Those past the rate are the stream's
+    hidden state: nothing about them may be released.
+    """
     lanes = stream_count()
-    permute(states)
     for first in range(0, rate // 8, lanes):
         rows = [ct.load(Vec[u64, lanes], states, lanes * (first + i)) for i in range(lanes)]
         for step, (lower, upper) in ct.unroll(_TRANSPOSITION[lanes]):
@@ -88,3 +102,32 @@ def next_blocks(states: States, streams: Streams, at: int, rate: int) -> None:
                     rows[i], rows[i + step] = ct.shuffle(a, b, lower), ct.shuffle(a, b, upper)
         for lane in ct.unroll(range(lanes)):
             ct.store(streams[lane], at + 8 * first, rows[lane])
+
+
+class KeyHash:
+    """tr = H(pk, 64). Its blocks can be permuted in a lane that the streams leave free."""
+
+    def __init__(self, pk: Buffer, known: int) -> None:
+        self.pk, self.state, self.absorbed = pk, ct.zeros(u64, 25), 0
+        self.known = known  # how many bytes of `pk` have their final values
+        self.in_lane = False
+
+    def enter_lane(self, states: States) -> None:
+        """If another whole block is known, absorb it and put the state in the last lane."""
+        self.in_lane = self.absorbed + RATE_256 <= self.known
+        if not self.in_lane:
+            return
+        absorb(self.state, self.pk, self.absorbed, RATE_256)
+        self.absorbed += RATE_256
+        for i in ct.unroll(range(25)):
+            states[stream_count() * (i + 1) - 1] = self.state[i]
+
+    def leave_lane(self, states: States) -> None:
+        """Take the state back, once it has been permuted."""
+        if self.in_lane:
+            for i in ct.unroll(range(25)):
+                self.state[i] = states[stream_count() * (i + 1) - 1]
+
+    def digest(self, size: int) -> Buffer:
+        """Hash what is left of the key's `size` bytes."""
+        return _finish(self.state, padded(self.pk[:size], RATE_256, SHAKE), self.absorbed, 64)

@@ -1,80 +1,69 @@
-"""The matrix, the secrets, the masks and the challenge (FIPS 204, section 7.3)."""
+"""The secrets, the masks and the challenge (FIPS 204, section 7.3)."""
 
 import ctpy as ct
-from ctpy import Array, Bytes, Vec, i8, i32, u8, u16, u64
-from ctpy.primitives._keccak import RATE_128, RATE_256, SHAKE, absorb, padded, permute, squeeze
-from ctpy.primitives.mldsa._encoding import SLACK, Buffer, unpack
-from ctpy.primitives.mldsa._hashing import next_blocks, start_streams, stream_count
-from ctpy.primitives.mldsa._parameters import N, Parameters, Q
-from ctpy.primitives.mldsa._ring import WIDTH, Coefficients, Polynomial, Polynomials, load
+from ctpy import Bytes, Vec, i8, u8, u16, u32, u64
+from ctpy.primitives._keccak import RATE_256, SHAKE, absorb, padded, permute, squeeze
+from ctpy.primitives.mldsa._encoding import Buffer, unpack
+from ctpy.primitives.mldsa._hashing import block_buffers, read_blocks, start_streams, stream_count
+from ctpy.primitives.mldsa._parameters import N, Parameters
+from ctpy.primitives.mldsa._ring import WIDTH, Coefficients, Polynomial, Polynomials, polynomials
 
-# For each set of eight lanes, the indices that move them to the front.
+_NIBBLES = 2 * RATE_256  # in a block
+
+# For each set of eight lanes, the indices that move them to the front. A load takes 16.
 _GATHER = b"".join(
     bytes(lane for lane in range(8) if chosen >> lane & 1).ljust(8, b"\0") for chosen in range(256)
-)
+) + bytes(8)
 
 
-def _append(f: Polynomial, count: int, candidates: Array[i32], at: int, chosen: int) -> int:
-    """Put the chosen ones of eight candidates after `f[:count]`, and give the new count."""
+def _append(out: Buffer, count: int, candidates: Buffer, at: int, chosen: int) -> int:
+    """Put the chosen ones of eight candidates after `out[:count]`, and give the new count."""
     if ct.vector_bytes() == 16:
         for i in range(8):
-            f[count] = candidates[at + i]
+            out[count] = candidates[at + i]
             count += chosen >> i & 1
         return count
-    eight = ct.load(Vec[i32, 8], candidates, at)
-    ct.store(f, count, ct.permute(eight, Vec[i32, 8](ct.load(Vec[u8, 8], _GATHER, 8 * chosen))))
+    order = ct.load(Vec[u8, 16], _GATHER, 8 * chosen)
+    ct.store(out, count, ct.shuffle_bytes(ct.load(Vec[u8, 16], candidates, at), order))
     return count + chosen.bit_count()
 
 
-def _by_rejection(
-    seed: Buffer, total: int, per_row: int, rate: int, bits: int, bound: int
-) -> Polynomials:
-    """`total` polynomials, each of the first 256 candidates below `bound` in its stream.
+def _append_small(out: Buffer, count: int, block: Buffer, bound: int) -> int:
+    """Put a block's half bytes that are below `bound` after `out[:count]`. Gives the new count."""
+    candidates, flags = bytearray(_NIBBLES + 16), bytearray(_NIBBLES // 8 + 2)
+    for at in range(0, RATE_256, 16):
+        pairs = Vec[u16, 16](ct.load(Vec[u8, 16], block, at))
+        nibbles = ct.bitcast(Vec[u8, 32], (pairs | pairs << 4) & 0x0F0F)
+        ct.store(candidates, 2 * at, nibbles)
+        ct.store(flags, at // 4, u32(ct.sign_bits(nibbles - bound)))
+    # Released: it tells nothing of the values that are kept. The last flags are not the block's.
+    accepted = ct.declassify(flags[: _NIBBLES // 8])
+    for group in range(_NIBBLES // 8):
+        count = _append(out, count, candidates, 8 * group, accepted[group])
+    return count
 
-    A stream's nonce is its column and then its row. Each polynomial is followed by spare room.
-    """
-    lanes, per_block = stream_count(), 8 * rate // bits
-    padded_block = (per_block + WIDTH - 1) // WIDTH * WIDTH
-    mask = (1 << bound.bit_length()) - 1
-    out = ct.zeros(Array[i32, N + padded_block], total)
-    states, blocks = ct.zeros(u64, 25 * lanes), ct.zeros(Bytes[192 + SLACK], lanes)
-    candidates, flags = ct.zeros(i32, lanes * padded_block), bytearray(lanes * padded_block // 8)
+
+def expand_s(p: Parameters, seed: Buffer) -> Polynomials:
+    """Algorithms 31 and 33: s1 and then s2."""
+    total, lanes, bound = p.l + p.k, stream_count(), 15 if p.eta == 2 else 9
+    kept = ct.zeros(Bytes[N + _NIBBLES + 16], total)
+    states, blocks = ct.zeros(u64, 25 * lanes), block_buffers()
     for first in range(0, total, lanes):
-        entries = [first + lane for lane in range(lanes)]
-        start_streams(states, seed, [n % per_row | n // per_row << 8 for n in entries], rate)
+        start_streams(states, seed, [first + lane for lane in range(lanes)], RATE_256)
         counts, fewest = ct.zeros(u16, lanes), 0
         while fewest < N:
-            next_blocks(states, blocks, 0, rate)
-            for lane in range(lanes):
-                for at in range(0, padded_block, WIDTH):
-                    x, place = unpack(blocks[lane], 0, at, bits) & mask, lane * padded_block + at
-                    ct.store(candidates, place, x)
-                    ct.store(flags, place // 8, u16(ct.sign_bits(x - bound)))
-            accepted = ct.declassify(flags)  # it tells nothing of the values that are kept
+            permute(states)
+            read_blocks(states, blocks, 0, RATE_256)
             fewest = N
             for lane in range(min(lanes, total - first)):
                 count = int(counts[lane])
                 if count < N:
-                    for group in range(per_block // 8):
-                        place = lane * padded_block + 8 * group
-                        count = _append(
-                            out[first + lane], count, candidates, place, accepted[place // 8]
-                        )
+                    count = _append_small(kept[first + lane], count, blocks[lane], bound)
                 counts[lane], fewest = u16(count), min(fewest, count)
-    return out
-
-
-def expand_a(p: Parameters, rho: Buffer) -> Polynomials:
-    """Algorithm 32: Â, row after row."""
-    return _by_rejection(rho, p.k * p.l, p.l, RATE_128, 24, Q)
-
-
-def expand_s(p: Parameters, seed: Buffer) -> Polynomials:
-    """Algorithm 33: s1 and then s2."""
-    s = _by_rejection(seed, p.l + p.k, 256, RATE_256, 4, 15 if p.eta == 2 else 9)
-    for i in range(p.l + p.k):
+    s = polynomials(total)
+    for i in range(total):
         for at in range(0, N, WIDTH):
-            x = load(s[i], at)
+            x = Coefficients(ct.load(Vec[u8, WIDTH], kept[i], at))
             if p.eta == 2:
                 x -= (x * 13 >> 6) * 5  # modulo 5
             ct.store(s[i], at, p.eta - x)
@@ -96,7 +85,8 @@ class Masks:
             nonces = [nonce + i for i in range(stream_count())]
             start_streams(self.states, self.seed, nonces, RATE_256)
             for at in range(0, 32 * self.p.z_bits, RATE_256):
-                next_blocks(self.states, self.streams, at, RATE_256)
+                permute(self.states)
+                read_blocks(self.states, self.streams, at, RATE_256)
         for at in range(0, N, WIDTH):
             ct.store(y, at, self.p.gamma1 - unpack(self.streams[lane], 0, at, self.p.z_bits))
 

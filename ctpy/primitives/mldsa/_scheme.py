@@ -1,4 +1,4 @@
-"""The internal algorithms of ML-DSA (FIPS 204, section 6), from the message representative μ on."""
+"""The internal algorithms of ML-DSA (FIPS 204, section 6)."""
 
 import ctpy as ct
 from ctpy import Vec, u8, u16, u64
@@ -11,7 +11,8 @@ from ctpy.primitives.mldsa._encoding import (
     unpack_hints,
     with_slack,
 )
-from ctpy.primitives.mldsa._hashing import h
+from ctpy.primitives.mldsa._hashing import KeyHash, h, representative
+from ctpy.primitives.mldsa._matrix import Matrix
 from ctpy.primitives.mldsa._parameters import T1_BITS, D, N, Parameters
 from ctpy.primitives.mldsa._ring import (
     WIDTH,
@@ -28,19 +29,12 @@ from ctpy.primitives.mldsa._ring import (
     polynomials,
 )
 from ctpy.primitives.mldsa._rounding import decompose, excess, make_hint, power2round, use_hint
-from ctpy.primitives.mldsa._sampling import Masks, expand_a, expand_s, sample_in_ball
+from ctpy.primitives.mldsa._sampling import Masks, expand_s, sample_in_ball
 
 # A key from `generate` needs more with a probability below 2**-256 (FIPS 204, appendix C).
 _ATTEMPTS = 1000
 _T0_BOUND = 1 << D - 1
 _S1_SHIFT = 9
-
-
-def _row(
-    p: Parameters, matrix: Polynomials, i: int, vector: Polynomials
-) -> list[tuple[Polynomial, Polynomial]]:
-    """The terms of entry `i` of a matrix times a vector."""
-    return [(matrix[p.l * i + j], vector[j]) for j in range(p.l)]
 
 
 def _multiply(out: Polynomial, terms: list[tuple[Polynomial, Polynomial]]) -> None:
@@ -53,8 +47,10 @@ def generate(p: Parameters, seed: Buffer) -> tuple[Buffer, Buffer]:
     """Algorithm 6."""
     seeds = h(bytes(seed) + bytes([p.k, p.l]), 128)
     rho, key = seeds[:32], seeds[96:]
-    matrix, s = expand_a(p, rho), expand_s(p, seeds[32:96])
     pk, sk = bytearray(p.pk_size + SLACK), bytearray(p.sk_size + SLACK)
+    pk[:32] = rho
+    key_hash = KeyHash(pk, 32)
+    matrix, s = Matrix(p, rho, key_hash), expand_s(p, seeds[32:96])
     for i in range(p.l + p.k):
         for at in range(0, N, WIDTH):
             pack(sk, 128 + 32 * p.s_bits * i, at, p.s_bits, p.eta - load(s[i], at))
@@ -62,13 +58,14 @@ def generate(p: Parameters, seed: Buffer) -> tuple[Buffer, Buffer]:
         ntt(s[j])
     product = polynomial()
     for i in range(p.k):
-        _multiply(product, _row(p, matrix, i, s))
+        matrix.sample_rows(i + 1)
+        _multiply(product, matrix.terms(i, s))
         for at in range(0, N, WIDTH):
             t1, t0 = power2round(canonical(load(product, at) + load(s[p.l + i], at)))
             pack(pk, 32 + 32 * T1_BITS * i, at, T1_BITS, t1)
             pack(sk, p.t0_offset + 32 * D * i, at, D, _T0_BOUND - t0)
-    pk[:32] = rho
-    sk[:128] = rho + key + h(pk[: p.pk_size], 64)
+        key_hash.known = 32 + 32 * T1_BITS * (i + 1)
+    sk[:128] = rho + key + key_hash.digest(p.pk_size)
     return pk[: p.pk_size], sk[: p.sk_size]
 
 
@@ -107,7 +104,8 @@ class _Signer:
     def __init__(self, p: Parameters, sk: Buffer, mu: Buffer, rnd: Buffer) -> None:
         self.p, self.mu = p, mu
         self.secrets = _transformed_secrets(p, sk)
-        self.matrix = expand_a(p, sk[:32])
+        self.matrix = Matrix(p, sk[:32])
+        self.matrix.sample_rows(p.k)
         self.masks = Masks(p, h(bytes(sk[32:64]) + rnd + mu, 64))
         self.y = polynomials(p.k)  # becomes z. Past the first l, they stay zero as s1's do.
         self.w0 = polynomials(p.k)  # becomes r0
@@ -124,7 +122,7 @@ class _Signer:
             self.y_hat[j][:] = self.y[j]
             ntt(self.y_hat[j])
         for i in range(p.k):
-            _multiply(self.product, _row(p, self.matrix, i, self.y_hat))
+            _multiply(self.product, self.matrix.terms(i, self.y_hat))
             for at in range(0, N, WIDTH):
                 w1, w0 = decompose(p, canonical(load(self.product, at)))
                 ct.store(self.w0[i], at, w0)
@@ -180,7 +178,7 @@ class _Signer:
 
 
 def sign_representative(p: Parameters, sk: Buffer, mu: Buffer, rnd: Buffer) -> Buffer:
-    """Algorithm 7."""
+    """Algorithm 7, given μ."""
     signer = _Signer(p, sk, mu, rnd)
     for attempt in range(_ATTEMPTS):
         signer.commit(p.l * attempt)
@@ -191,8 +189,22 @@ def sign_representative(p: Parameters, sk: Buffer, mu: Buffer, rnd: Buffer) -> B
     return signer.signature()
 
 
-def verify_representative(p: Parameters, pk: Buffer, mu: Buffer, signature: Buffer) -> bool:
+def verify_message(p: Parameters, pk: Buffer, message: Buffer, signature: Buffer) -> bool:
     """Algorithm 8."""
+    key_hash = KeyHash(pk, p.pk_size)
+    matrix = Matrix(p, pk[:32], key_hash)
+    matrix.sample_rows(p.k)
+    return _verify(p, pk, matrix, representative(key_hash.digest(p.pk_size), message), signature)
+
+
+def verify_representative(p: Parameters, pk: Buffer, mu: Buffer, signature: Buffer) -> bool:
+    """Algorithm 8, given μ."""
+    matrix = Matrix(p, pk[:32])
+    matrix.sample_rows(p.k)
+    return _verify(p, pk, matrix, mu, signature)
+
+
+def _verify(p: Parameters, pk: Buffer, matrix: Matrix, mu: Buffer, signature: Buffer) -> bool:
     hints = ct.zeros(u8, p.k * N)
     encoded = ct.declassify(signature[p.hints_offset :])  # they are part of the signature
     if not unpack_hints(p, encoded, hints):
@@ -209,13 +221,13 @@ def verify_representative(p: Parameters, pk: Buffer, mu: Buffer, signature: Buff
     for at in range(0, N, WIDTH):
         ct.store(minus_c, at, 0 - load(minus_c, at))
     ntt(minus_c)
-    matrix, key, t1, w = expand_a(p, pk[:32]), with_slack(pk), polynomial(), polynomial()
+    key, t1, w = with_slack(pk), polynomial(), polynomial()
     w1 = bytearray(32 * p.w1_bits * p.k + SLACK)
     for i in range(p.k):
         for at in range(0, N, WIDTH):
             ct.store(t1, at, unpack(key, 32 + 32 * T1_BITS * i, at, T1_BITS) << D)
         ntt(t1)
-        _multiply(w, [*_row(p, matrix, i, z), (minus_c, t1)])
+        _multiply(w, [*matrix.terms(i, z), (minus_c, t1)])
         for at in range(0, N, WIDTH):
             hint = Coefficients(ct.load(Vec[u8, WIDTH], hints, N * i + at))
             pack(w1, 32 * p.w1_bits * i, at, p.w1_bits, use_hint(p, hint, canonical(load(w, at))))
