@@ -107,12 +107,22 @@ class Vectors:
                 return f"or {name} {left}, {right}"
 
             return self.by_bits(type, a, count, rotate)
+        if count.code is op.CONST and type.size == self.register_bytes == 32:
+            if all(n % 8 == 0 for n in count.numbers) and any(count.numbers):
+                return self._rotate_bytes(type, a, [n // 8 for n in count.numbers])
         rotated = self.w.call(name, f"llvm.fshl.{_suffix(type)}", *operands)
         if type.size not in (16, self.register_bytes) or self.register_bytes == 64:
             return rotated
         # Left alone, LLVM pushes a byte shuffle through the operation before it, which doubles it,
         # and sinks scalar work that was written between rotations to the end of the block.
         return self.w.assembly(name, "", "=v,0", (name, rotated), effect=True)
+
+    def _rotate_bytes(self, type: VecType, a: Value, counts: list[int]) -> str:
+        """One shuffle, with its order in memory. LLVM would spill data to give that a register."""
+        name, size = vector_type(type), type.lane.size
+        order = [at % 16 - at % size + (at - counts[at // size]) % size for at in range(type.size)]
+        operands = (name, self.get(a)), (_type(type.size, 8), _literal(order, 8))
+        return self.w.assembly(name, "vpshufb $2, $1, $0", "=x,x,m", *operands, effect=True)
 
     def by_bits(
         self, type: VecType, a: Value, count: Value, shift: Callable[[str, int], str]
