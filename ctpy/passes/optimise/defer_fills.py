@@ -3,7 +3,8 @@
 Takes linearised IR. A result that a loop writes in large runs gets a public *mark*: the bytes below
 it are as Python has them, and those from it on were never written and stand for zeros. Straight
 code first zeroes up to what it reads and up to where it starts to write, then raises the mark. A
-program that writes in rising order therefore zeroes nothing.
+program that writes in rising order therefore zeroes nothing. A loop that only reads a short stretch
+of the result has that zeroed once, before it starts.
 """
 
 from __future__ import annotations
@@ -33,6 +34,7 @@ from ctpy.ir.nodes import (
 from ctpy.passes.driver import Unit, step
 
 _WORTHWHILE = 128  # bytes that one round of a loop writes in a row
+_SHORT_STRETCH = 4096  # bytes
 _OFFSET = between(0, MAX_BYTES)
 
 
@@ -47,6 +49,7 @@ def defer_fills(unit: Unit) -> None:
     function = unit.function
     for buffer in function.buffers:
         if buffer.kind is Storage.RESULT and buffer.size is None and _gains(function, buffer):
+            _drop_first_fill(function.body, buffer)
             b = Builder([], function.position)
             mark = b.phi(_OFFSET)
             b.emit(op.ASSIGN, 0, attribute=mark)
@@ -70,6 +73,16 @@ def _gains(function: Function, buffer: Buffer) -> bool:
         if isinstance(loop, Loop)
         for span in _merged([s for each in operations(loop.body) for s in _spans(each, buffer)])
     )
+
+
+def _drop_first_fill(body: Block, buffer: Buffer) -> None:
+    """Before anything is written, and outside every loop, a fill has nothing to do."""
+    first = next(each for each in operations(body) if _touches(each, buffer))
+    blocks = [body]
+    while _is_deferred(first) and blocks:
+        block = blocks.pop()
+        block[:] = [each for each in block if each is not first]
+        blocks += [each.body for each in block if isinstance(each, (If, Scope))]
 
 
 def _touches(each: Value, buffer: Buffer) -> bool:
@@ -98,6 +111,26 @@ def _spans(each: Value, buffer: Buffer) -> Iterator[_Span]:
         if buffer in read(each):
             start = linear(each.arguments[1])
             yield _Span(start, start.plus(size), False)
+
+
+def _ends_of_reads(loop: Loop, buffer: Buffer) -> list[Linear] | None:
+    """Bounds on all that the loop reads, known before it. None if it writes, or roams too far."""
+    spans = [span for each in operations(loop.body) for span in _spans(each, buffer)]
+    if not spans or any(span.writes for span in spans):
+        return None
+    inside = set(operations(loop.body))
+    for each in walk([loop]):
+        inside.update(each.phis if isinstance(each, (Scope, Loop)) else ())
+    ends = []
+    for span in _merged(spans):
+        varying = {term: factor for term, factor in span.end.terms.items() if term in inside}
+        if not all(term.fact.bounded for term in varying):
+            return None
+        extremes = [(term.fact.lo * n, term.fact.hi * n) for term, n in varying.items()]
+        if sum(abs(a - b) for a, b in extremes) > _SHORT_STRETCH:
+            return None
+        ends.append(span.end.plus(Linear(varying, 0), -1).shifted(sum(map(max, extremes))))
+    return ends
 
 
 def _merged(spans: list[_Span]) -> list[_Span]:
@@ -136,7 +169,11 @@ class _Marked(NamedTuple):
         for each in statements:
             if not isinstance(each, Value):
                 flush()
-                if isinstance(each, (If, Scope, Loop)):
+                if isinstance(each, Loop) and (ends := _ends_of_reads(each, self.buffer)):
+                    for end in ends:  # which may be out of bounds, if no round reads
+                        within = b.apply(op.MIN, b.sum(end), b.extent(self.buffer))
+                        self.zero_up_to(b, b.apply(op.MAX, within, 0))
+                elif isinstance(each, (If, Scope, Loop)):
                     self.block(each.body)
                 block.append(each)
             elif each.code is op.EXIT:
