@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import ctpy as ct
 from ctpy import Vec, u8, u32
+from ctpy.primitives._buffers import Data, Writable
 
-Block = Vec[u8, 16]
+Block: TypeAlias = Vec[u8, 16]
+Blocks: TypeAlias = Vec  # of u8: one block or several
+Words: TypeAlias = Vec[u32, 4]  # the columns of a round key
 
 # The round keys of every key size end at the same place, so shorter keys skip the first rounds.
 _LAST = 16 * 14
@@ -17,59 +20,59 @@ COMMON_ROUNDS = 9
 
 
 class Key(NamedTuple):
-    schedule: Any  # SCHEDULE_SIZE bytes
+    schedule: Writable  # SCHEDULE_SIZE bytes
     length: int  # of the key itself: 16, 24 or 32
 
     def start(self) -> int:
         """Where round key 0 is."""
         return 4 * (32 - self.length)
 
-    def round_key(self, at: int, width: int) -> Any:
+    def round_key(self, at: int, width: int) -> Blocks:
         return repeated(ct.load(Block, self.schedule, at), width)
 
 
-def repeated(block: Any, width: int) -> Any:
+def repeated(block: Vec, width: int) -> Vec:
     """A vector of `width` bytes, with this block in each place."""
     return ct.shuffle(block, [i % len(block) for i in range(len(block) * width // 16)])
 
 
-def reverse(blocks: Any) -> Any:
+def reverse(blocks: Blocks) -> Blocks:
     """Each block with its bytes in the other order."""
     return ct.shuffle(blocks, [i ^ 15 for i in range(len(blocks))])
 
 
-def _sub_word(words: Any, constant: Any) -> Any:
+def _sub_word(words: Words, constant: Words) -> Words:
     """SubWord of a word that is in all four columns, where ShiftRows moves nothing."""
     substituted = ct.aes_encrypt_last(ct.bitcast(Block, words), ct.bitcast(Block, constant))
-    return ct.bitcast(Vec[u32, 4], substituted)
+    return ct.bitcast(Words, substituted)
 
 
-def _running_xor(words: Any) -> Any:
-    zero = Vec[u32, 4](0)
+def _running_xor(words: Words) -> Words:
+    zero = Words(0)
     words ^= ct.shuffle(zero, words, (3, 4, 5, 6))
     return words ^ ct.shuffle(zero, words, (2, 3, 4, 5))
 
 
-def expand(key: Any, expanded: Key) -> None:
+def expand(key: Data, expanded: Key) -> None:
     """KeyExpansion (5.2), a key's length at a time: four words, then the other 0, 2 or 4."""
-    length, words = expanded.length, Vec[u32, 4]
-    front, end = ct.load(words, key, 0), ct.load(words, key, length - 16)
+    length = expanded.length
+    front, end = ct.load(Words, key, 0), ct.load(Words, key, length - 16)
     back = ct.shuffle(end, (2, 3, 2, 3)) if length == 24 else end
     constant = 1
     for at in range(expanded.start(), _LAST + 1, length):
         ct.store(expanded.schedule, at, front)
         ct.store(expanded.schedule, at + 16, back)
-        rotated = ct.bitcast(words, ct.shuffle(ct.bitcast(Block, end), (13, 14, 15, 12) * 4))
-        front = end = _running_xor(front) ^ _sub_word(rotated, words(constant))
+        rotated = ct.bitcast(Words, ct.shuffle(ct.bitcast(Block, end), (13, 14, 15, 12) * 4))
+        front = end = _running_xor(front) ^ _sub_word(rotated, Words(constant))
         constant = (constant << 1 ^ (constant >> 7) * 0x1B) & 0xFF
         if length == 24:
             back = _running_xor(back) ^ ct.shuffle(front, (3, 3, 3, 3))
             end = ct.shuffle(back, (1, 1, 1, 1))
         elif length == 32:
-            back = end = _running_xor(back) ^ _sub_word(ct.shuffle(front, (3, 3, 3, 3)), words(0))
+            back = end = _running_xor(back) ^ _sub_word(ct.shuffle(front, (3, 3, 3, 3)), Words(0))
 
 
-def encrypt(key: Key, blocks: Any) -> Any:
+def encrypt(key: Key, blocks: Blocks) -> Blocks:
     """Cipher (5.1), on one vector."""
     width = len(blocks)
     blocks ^= key.round_key(key.start(), width)
@@ -78,14 +81,14 @@ def encrypt(key: Key, blocks: Any) -> Any:
     return ct.aes_encrypt_last(blocks, key.round_key(_LAST, width))
 
 
-def encrypt_many(key: Key, states: list[Any], beside: Callable[[int], None]) -> list[Any]:
+def encrypt_many(key: Key, states: list[Blocks], beside: Callable[[int], None]) -> list[Blocks]:
     """Cipher on several vectors in step, from after round key 0.
 
     `beside(i)` is other work, to do with each round i of those that all key sizes have.
     """
     width = len(states[0])
 
-    def one_round(states: list[Any], number: int) -> list[Any]:
+    def one_round(states: list[Blocks], number: int) -> list[Blocks]:
         round_key = key.round_key(16 * number, width)
         return [ct.aes_encrypt_round(state, round_key) for state in states]
 
@@ -103,10 +106,10 @@ def encrypt_many(key: Key, states: list[Any], beside: Callable[[int], None]) -> 
 class Counters(NamedTuple):
     """A vector of consecutive counter blocks, each reversed so that its lane 0 counts."""
 
-    lanes: Any
+    lanes: Vec  # of u32
     from_two: bool  # the count began at 2, as it does after a nonce of 12 bytes
 
-    def blocks(self) -> Any:
+    def blocks(self) -> Blocks:
         return reverse(ct.bitcast(Vec[u8, 4 * len(self.lanes)], self.lanes))
 
     def after(self, vectors: int) -> Counters:
@@ -115,13 +118,13 @@ class Counters(NamedTuple):
         return Counters(self.lanes + steps, self.from_two)
 
 
-def counters_after(block: Any, width: int, from_two: bool) -> Counters:
+def counters_after(block: Block, width: int, from_two: bool) -> Counters:
     kind = Vec[u32, width // 4]
     steps = kind([0 if i % 4 else 1 + i // 4 for i in range(width // 4)])
     return Counters(ct.bitcast(kind, repeated(reverse(block), width)) + steps, from_two)
 
 
-def whitened(key: Key, counters: Counters, vectors: int) -> list[Any]:
+def whitened(key: Key, counters: Counters, vectors: int) -> list[Blocks]:
     """The next vectors of counter blocks, each XORed with round key 0.
 
     The blocks before them must be a multiple of their number, which is a power of two.
@@ -129,10 +132,10 @@ def whitened(key: Key, counters: Counters, vectors: int) -> list[Any]:
     width = 4 * len(counters.lanes)
     count, round_key = width // 16, key.round_key(key.start(), width)
 
-    def added(index: int) -> Any:
+    def added(index: int) -> Blocks:
         return counters.after(index).blocks() ^ round_key
 
-    def flipped(index: int) -> Any:
+    def flipped(index: int) -> Blocks:
         """Until the low bits overflow they are known, and no others differ from vector 0's."""
         if 2 + (index + 1) * count > vectors * count:
             return added(index)

@@ -15,6 +15,10 @@ else:
 
 SecretBuffer: TypeAlias = Buffer | ct.Protected
 
+# Bytes of any length, inside a compiled function.
+Writable: TypeAlias = bytearray | memoryview
+Data: TypeAlias = bytes | Writable
+
 _ffi = _cffi_backend.FFI()
 
 

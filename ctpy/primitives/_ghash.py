@@ -10,18 +10,30 @@ and the same again with the halves of each block added, for Karatsuba's multipli
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 import ctpy as ct
 from ctpy import Vec, i32, u8, u64
-from ctpy.primitives._aes import Block, repeated, reverse
+from ctpy.primitives._aes import Block, Blocks, repeated, reverse
+from ctpy.primitives._buffers import Data, Writable
 
-Element = Vec[u64, 2]
+Element: TypeAlias = Vec[u64, 2]  # of the field: a block, reversed
+Elements: TypeAlias = Vec  # of u64: one element or several
+Table: TypeAlias = Writable
 
 _POWERS_END = 512
 _FOLDED = _POWERS_END + 64
 TABLE_SIZE = 2 * _FOLDED
 _MODULUS = Element([1, 0xC2 << 56])  # x**127 + x**126 + x**121 + 1, less its x**128
+
+
+class Sum(NamedTuple):
+    """Of products that are not yet reduced, in Karatsuba's three parts."""
+
+    low: Elements
+    middle: Elements
+    high: Elements
+    carried: Elements  # what the next vector must take in: the digest so far, and then zero
 
 
 def shape() -> tuple[int, int]:
@@ -32,15 +44,15 @@ def shape() -> tuple[int, int]:
     return width, 8 * width
 
 
-def elements(blocks: Any) -> Any:
+def elements(blocks: Blocks) -> Elements:
     return ct.bitcast(Vec[u64, len(blocks) // 8], reverse(blocks))
 
 
-def to_block(element: Any) -> Any:
+def to_block(element: Element) -> Block:
     return reverse(ct.bitcast(Block, element))
 
 
-def load_padded(width: int, data: Any, at: int) -> Any:
+def load_padded(width: int, data: Data, at: int) -> Blocks:
     """The vector at `at`, with zeros past the end of `data`."""
     if at + width <= len(data):
         return ct.load(Vec[u8, width], data, at)
@@ -49,31 +61,30 @@ def load_padded(width: int, data: Any, at: int) -> Any:
     return ct.load(Vec[u8, width], padded)
 
 
-def _swapped(x: Any) -> Any:
+def _swapped(x: Elements) -> Elements:
     return ct.shuffle(x, [i ^ 1 for i in range(len(x))])
 
 
-def _product(a: Any, b: Any, folded_b: Any) -> list[Any]:
+def _product(a: Elements, b: Elements, folded_b: Elements) -> list[Elements]:
     """Karatsuba's three parts, which may be summed before they are reduced."""
     return [ct.clmul(a, b, 0, 0), ct.clmul(a ^ _swapped(a), folded_b, 0, 0), ct.clmul(a, b, 1, 1)]
 
 
-def _reduced(parts: list[Any]) -> Any:
-    low, middle, high = parts
+def _reduced(low: Elements, middle: Elements, high: Elements) -> Elements:
     modulus = repeated(_MODULUS, 8 * len(low))
     middle = middle ^ low ^ high ^ _swapped(low) ^ ct.clmul(low, modulus, 0, 1)
     return high ^ _swapped(middle) ^ ct.clmul(middle, modulus, 0, 1)
 
 
-def _multiply(a: Any, b: Any) -> Any:
-    return _reduced(_product(a, b, b ^ _swapped(b)))
+def _multiply(a: Elements, b: Elements) -> Elements:
+    return _reduced(*_product(a, b, b ^ _swapped(b)))
 
 
-def _part(x: Any, start: int, lanes: int) -> Any:
+def _part(x: Elements, start: int, lanes: int) -> Elements:
     return ct.shuffle(x, range(start, start + lanes))
 
 
-def prepare(hash_key: Any, table: Any) -> None:
+def prepare(hash_key: Block, table: Table) -> None:
     """Fill a zeroed table with as many powers of the hash key as a stride has blocks."""
     width, stride = shape()
     h = elements(hash_key)
@@ -91,35 +102,35 @@ def prepare(hash_key: Any, table: Any) -> None:
         ct.store(table, _FOLDED + at, each ^ _swapped(each))
 
 
-def begin(digest: Any, width: int) -> list[Any]:
-    """A sum of products, with no terms yet, and then what its first vector must take in."""
+def begin(digest: Element, width: int) -> Sum:
+    """A sum with no terms yet, which goes on from `digest`."""
     lanes = width // 8
     zero = Vec[u64, lanes](0)
-    return [zero, zero, zero, ct.shuffle(digest, Element(0), [min(i, 2) for i in range(lanes)])]
+    return Sum(zero, zero, zero, ct.shuffle(digest, Element(0), [min(i, 2) for i in range(lanes)]))
 
 
-def add(total: list[Any], table: Any, blocks: Any, remaining: int) -> list[Any]:
+def add(total: Sum, table: Table, blocks: Blocks, remaining: int) -> Sum:
     """Add a vector whose first block is `remaining` bytes from the end of the sum."""
     kind, at = Vec[u64, len(blocks) // 8], _POWERS_END - remaining
     powers, folded = ct.load(kind, table, at), ct.load(kind, table, _FOLDED + at)
-    parts = _product(elements(blocks) ^ total[3], powers, folded)
-    return [total[0] ^ parts[0], total[1] ^ parts[1], total[2] ^ parts[2], kind(0)]
+    low, middle, high = _product(elements(blocks) ^ total.carried, powers, folded)
+    return Sum(total.low ^ low, total.middle ^ middle, total.high ^ high, kind(0))
 
 
-def end(total: list[Any]) -> Any:
+def end(total: Sum) -> Element:
     """The digest, after at least one vector."""
-    digest = _reduced(total[:3])
+    digest = _reduced(total.low, total.middle, total.high)
     while len(digest) > 2:
         half = len(digest) // 2
         digest = _part(digest, 0, half) ^ _part(digest, half, half)
     return digest
 
 
-def absorb_block(digest: Any, table: Any, block: Any) -> Any:
+def absorb_block(digest: Element, table: Table, block: Block) -> Element:
     return end(add(begin(digest, 16), table, block, 16))
 
 
-def absorb(digest: Any, table: Any, data: Any) -> Any:
+def absorb(digest: Element, table: Table, data: Data) -> Element:
     """Take in `data`, padded with zeros to whole blocks."""
     width, stride = shape()
     for start in range(0, len(data), stride):

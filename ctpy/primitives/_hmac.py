@@ -7,8 +7,7 @@ from typing import NamedTuple
 import ctpy as ct
 from ctpy import Vec, u8
 from ctpy.primitives import _sha2
-
-Data = bytes | bytearray | memoryview
+from ctpy.primitives._buffers import Data
 
 
 class Hash(NamedTuple):

@@ -10,10 +10,10 @@ from typing import TypeAlias
 import ctpy as ct
 from ctpy import Array, Vec, rotl, u64
 from ctpy.primitives import _keccak_pairs
+from ctpy.primitives._buffers import Data, Writable
 
 State: TypeAlias = Array[u64]
 Word: TypeAlias = int  # a u64, or a vector of them with one from each state
-Data: TypeAlias = bytes | bytearray | memoryview
 
 # Rates in bytes, and each function's suffix together with the first bit of the padding.
 RATE_128, RATE_256, RATE_512 = 168, 136, 72
@@ -94,7 +94,7 @@ def absorb(state: State, data: Data, at: int, rate: int, lane: int = 0) -> None:
         state[lanes * i + lane] ^= ct.load(u64, data, at + 8 * i)
 
 
-def squeeze(state: State, out: bytearray | memoryview, at: int, size: int, lane: int = 0) -> None:
+def squeeze(state: State, out: Writable, at: int, size: int, lane: int = 0) -> None:
     """Copy the start of one state to `out[at : at + size]`, a whole number of words."""
     lanes = len(state) // 25
     for i in ct.unroll(range(size // 8)):

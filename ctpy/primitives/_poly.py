@@ -5,18 +5,17 @@ The accumulator h is an `int` below 2**131, which only `finish` reduces fully.
 
 from __future__ import annotations
 
-from typing import Any
-
 import ctpy as ct
 from ctpy import u128
+from ctpy.primitives._buffers import Data
 
 P = 2**130 - 5
 _WORD = 2**64 - 1
 _CLAMP = 0x0FFFFFFC_0FFFFFFC_0FFFFFFC_0FFFFFFF
 
 
-def split_key(key: Any) -> tuple[int, int]:
-    """r, clamped, and s."""
+def split_key(key: Data) -> tuple[int, int]:
+    """r, clamped, and s, from the first 32 bytes."""
     return int(ct.load(u128, key, 0)) & _CLAMP, int(ct.load(u128, key, 16))
 
 
@@ -32,11 +31,11 @@ def times_r(h: int, r: int) -> int:
     return low + ((high & 2**66 - 1) << 64 | (high >> 66) * 5)
 
 
-def absorb_block(h: int, r: int, text: Any, at: int) -> int:
+def absorb_block(h: int, r: int, text: Data, at: int) -> int:
     return times_r(h + (int(ct.load(u128, text, at)) | 1 << 128), r)
 
 
-def absorb(h: int, r: int, text: Any, start: int = 0, *, padded: bool = False) -> int:
+def absorb(h: int, r: int, text: Data, start: int = 0, *, padded: bool = False) -> int:
     """Absorb `text[start:]`. A short last block ends with a 1, or if `padded` is filled first."""
     at = start
     while at + 16 <= len(text):

@@ -7,14 +7,16 @@ power of r at the end. A number is a list of vectors, its limbs: three of 44 bit
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TypeAlias
 
 import ctpy as ct
 from ctpy import Vec, u64
 from ctpy.primitives import _poly
+from ctpy.primitives._buffers import Data
 
-Number = list[Any]
-Product = tuple[Number, Number]
+Lanes: TypeAlias = Vec  # of u64
+Number: TypeAlias = list[Lanes]
+Product: TypeAlias = tuple[Number, Number]
 
 _SHORTEST = 448  # bytes; below this, the powers of r cost more than they save
 
@@ -27,7 +29,7 @@ def _radix() -> int:
     return 44 if ct.has("avx512ifma") else 26
 
 
-def _limbs(low: Any, high: Any, top: Any) -> Number:
+def _limbs(low: Lanes, high: Lanes, top: Lanes) -> Number:
     """The numbers that have these three 64-bit words."""
     bits = _radix()
     mask = (1 << bits) - 1
@@ -42,7 +44,7 @@ def _spread(numbers: list[int]) -> Number:
     return _limbs(*[vector([u64(each >> at) for each in numbers]) for at in (0, 64, 128)])
 
 
-def _blocks(text: Any, at: int) -> Number:
+def _blocks(text: Data, at: int) -> Number:
     """The next n blocks. Even lanes take the first half of them, and odd lanes the second."""
     n = _lanes()
     a, b = ct.load(Vec[u64, n], text, at), ct.load(Vec[u64, n], text, at + 8 * n)
@@ -85,7 +87,7 @@ def _sum(total: Number, *products: Product) -> Number:
     return (_sum_44 if _radix() == 44 else _sum_26)(total, list(products))
 
 
-def _absorb_lanes(h: int, r: int, text: Any) -> tuple[int, int]:
+def _absorb_lanes(h: int, r: int, text: Data) -> tuple[int, int]:
     """Absorb an odd number of groups of n blocks. Gives h, and the number of bytes."""
     n, powers, zero = _lanes(), [r], _spread([0] * _lanes())
     for _ in ct.unroll(range(n - 1)):
@@ -105,13 +107,13 @@ def _absorb_lanes(h: int, r: int, text: Any) -> tuple[int, int]:
     return (h & 2**130 - 1) + 5 * (h >> 130), (len(text) - size & -2 * size) + size
 
 
-def _add_lanes(limb: Any) -> int:
+def _add_lanes(limb: Lanes) -> int:
     for apart in ct.unroll([step for step in (4, 2, 1) if step < len(limb)]):
         limb += ct.shuffle(limb, [lane ^ apart for lane in range(len(limb))])
     return int(limb[0])
 
 
-def absorb(h: int, r: int, text: Any, *, padded: bool = False) -> int:
+def absorb(h: int, r: int, text: Data, *, padded: bool = False) -> int:
     """As `_poly.absorb`."""
     done = 0
     if _lanes() > 2 and len(text) >= _SHORTEST:

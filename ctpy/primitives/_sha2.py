@@ -9,11 +9,11 @@ from typing import NamedTuple, TypeAlias
 import ctpy as ct
 from ctpy import Vec, u32, u64
 from ctpy.primitives import _sha512_pairs
+from ctpy.primitives._buffers import Data, Writable
 from ctpy.primitives._merkle_damgard import last_blocks
 
 Word: TypeAlias = int  # a u32 or a u64, or a vector of them
-State: TypeAlias = bytearray | memoryview
-Data: TypeAlias = bytes | bytearray | memoryview
+State: TypeAlias = Writable
 
 
 def _cube_root(n: int) -> int:

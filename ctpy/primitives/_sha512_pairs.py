@@ -16,6 +16,7 @@ from typing import TypeAlias
 
 import ctpy as ct
 from ctpy import Vec, u64
+from ctpy.primitives._buffers import Data, Writable
 
 Pair: TypeAlias = Vec[u64, 2]
 Quad: TypeAlias = Vec[u64, 4]
@@ -69,9 +70,7 @@ def _rounds(state: list[Pair], w: list[Quad], constants: bytes, sums: bytearray)
     return pairs
 
 
-def compress(
-    state: bytearray | memoryview, blocks: bytes | bytearray | memoryview, constants: bytes
-) -> None:
+def compress(state: Writable, blocks: Data, constants: bytes) -> None:
     """Take every whole block into `state`. `constants` has each K[t] - 1, little-endian."""
     a, b, c, d, e, f, g, h = [ct.load(u64, state, at) for at in range(0, 64, 8)]
     pairs = [Pair(words) for words in ((h, 0), (g, 0), (f, d), (e, c), (0, b), (0, a))]

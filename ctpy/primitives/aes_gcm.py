@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple, overload
+from collections.abc import Callable
+from typing import Literal, NamedTuple, overload
 
 import ctpy as ct
 from ctpy import Vec, u8, u64, u128
@@ -17,8 +18,10 @@ from ctpy.primitives._aead import (
     length_before_tag,
     random_key,
 )
-from ctpy.primitives._buffers import SecretBuffer
+from ctpy.primitives._aes import Block, Counters
+from ctpy.primitives._buffers import Data, SecretBuffer, Writable
 from ctpy.primitives._cryptography import counterpart
+from ctpy.primitives._ghash import Element
 
 __all__ = ["AESGCM", "decrypt", "encrypt"]
 
@@ -30,56 +33,63 @@ _TABLES = _ghash.TABLE_SIZE + _aes.SCHEDULE_SIZE
 
 class _Keys(NamedTuple):
     cipher: _aes.Key
-    table: Any
+    table: _ghash.Table
 
 
-def _keys(tables: Any, key_length: int) -> _Keys:
+def _keys(tables: Data, key_length: int) -> _Keys:
     if not (16 <= key_length <= 32 and key_length % 8 == 0):
         raise ValueError(f"`key` must have length 16 or 24 or 32, not {key_length}")
     view = memoryview(tables)
     return _Keys(_aes.Key(view[_ghash.TABLE_SIZE : _TABLES], key_length), view[: _ghash.TABLE_SIZE])
 
 
-def _expand(key: Any, tables: Any) -> _Keys:
+def _expand(key: Data, tables: Writable) -> _Keys:
     keys = _keys(tables, len(key))
     _aes.expand(key, keys.cipher)
-    _ghash.prepare(_aes.encrypt(keys.cipher, _aes.Block(0)), keys.table)
+    _ghash.prepare(_aes.encrypt(keys.cipher, Block(0)), keys.table)
     return keys
 
 
-def _lengths(first: int, second: int) -> Any:
-    return _ghash.to_block(_ghash.Element([u64(second) << 3, u64(first) << 3]))
+def _lengths(first: int, second: int) -> Block:
+    return _ghash.to_block(Element([u64(second) << 3, u64(first) << 3]))
 
 
-def _first_counter(keys: _Keys, nonce: Any, length: int) -> Any:
+def _first_counter(keys: _Keys, nonce: Data, length: int) -> Block:
     """J0 (7.1, step 2), for a message of this length."""
     if length > _LONGEST:
         raise ValueError("AES-GCM takes at most 2**36 - 32 bytes under one nonce")
     if len(nonce) == 12:
         words = [ct.load(ct.u32, nonce, at) for at in (0, 4, 8)]
-        return ct.bitcast(_aes.Block, Vec[ct.u32, 4]([*words, 1 << 24]))
+        return ct.bitcast(Block, Vec[ct.u32, 4]([*words, 1 << 24]))
     if len(nonce) == 0:
         raise ValueError("`nonce` must not be empty")
-    digest = _ghash.Element(0)
+    digest = Element(0)
     for at in range(0, len(nonce) + 16, 16):
         block = _ghash.load_padded(16, nonce, at) if at < len(nonce) else _lengths(0, len(nonce))
         digest = _ghash.absorb_block(digest, keys.table, block)
     return _ghash.to_block(digest)
 
 
-def _counters(first: Any, nonce: Any) -> _aes.Counters:
+def _counters(first: Block, nonce: Data) -> Counters:
     width, stride = _ghash.shape()
     # Where there are no strides, AES is the portable one, which does best on eight blocks.
     return _aes.counters_after(first, width if stride > width else 128, len(nonce) == 12)
 
 
-def _tag(keys: _Keys, first: Any, digest: Any, aad_length: int, length: int) -> Any:
+def _tag(keys: _Keys, first: Block, digest: Element, aad_length: int, length: int) -> Block:
     mask = _aes.encrypt(keys.cipher, first)
     digest = _ghash.absorb_block(digest, keys.table, _lengths(aad_length, length))
     return _ghash.to_block(digest) ^ mask
 
 
-def _xor_stride(keys: _Keys, counters: Any, source: Any, target: Any, at: int, beside: Any) -> Any:
+def _xor_stride(
+    keys: _Keys,
+    counters: Counters,
+    source: Data,
+    target: memoryview,
+    at: int,
+    beside: Callable[[int], None],
+) -> Counters:
     """GCTR (6.5) on one stride. Gives the next counters."""
     width, stride = _ghash.shape()
     assert at + stride <= len(target)  # once, so that no check splits the rounds
@@ -90,7 +100,9 @@ def _xor_stride(keys: _Keys, counters: Any, source: Any, target: Any, at: int, b
     return counters.after(stride // width)
 
 
-def _xor_rest(keys: _Keys, counters: Any, source: Any, target: Any, start: int) -> None:
+def _xor_rest(
+    keys: _Keys, counters: Counters, source: Data, target: memoryview, start: int
+) -> None:
     """GCTR a vector at a time."""
     width = 4 * len(counters.lanes)
     for at in range(start, len(source), width):
@@ -106,8 +118,8 @@ def _xor_rest(keys: _Keys, counters: Any, source: Any, target: Any, start: int) 
 
 
 def _xor_and_hash(
-    keys: _Keys, counters: Any, digest: Any, source: Any, target: Any, at: int
-) -> tuple[Any, Any]:
+    keys: _Keys, counters: Counters, digest: Element, source: Data, target: memoryview, at: int
+) -> tuple[Counters, Element]:
     """Encrypt one stride, and between its rounds hash the stride before it."""
     width, stride = _ghash.shape()
     total = _ghash.begin(digest, width)
@@ -124,13 +136,13 @@ def _xor_and_hash(
     return counters, _ghash.end(total)
 
 
-def _seal(keys: _Keys, nonce: Any, source: Any, aad: Any, sealed: Any) -> None:
+def _seal(keys: _Keys, nonce: Data, source: Data, aad: Data, sealed: Writable) -> None:
     """GCM-AE (7.1). `source` may be the start of `sealed`, which gets the ciphertext and tag."""
     (width, stride), length = _ghash.shape(), len(source)
     target = memoryview(sealed)[:length]
     first = _first_counter(keys, nonce, length)
     counters = _counters(first, nonce)
-    digest = _ghash.absorb(_ghash.Element(0), keys.table, aad)
+    digest = _ghash.absorb(Element(0), keys.table, aad)
     done = hashed = 0
     if stride > width and length >= stride:
         counters = _xor_stride(keys, counters, source, target, 0, lambda _: None)
@@ -143,12 +155,12 @@ def _seal(keys: _Keys, nonce: Any, source: Any, aad: Any, sealed: Any) -> None:
     ct.store(sealed, length, _tag(keys, first, digest, len(aad), length))
 
 
-def _open(keys: _Keys, nonce: Any, data: Any, tag: u128, aad: Any, opened: Any) -> None:
+def _open(keys: _Keys, nonce: Data, data: Data, tag: u128, aad: Data, opened: Writable) -> None:
     """GCM-AD (7.2). Nothing is decrypted, or written, unless the tag is right."""
     (width, stride), length = _ghash.shape(), len(opened)
     source, target = memoryview(data)[:length], memoryview(opened)
     first = _first_counter(keys, nonce, length)
-    digest = _ghash.absorb(_ghash.Element(0), keys.table, aad)
+    digest = _ghash.absorb(Element(0), keys.table, aad)
     digest = _ghash.absorb(digest, keys.table, source)
     expected = bytearray(TAG)
     ct.store(expected, 0, _tag(keys, first, digest, len(aad), length))
@@ -162,13 +174,13 @@ def _open(keys: _Keys, nonce: Any, data: Any, tag: u128, aad: Any, opened: Any) 
     _xor_rest(keys, counters, source, target, done)
 
 
-def _sealed(keys: _Keys, nonce: Any, data: Any, aad: Any) -> bytes:
+def _sealed(keys: _Keys, nonce: Data, data: Data, aad: Data) -> bytes:
     result = bytearray(len(data) + TAG)
     _seal(keys, nonce, data, aad, result)
     return result  # type: ignore[return-value]  # the caller gets bytes
 
 
-def _opened(keys: _Keys, nonce: Any, data: Any, aad: Any) -> bytes:
+def _opened(keys: _Keys, nonce: Data, data: Data, aad: Data) -> bytes:
     result = bytearray(length_before_tag(data))
     _open(keys, nonce, data, ct.load(u128, data, len(result)), aad, result)
     return result  # type: ignore[return-value]  # the caller gets bytes
@@ -189,7 +201,7 @@ def decrypt(key: bytes, nonce: bytes, data: bytes, aad: bytes) -> bytes:
 # An expanded key is its tables and then the key, so that its length gives the number of rounds.
 
 
-def _expanded(key: Any) -> _Keys:
+def _expanded(key: Data) -> _Keys:
     return _keys(key, len(key) - _TABLES)
 
 

@@ -2,7 +2,8 @@
 
 import ctpy as ct
 from ctpy import Public, Secret
-from ctpy.primitives._hmac import SHA256, SHA384, SHA512, Data, Hash, Hmac
+from ctpy.primitives._buffers import Data
+from ctpy.primitives._hmac import SHA256, SHA384, SHA512, Hash, Hmac
 
 __all__ = [
     "sha256", "sha256_expand", "sha256_into", "sha384", "sha384_expand", "sha384_into", "sha512",
