@@ -1,25 +1,29 @@
 """Run a cipher of the Salsa20 family on as many blocks at a time as a vector has lanes.
 
 A *batch* holds word i of every block in vector i, so that the standard's quarter round serves
-unchanged. Scalar Poly1305 can be woven between the steps of the rounds, where it runs on the
-integer units that the cipher leaves idle.
+unchanged. That leaves the integer units idle, so an AEAD gives them work beside the rounds:
+block 0, which is Poly1305's key, with the first batch, and Poly1305 itself with the others.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import ctpy as ct
 from ctpy import Vec, u8, u32, u64
 from ctpy.primitives import _poly, _poly_lanes
+from ctpy.primitives._buffers import Data, Writable
 
 BLOCK = 64
 SIGMA = (0x61707865, 0x3320646E, 0x79622D32, 0x6B206574)  # "expand 32-byte k"
+_DOUBLE_ROUNDS = 10
 
-Words = list[Any]  # of u32, or of vectors of u32
-Step = tuple[int, int, int, int]  # three words and a rotation
-Quarters = Sequence[tuple[int, int, int, int]]  # the words of each quarter round
+Lanes: TypeAlias = Vec  # of u32
+Words: TypeAlias = list[u32 | Lanes]  # of one block, or of a batch
+Step: TypeAlias = tuple[int, int, int, int]  # three words and a rotation
+Quarters: TypeAlias = Sequence[tuple[int, int, int, int]]  # the words of each quarter round
+Pieces: TypeAlias = Iterator[tuple[int, Lanes]]  # of keystream, each with its offset
 
 
 class Cipher(NamedTuple):
@@ -34,14 +38,14 @@ class Stream(NamedTuple):
     """A cipher under one key and nonce."""
 
     cipher: Cipher
-    state: Words  # a block's input, with any counter
+    state: Words  # the input of block 0
     counters: Callable[[int], Words]  # of a batch, from the number of blocks before it
     stop: int  # batches start before this byte of the message
-    spare: Any  # a batch of memory, with the keystream that follows the last whole batch
+    spare: Writable  # a batch of memory, with the keystream that follows the last whole batch
 
 
-def vector() -> Any:
-    return Vec[u32, ct.vector_bytes() // 4]
+def vector() -> type[Lanes]:
+    return Vec[u32, ct.vector_bytes() // 4]  # type: ignore[no-any-return]
 
 
 def batch_bytes() -> int:
@@ -53,11 +57,11 @@ def batches_end(length: int, ready: int) -> int:
     return (length + batch_bytes() - 1 - ready) // batch_bytes() * batch_bytes()
 
 
-def words(data: Any) -> Words:
+def words(data: Data) -> Words:
     return [ct.load(u32, data, at) for at in range(0, len(data), 4)]
 
 
-def lane_blocks() -> Any:
+def lane_blocks() -> Lanes:
     """Which block of a batch each lane computes: the order that is cheapest to transpose."""
     parts = ct.vector_bytes() // 16
     return vector()([lane % 4 * parts + lane // 4 for lane in range(4 * parts)])
@@ -75,12 +79,26 @@ def _run(cipher: Cipher, x: Words, quarters: Quarters) -> None:
         cipher.step(x, *step)
 
 
+def _double_round(cipher: Cipher, x: Words) -> None:
+    _run(cipher, x, [*cipher.columns, *cipher.diagonals])
+
+
 def rounds(cipher: Cipher, start: Words) -> Words:
     """The twenty rounds of one block, without the final addition."""
     x = list(start)
-    for _ in range(10):
-        _run(cipher, x, [*cipher.columns, *cipher.diagonals])
+    for _ in range(_DOUBLE_ROUNDS):
+        _double_round(cipher, x)
     return x
+
+
+def _store_sums(x: Words, start: Words, memory: Writable) -> None:
+    for index, word in ct.unroll(enumerate(x)):
+        ct.store(memory, 4 * index, word + start[index])
+
+
+def one_block(cipher: Cipher, start: Words, memory: Writable) -> None:
+    """Write the block with this input, from general registers."""
+    _store_sums(rounds(cipher, start), start, memory)
 
 
 def _columns(cipher: Cipher, *, with_counter: bool) -> Quarters:
@@ -88,9 +106,9 @@ def _columns(cipher: Cipher, *, with_counter: bool) -> Quarters:
 
 
 def _batch_rounds(
-    cipher: Cipher, begun: Words, parked: Any, h: int, r: int, text: Any
-) -> tuple[Words, int]:
-    """The rounds of a batch, while Poly1305 absorbs a batch of `text`, unless that is None.
+    cipher: Cipher, begun: Words, parked: Writable, beside: Callable[[int], None]
+) -> Words:
+    """The rounds of a batch. `beside(i)` is other work, to do with double round i.
 
     `begun` is past the first quarter rounds that have no counter. Sixteen registers cannot hold the
     words and a temporary. But the last two columns and the first two diagonals have the same third
@@ -106,29 +124,26 @@ def _batch_rounds(
         for word in entering:
             x[word] = ct.load(vector(), parked, thirds.index(word) * size)
 
-    def weave(quarters: Quarters, h: int, at: int, blocks: int) -> int:
-        steps = _steps(cipher, quarters)
-        for index, step in ct.unroll(enumerate(steps)):
-            if index in (8, 24):
-                swap(*((middle, outer) if index == 8 else (outer, middle)))
-            for block in ct.unroll(range(0 if text is None else blocks)):
-                if index == len(steps) * block // blocks:
-                    h = _poly.absorb_block(h, r, text, at + 16 * block)
-            cipher.step(x, *step)
-        return h
-
-    each = batch_bytes() // 16 // 10  # Poly1305 blocks for each double round
-    last = 16 + 9 * 16 * each
-    h = weave(_columns(cipher, with_counter=True), h, 0, 1)
+    _run(cipher, x, _columns(cipher, with_counter=True))
     swap(outer, [])
-    for at in range(16, last, 16 * each):
-        h = weave([*cipher.diagonals, *cipher.columns], h, at, each)
-    h = weave(cipher.diagonals, h, last, (batch_bytes() - last) // 16)
+    _run(cipher, x, cipher.diagonals[:2])
+    swap(middle, [])
+    for number in range(_DOUBLE_ROUNDS - 1):  # from where all four are parked, so that none spills
+        swap([], outer)
+        _run(cipher, x, cipher.diagonals[2:])
+        beside(number)
+        _run(cipher, x, cipher.columns[:2])
+        swap(outer, middle)
+        _run(cipher, x, [*cipher.columns[2:], *cipher.diagonals[:2]])
+        swap(middle, [])
+    beside(_DOUBLE_ROUNDS - 1)
+    swap([], outer)
+    _run(cipher, x, cipher.diagonals[2:])
     swap([], middle)
-    return x, h
+    return x
 
 
-def _interleave(a: Any, b: Any, width: int) -> tuple[Any, Any]:
+def _interleave(a: Lanes, b: Lanes, width: int) -> tuple[Lanes, Lanes]:
     """Runs of `width` words from `a` and `b` in turn, within each 128 bits."""
     n = len(a)
     order = (0, n, 1, n + 1) if width == 1 else (0, 1, n, n + 1)
@@ -136,13 +151,13 @@ def _interleave(a: Any, b: Any, width: int) -> tuple[Any, Any]:
     return ct.shuffle(a, b, low), ct.shuffle(a, b, [pick + 2 for pick in low])
 
 
-def _transpose(a: Any, b: Any, c: Any, d: Any) -> Words:
+def _transpose(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> list[Lanes]:
     """Transpose the 4 by 4 words in each 128 bits."""
     ab, cd = _interleave(a, b, 1), _interleave(c, d, 1)
     return [*_interleave(ab[0], cd[0], 2), *_interleave(ab[1], cd[1], 2)]
 
 
-def serialise(rows: Words, at: int) -> Iterator[tuple[int, Any]]:
+def serialise(rows: list[Lanes], at: int) -> Pieces:
     """Pieces of keystream and their offsets, from vectors with a row of a block in each 128 bits.
 
     The rows are consecutive and start at offset `at`. They are a multiple of the blocks in number.
@@ -160,7 +175,7 @@ def serialise(rows: Words, at: int) -> Iterator[tuple[int, Any]]:
             yield at + 16 * first + BLOCK * block, piece
 
 
-def _pieces(x: Words, start: Words) -> Iterator[tuple[int, Any]]:
+def _pieces(x: Words, start: Words) -> Pieces:
     """A batch after its rounds, as keystream. It is made as it is used, to spare registers."""
     blocks = ct.vector_bytes() // 16
     for first in ct.unroll(range(0, 4, blocks)):
@@ -170,16 +185,7 @@ def _pieces(x: Words, start: Words) -> Iterator[tuple[int, Any]]:
             yield from serialise(list(same_blocks), 16 * first + BLOCK * blocks * group)
 
 
-def _apply(stream: Stream, x: Words, start: Words, out: Any, data: Any, at: int) -> None:
-    if at + batch_bytes() <= len(data):
-        for offset, piece in _pieces(x, start):
-            ct.store(out, at + offset, ct.load(vector(), data, at + offset) ^ piece)
-    else:
-        for offset, piece in _pieces(x, start):
-            ct.store(stream.spare, offset, piece)
-
-
-def xor_short(out: Any, data: Any, start: int, length: int, keystream: Any) -> None:
+def xor_short(out: Writable, data: Data, start: int, length: int, keystream: Data) -> None:
     """Apply keystream that is in memory to `length` bytes from `start` on."""
     at = 0
     for kind, size in ((vector(), ct.vector_bytes()), (u64, 8), (u8, 1)):
@@ -189,50 +195,79 @@ def xor_short(out: Any, data: Any, start: int, length: int, keystream: Any) -> N
             at += size
 
 
-def _with_counters(stream: Stream, x: Words, before: int) -> Words:
-    x = list(x)
-    for word, lanes in zip(stream.cipher.counter, stream.counters(before)):
-        x[word] = lanes
-    return x
+class _Batches:
+    """A stream, with what all its batches have in common."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._parked = stream, bytearray(4 * ct.vector_bytes())
+        self._start = [vector()(word) for word in stream.state]
+        self._begun = list(self._start)
+        _run(stream.cipher, self._begun, _columns(stream.cipher, with_counter=False))
+
+    def _with_counters(self, x: Words, at: int) -> Words:
+        x = list(x)
+        for word, lanes in zip(self._stream.cipher.counter, self._stream.counters(at // BLOCK)):
+            x[word] = lanes
+        return x
+
+    def xor(self, out: Writable, data: Data, at: int, beside: Callable[[int], None]) -> None:
+        """Apply the batch that starts at this byte. If `data` ends within it, it is the spare."""
+        begun = self._with_counters(self._begun, at)
+        x = _batch_rounds(self._stream.cipher, begun, self._parked, beside)
+        start = self._with_counters(self._start, at)
+        if at + batch_bytes() <= len(data):
+            for offset, piece in _pieces(x, start):
+                ct.store(out, at + offset, ct.load(vector(), data, at + offset) ^ piece)
+        else:
+            for offset, piece in _pieces(x, start):
+                ct.store(self._stream.spare, offset, piece)
 
 
-def _xor(
-    stream: Stream, out: Any, data: Any, h: int = 0, r: int = 0, text: Any = None, lag: int = 0
-) -> tuple[int, int]:
-    """`xor`, which absorbs the whole batches of `text` that are `lag` bytes behind, if any.
-
-    Gives h, and the number of bytes absorbed.
-    """
-    cipher, size, absorbed = stream.cipher, batch_bytes(), 0
-    if stream.stop > 0:
-        start = [vector()(word) for word in stream.state]
-        shared, parked = list(start), bytearray(4 * ct.vector_bytes())
-        _run(cipher, shared, _columns(cipher, with_counter=False))
-        for at in range(0, stream.stop, size):
-            begun, behind = _with_counters(stream, shared, at // BLOCK), at - lag
-            if text is not None and behind >= 0 and behind + size <= len(text):
-                window, absorbed = memoryview(text)[behind : behind + size], behind + size
-                x, h = _batch_rounds(cipher, begun, parked, h, r, window)
-            else:
-                x, h = _batch_rounds(cipher, begun, parked, h, r, None)
-            _apply(stream, x, _with_counters(stream, start, at // BLOCK), out, data, at)
-    rest = len(data) % size
+def _xor_end(stream: Stream, out: Writable, data: Data) -> None:
+    rest = len(data) % batch_bytes()
     xor_short(out, data, len(data) - rest, rest, stream.spare)
-    return h, absorbed
 
 
-def xor(stream: Stream, out: Any, data: Any) -> None:
+def xor(stream: Stream, out: Writable, data: Data, start: int = 0) -> None:
     """Write `data` XORed with the keystream to `out`, which may be `data` itself."""
-    _xor(stream, out, data)
+    if stream.stop > start:
+        batches = _Batches(stream)
+        for at in range(start, stream.stop, batch_bytes()):
+            batches.xor(out, data, at, lambda _: None)
+    _xor_end(stream, out, data)
+
+
+def xor_first_batch(stream: Stream, out: Writable, data: Data, block_0: Writable) -> None:
+    """Begin `xor`, and meanwhile compute block 0. `xor_and_absorb` goes on from there."""
+    x = list(stream.state)
+    _Batches(stream).xor(out, data, 0, lambda _: _double_round(stream.cipher, x))
+    _store_sums(x, stream.state, block_0)
 
 
 def xor_and_absorb(
-    stream: Stream, out: Any, data: Any, h: int, r: int, *, encrypting: bool, padded: bool
+    stream: Stream, out: Writable, data: Data, h: int, r: int, ciphertext: Data, *, padded: bool
 ) -> int:
-    """`xor`, and `_poly.absorb` of the ciphertext. To decrypt, `out` must not be `data`."""
-    text, lag = (out, batch_bytes()) if encrypting else (data, 0)
+    """`xor` after its first batch, and `_poly.absorb` of all the ciphertext.
+
+    That is `out` or `data`. To decrypt, those two must not be the same.
+    """
+    size, absorbed = batch_bytes(), 0
     if ct.vector_bytes() == 64:  # the cipher is then too quick to hide scalar Poly1305
-        xor(stream, out, data)
-        return _poly_lanes.absorb(h, r, text, padded=padded)
-    h, absorbed = _xor(stream, out, data, h, r, text, lag)
-    return _poly.absorb(h, r, text, absorbed, padded=padded)
+        xor(stream, out, data, size)
+        return _poly_lanes.absorb(h, r, ciphertext, padded=padded)
+    share = size // 16 // _DOUBLE_ROUNDS * 16  # the bytes that go with each double round
+
+    def absorb(start: int, length: int) -> None:
+        nonlocal h
+        for offset in ct.unroll(range(0, length, 16)):
+            h = _poly.absorb_block(h, r, previous, start + offset)
+
+    if stream.stop > size:
+        batches = _Batches(stream)
+        for at in range(size, stream.stop, size):
+            assert at <= len(ciphertext)  # once, so that no check splits the rounds
+            previous, absorbed = memoryview(ciphertext)[at - size : at], at
+            batches.xor(out, data, at, lambda number: absorb(number * share, share))
+            absorb(_DOUBLE_ROUNDS * share, size - _DOUBLE_ROUNDS * share)
+    _xor_end(stream, out, data)
+    return _poly.absorb(h, r, ciphertext, absorbed, padded=padded)

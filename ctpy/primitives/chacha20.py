@@ -18,7 +18,6 @@ def xor(
     out, spare = bytearray(len(data)), bytearray(_keystream.batch_bytes())
     stop = _keystream.batches_end(len(data), BLOCK * _chacha.few_blocks())
     if stop < len(data):
-        first = counter + stop // BLOCK
-        _chacha.by_rows(key, nonce, [first + n for n in range(_chacha.few_blocks())], spare)
+        _chacha.short_keystream(key, nonce, counter + stop // BLOCK, len(data) - stop, spare)
     _keystream.xor(_chacha.stream(key, nonce, counter, stop, spare), out, data)
     return bytes(out)

@@ -1,14 +1,14 @@
 """The ChaCha20-Poly1305 AEAD of RFC 8439."""
 
-from typing import Any, Literal, overload
+from typing import Literal, overload
 
 import ctpy as ct
 from ctpy import Bytes, Secret, u128
 from ctpy.primitives import InvalidTag, _aead, _chacha, _keystream, _poly, _poly_lanes
 from ctpy.primitives._aead import TAG
-from ctpy.primitives._buffers import SecretBuffer
+from ctpy.primitives._buffers import Data, SecretBuffer, Writable
 from ctpy.primitives._cryptography import counterpart
-from ctpy.primitives._keystream import BLOCK, Stream
+from ctpy.primitives._keystream import BLOCK
 
 __all__ = ["ChaCha20Poly1305", "decrypt", "encrypt"]
 
@@ -25,46 +25,58 @@ def encrypt(key: Secret[Bytes[32]], nonce: Bytes[12], data: Secret[bytes], aad: 
 def decrypt(key: Secret[Bytes[32]], nonce: Bytes[12], data: bytes, aad: bytes) -> bytes:
     """The plaintext, or `InvalidTag`."""
     length = _aead.length_before_tag(data)
-    stream, h, r, s = _begin(key, nonce, length, aad)
-    out, text = bytearray(length), memoryview(data)[:length]
-    h = _keystream.xor_and_absorb(stream, out, text, h, r, encrypting=False, padded=True)
-    if _aead.is_forged(_tag(h, r, s, aad, length), ct.load(u128, data, length)):
+    out, ciphertext = bytearray(length), memoryview(data)[:length]
+    expected = _xor_and_tag(key, nonce, out, ciphertext, aad, encrypting=False)
+    if _aead.is_forged(expected, ct.load(u128, data, length)):
         raise InvalidTag  # which zeroes the result
     return bytes(out)
 
 
-def _begin(key: Any, nonce: Any, length: int, aad: Any) -> tuple[Stream, int, int, int]:
-    """The keystream for a message of this length, and Poly1305's h, r and s after `aad`."""
+def _check_length(length: int) -> None:
     if length > BLOCK * (_chacha.BLOCKS - 1):
         raise ValueError("`data` is too long for one nonce")
-    # Block 0 is the one-time key. A few more come free with it, for the end of the message.
-    free = _chacha.few_blocks() - 1
-    stop = _keystream.batches_end(length, BLOCK * free)
-    blocks = bytearray(BLOCK + _keystream.batch_bytes())
-    _chacha.by_rows(key, nonce, [0] + [1 + stop // BLOCK + n for n in range(free)], blocks)
-    r, s = _poly.split_key(blocks)
-    stream = _chacha.stream(key, nonce, 1, stop, memoryview(blocks)[BLOCK:])
-    return stream, _poly.absorb(0, r, aad, padded=True), r, s
 
 
-def _tag(h: int, r: int, s: int, aad: Any, length: int) -> u128:
+def _tag(h: int, r: int, s: int, aad: Data, length: int) -> u128:
     return _poly.finish(_poly.times_r(h + (len(aad) | length << 64 | 1 << 128), r), s)
 
 
-def _seal(key: Any, nonce: Any, data: Any, aad: Any, sealed: Any) -> None:
-    stream, h, r, s = _begin(key, nonce, len(data), aad)
+def _xor_and_tag(
+    key: Bytes[32], nonce: Bytes[12], out: Writable, data: Data, aad: Data, *, encrypting: bool
+) -> u128:
+    """Section 2.8 in one pass. Block 0 is Poly1305's key, and the data's keystream follows it."""
+    _check_length(len(data))
+    blocks = bytearray(BLOCK + _keystream.batch_bytes())
+    stream = _chacha.stream(key, nonce, 1, len(data), memoryview(blocks)[BLOCK:])
+    if len(data) <= BLOCK * (_chacha.few_blocks() - 1):
+        _chacha.short_keystream(key, nonce, 0, BLOCK + len(data), blocks)
+    else:
+        _keystream.xor_first_batch(stream, out, data, blocks)
+    r, s = _poly.split_key(blocks)
+    h = _poly.absorb(0, r, aad, padded=True)
+    h = _keystream.xor_and_absorb(stream, out, data, h, r, out if encrypting else data, padded=True)
+    return _tag(h, r, s, aad, len(data))
+
+
+def _seal(key: Bytes[32], nonce: Bytes[12], data: Data, aad: Data, sealed: Writable) -> None:
     out = memoryview(sealed)[: len(data)]
-    h = _keystream.xor_and_absorb(stream, out, data, h, r, encrypting=True, padded=True)
-    ct.store(sealed, len(data), _tag(h, r, s, aad, len(data)))
+    ct.store(sealed, len(data), _xor_and_tag(key, nonce, out, data, aad, encrypting=True))
 
 
-def _open(key: Any, nonce: Any, text: Any, tag: u128, aad: Any, out: Any) -> None:
-    """Write nothing until the tag is known to be right."""
-    stream, h, r, s = _begin(key, nonce, len(text), aad)
-    h = _poly_lanes.absorb(h, r, text, padded=True)
-    if _aead.is_forged(_tag(h, r, s, aad, len(text)), tag):
+def _open(
+    key: Bytes[32], nonce: Bytes[12], ciphertext: Data, tag: u128, aad: Data, out: Writable
+) -> None:
+    """In two passes, so as to write nothing until the tag is known to be right."""
+    _check_length(len(ciphertext))
+    free = _chacha.few_blocks() - 1  # come with block 0, for the end of the message
+    stop = _keystream.batches_end(len(ciphertext), BLOCK * free)
+    blocks = bytearray(BLOCK + _keystream.batch_bytes())
+    _chacha.by_rows(key, nonce, [0] + [1 + stop // BLOCK + n for n in range(free)], blocks)
+    r, s = _poly.split_key(blocks)
+    h = _poly_lanes.absorb(_poly.absorb(0, r, aad, padded=True), r, ciphertext, padded=True)
+    if _aead.is_forged(_tag(h, r, s, aad, len(ciphertext)), tag):
         raise InvalidTag
-    _keystream.xor(stream, out, text)
+    _keystream.xor(_chacha.stream(key, nonce, 1, stop, memoryview(blocks)[BLOCK:]), out, ciphertext)
 
 
 @ct.jit(frozen=True)

@@ -1,11 +1,10 @@
 """NaCl's secretbox: XSalsa20 and Poly1305, with the tag before the ciphertext."""
 
-from typing import Any
-
 import ctpy as ct
 from ctpy import Bytes, Secret, u32, u128
 from ctpy.primitives import InvalidTag, _aead, _keystream, _poly
 from ctpy.primitives._aead import TAG
+from ctpy.primitives._buffers import Data, Writable
 from ctpy.primitives._keystream import BLOCK, SIGMA, Cipher, Step, Stream, Words
 
 __all__ = ["decrypt", "encrypt"]
@@ -60,21 +59,27 @@ def _counters(first: int) -> Words:
     return [low, u32(first >> 32) - (low < _keystream.lane_blocks())]  # a true lane is -1
 
 
-def _xor_and_tag(key: Any, nonce: Any, out: Any, data: Any, *, encrypting: bool) -> u128:
+def _xor_and_tag(
+    key: Bytes[32], nonce: Bytes[24], out: Writable, data: Data, *, encrypting: bool
+) -> u128:
     nonce_words = _keystream.words(nonce)
     subkey = _hsalsa20(_keystream.words(key), nonce_words[:4])
+    start = _state(subkey, [*nonce_words[4:], u32(0), u32(0)])
 
-    first, start = bytearray(BLOCK), _state(subkey, [*nonce_words[4:], u32(0), u32(0)])
-    for index, word in enumerate(_keystream.rounds(_SALSA, start)):
-        ct.store(first, 4 * index, word + start[index])
-    r, s = _poly.split_key(first)
     head = min(len(data), _HEAD)
-    _keystream.xor_short(out, data, 0, head, memoryview(first)[BLOCK - _HEAD :])
-    h = _poly.absorb(0, r, memoryview(out if encrypting else data)[:head])
-
+    out_rest, data_rest = memoryview(out)[head:], memoryview(data)[head:]
+    block_0, spare = bytearray(BLOCK), bytearray(_keystream.batch_bytes())
+    stream = Stream(_SALSA, start, lambda before: _counters(1 + before), len(data_rest), spare)
     if len(data) > _HEAD:
-        out, data = memoryview(out)[_HEAD:], memoryview(data)[_HEAD:]
-        spare = bytearray(_keystream.batch_bytes())
-        stream = Stream(_SALSA, start, lambda before: _counters(1 + before), len(data), spare)
-        h = _keystream.xor_and_absorb(stream, out, data, h, r, encrypting=encrypting, padded=False)
+        _keystream.xor_first_batch(stream, out_rest, data_rest, block_0)
+    else:
+        _keystream.one_block(_SALSA, start, block_0)
+    _keystream.xor_short(out, data, 0, head, memoryview(block_0)[BLOCK - _HEAD :])
+
+    r, s = _poly.split_key(block_0)
+    ciphertext = memoryview(out if encrypting else data)
+    h = _poly.absorb(0, r, ciphertext[:head])
+    h = _keystream.xor_and_absorb(
+        stream, out_rest, data_rest, h, r, ciphertext[head:], padded=False
+    )
     return _poly.finish(h, s)

@@ -6,7 +6,7 @@ import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives import _aead
 from ctpy.primitives._buffers import SecretBuffer
-from ctpy.primitives._hchacha import hchacha20
+from ctpy.primitives._chacha import hchacha20
 from ctpy.primitives.chacha20poly1305 import _FUNCTIONS as _CHACHA
 
 __all__ = ["XChaCha20Poly1305", "decrypt", "encrypt"]

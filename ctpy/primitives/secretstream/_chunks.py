@@ -10,7 +10,6 @@ from typing import TypeAlias
 import ctpy as ct
 from ctpy import Bytes, Public, Range, Secret, u8, u32, u64, u128
 from ctpy.primitives import InvalidTag, _aead, _chacha, _keystream, _poly, _poly_lanes, chacha20
-from ctpy.primitives._hchacha import hchacha20
 from ctpy.primitives._keystream import BLOCK, Stream
 
 HEADER_SIZE, STATE_SIZE = 24, 44
@@ -25,7 +24,7 @@ _REKEY = 2  # the bit of a tag that asks for it
 
 @ct.jit(frozen=True)
 def start(state: State, key: Secret[Bytes[32]], header: Bytes[HEADER_SIZE]) -> None:
-    _restart(state, hchacha20(key, header[:16]), header[16:])
+    _restart(state, _chacha.hchacha20(key, header[:16]), header[16:])
 
 
 @ct.jit(frozen=True)
