@@ -7,15 +7,18 @@ bytes after its last coefficient, and is written from left to right.
 from typing import TypeAlias
 
 import ctpy as ct
-from ctpy import Array, Bytes, Vec, i32, u8, u32, u64
+from ctpy import Array, Bytes, Vec, u8, u32, u64
 from ctpy.primitives.mldsa._parameters import N, Parameters
 from ctpy.primitives.mldsa._ring import WIDTH, Coefficients
 
 SLACK = 64
 Buffer: TypeAlias = Bytes
 Hints: TypeAlias = Array[u8]  # 0 or 1, for each coefficient of k polynomials
+_Half: TypeAlias = Vec[u8, 16]  # of an AVX2 register
+_Unsigned: TypeAlias = Vec[u32, 16]
 
-_BITS = (3, 4, 6, 10, 13, 18, 20, 24)
+_BOTH_HALVES = tuple(range(32))
+_BITS = (3, 4, 6, 10, 13, 18, 20)
 _ACCESS = {bits: 16 if bits <= 8 else 32 if bits <= 16 else 64 for bits in _BITS}
 
 
@@ -53,21 +56,19 @@ def with_slack(data: Buffer) -> Buffer:
     return bytes(data) + bytes(SLACK)
 
 
-def _joined(data: Buffer, at: int, offsets: tuple[int, ...]) -> Vec:
-    """As one vector, the 16 bytes at each offset from `at`."""
-    if len(offsets) == 1:
-        return ct.load(Vec[u8, 16], data, at + offsets[0])
-    half = len(offsets) // 2
-    left, right = _joined(data, at, offsets[:half]), _joined(data, at, offsets[half:])
-    return ct.shuffle(left, right, range(16 * len(offsets)))
+def _joined(data: Buffer, first: int, second: int) -> Vec[u8, 32]:
+    return ct.shuffle(ct.load(_Half, data, first), ct.load(_Half, data, second), _BOTH_HALVES)
 
 
-def unpack(data: Buffer, start: int, at: int, bits: int, lanes: int = WIDTH) -> Coefficients:
+def unpack(data: Buffer, start: int, at: int, bits: int) -> Coefficients:
     """Algorithm 18: coefficients `at` and on, of those that begin at `data[start]`."""
-    loads, order, shifts = _UNPACKING[bits]
-    raw = _joined(data, start + at // 8 * bits, loads[: lanes // 4])
-    words = ct.bitcast(Vec[u32, lanes], ct.shuffle(raw, order[: 4 * lanes]))
-    return Vec[i32, lanes](words >> Vec[u32, lanes](shifts[:lanes]) & (1 << bits) - 1)
+    (a, b, c, d), order, shifts = _UNPACKING[bits]
+    start += at // 8 * bits
+    raw = ct.shuffle(
+        _joined(data, start + a, start + b), _joined(data, start + c, start + d), order
+    )
+    words = ct.bitcast(_Unsigned, raw)
+    return Coefficients(words >> _Unsigned(shifts) & (1 << bits) - 1)
 
 
 def pack(out: Buffer, start: int, at: int, bits: int, x: Coefficients) -> None:

@@ -1,9 +1,9 @@
 """The matrix Â (FIPS 204, Algorithms 30 and 32), from a batch of streams at a time."""
 
 import ctpy as ct
-from ctpy import Array, Vec, i32, u16, u64
+from ctpy import Array, Vec, i32, u8, u16, u64
 from ctpy.primitives._keccak import RATE_128, permute
-from ctpy.primitives.mldsa._encoding import Buffer, unpack
+from ctpy.primitives.mldsa._encoding import Buffer
 from ctpy.primitives.mldsa._hashing import (
     KeyHash,
     block_buffers,
@@ -16,6 +16,21 @@ from ctpy.primitives.mldsa._ring import Polynomial, Polynomials
 
 _CANDIDATES = RATE_128 // 3  # in a block
 _ROOM = N + 64  # for an entry and one more block, in whole vectors
+_Eight = Vec[i32, 8]
+
+# Of two loads that are 12 bytes apart, the four bytes that start with each of eight candidates.
+_SPREAD = tuple(n // 4 * 16 + n % 4 * 3 + i for n in range(8) for i in range(4))
+
+
+def _copy_candidates(f: Polynomial, count: int, block: Buffer) -> bool:
+    """Put all of a block's candidates after `f[:count]`. Gives whether all are below q."""
+    excess = _Eight(0)
+    for at in range(0, _CANDIDATES, 8):
+        halves = ct.load(Vec[u8, 16], block, 3 * at), ct.load(Vec[u8, 16], block, 3 * at + 12)
+        x = ct.bitcast(_Eight, ct.shuffle(*halves, _SPREAD)) & 0x7FFFFF
+        ct.store(f, count + at, x)
+        excess |= Q - 1 - x
+    return bool(ct.sign_bits(excess) == 0)
 
 
 def _append_reduced(f: Polynomial, count: int, block: Buffer) -> int:
@@ -23,12 +38,7 @@ def _append_reduced(f: Polynomial, count: int, block: Buffer) -> int:
 
     In about 19 blocks out of 20, all of them are.
     """
-    excess = Vec[i32, 8](0)
-    for at in ct.unroll(range(0, _CANDIDATES, 8)):
-        x = unpack(block, 0, at, 24, lanes=8) & 0x7FFFFF
-        ct.store(f, count + at, x)
-        excess |= Q - 1 - x
-    if ct.declassify(ct.sign_bits(excess) == 0):  # it follows from ρ, part of the public key
+    if ct.declassify(_copy_candidates(f, count, block)):  # it follows from ρ, which is public
         return count + _CANDIDATES
     for at in range(count, count + _CANDIDATES):
         f[count] = candidate = f[at]
