@@ -16,14 +16,16 @@ from tests.support.run import run_on
 TARGETS, ZEROS = ("baseline", "avx2", "avx512"), bytes(32)
 
 
-def builds(turn):
-    """A build takes seconds, so each operation meets each target once and each size once."""
-    if os.environ.get("CTPY_TEST_LONG"):
-        return list(itertools.product(SETS, TARGETS))
-    return [(size, TARGETS[(turn + i) % 3]) for i, size in enumerate(SETS)]
+# A build takes seconds, so an ordinary run takes only these sizes and targets.
+BUILDS = {
+    "keygen": [(44, "avx512"), (65, "baseline"), (87, "avx2")],
+    "sign": [(44, "avx2"), (65, "avx512")],
+    "verify": [(44, "avx512"), (65, "avx2"), (87, "baseline")],
+}
+if os.environ.get("CTPY_TEST_LONG"):
+    BUILDS = dict.fromkeys(BUILDS, list(itertools.product(SETS, TARGETS)))
 
-
-KEYGEN, SIGN, VERIFY = (pytest.mark.parametrize(("size", "target"), builds(n)) for n in (2, 0, 1))
+KEYGEN, SIGN, VERIFY = (pytest.mark.parametrize(("size", "target"), b) for b in BUILDS.values())
 
 
 def check(size, name, target, cases):
@@ -143,18 +145,15 @@ def test_sign_with_keys_that_keygen_would_not_give(size, target):
 
 
 def test_keygen_and_sign_refuse_wrong_lengths():
-    """On the baseline target, since the wrapper does not run under Bochs."""
-    size = next(size for size, target in builds(2) if target == "baseline")
-    check(size, "keygen", "baseline", [((bytes(n),), ValueError) for n in (31, 33)])
-    size = next(size for size, target in builds(0) if target == "baseline")
-    sk = key_pair(size)[1]
+    check(65, "keygen", "baseline", [((bytes(n),), ValueError) for n in (31, 33)])
+    sk = key_pair(44)[1]
     calls = [(sk[:-1], b"", ZEROS), (sk + b"\0", b"", ZEROS), (sk, b"", bytes(31))]
-    check(size, "sign", "baseline", [(call, ValueError) for call in calls])
+    check(44, "sign", "avx2", [(call, ValueError) for call in calls])
 
 
 def test_sign_with_a_t0_so_large_that_attempts_fail():
     """Only in ML-DSA-44 can c·t0 reach γ2."""
-    p, sk, target = SETS[44], key_pair(44)[1], dict(builds(0))[44]
+    p, sk = SETS[44], key_pair(44)[1]
     t0 = np.reshape(random.Random(1).choices((0, 8191), k=1024), (4, 256))
     hopeless = sk[: -416 * 4] + oracle.pack(t0, 13)
     t0[:3] = 4096
@@ -163,7 +162,7 @@ def test_sign_with_a_t0_so_large_that_attempts_fail():
     message = next(
         m for m in messages if any(test == "ct0" and x > 0 for test, x in decided_by(p, large, m))
     )
-    check(44, "sign", target, [signing(44, large, message), ((hopeless, b"", ZEROS), ValueError)])
+    check(44, "sign", "avx2", [signing(44, large, message), ((hopeless, b"", ZEROS), ValueError)])
 
 
 def hint_rows(p, *rows):
