@@ -110,8 +110,11 @@ def _short_matrix(b: Builder, zeta: Value, f: Value, g: Value) -> tuple[Value, l
     one = 1 << 2 * _STEPS
     f = b.add(b.apply(op.SIGNED, f, attribute=_STEPS), one)
     g = b.add(b.apply(op.SIGNED, g, attribute=_STEPS), one << _ENTRY)
+    odd = _mask_of_bit(b, g, 0)
     for _ in range(_STEPS):
-        zeta, f, g = _divstep(b, zeta, f, g)
+        zeta, f, twice_g = _divstep(b, zeta, f, g, odd)
+        # The next step waits for the parity, so that does not wait for the halving.
+        g, odd = b.apply(op.SHR, twice_g, 1), _mask_of_bit(b, twice_g, 1)
     rows = [_Row(*_fields(b, _fields(b, word, _STEPS)[1], _ENTRY)) for word in (f, g)]
     return zeta, rows
 
@@ -122,12 +125,16 @@ def _fields(b: Builder, word: Value, bits: int) -> tuple[Value, Value]:
     return low, b.apply(op.SHR, _word(b, b.sub(word, low)), bits)
 
 
-def _divstep(b: Builder, zeta: Value, f: Value, g: Value) -> tuple[Value, Value, Value]:
+def _mask_of_bit(b: Builder, word: Value, bit: int) -> Value:
     # The masks get a word's range, or they would be made in 32 bits and then extended.
+    return b.pure(op.SHR, _word(b, b.apply(op.SHL, word, 63 - bit)), 63, fact=_WORD)
+
+
+def _divstep(b: Builder, zeta: Value, f: Value, g: Value, odd: Value) -> tuple[Value, Value, Value]:
+    """All but the halving of g. `odd` is all ones if g is odd, and otherwise zero."""
     negative = b.pure(op.SHR, zeta, 63, fact=_WORD)
-    odd = b.pure(op.SUB, 0, b.pure(op.AND, g, 1, fact=_WORD), fact=_WORD)
     exchange = b.apply(op.AND, negative, odd)
     flipped = b.apply(op.AND, b.apply(op.XOR, f, negative), odd)  # f, -f - 1 or 0
     g = _word(b, b.add(b.sub(g, exchange), flipped))
     f = _word(b, b.add(f, b.apply(op.AND, g, exchange)))
-    return _word(b, b.sub(b.apply(op.XOR, zeta, exchange), 1)), f, b.apply(op.SHR, g, 1)
+    return _word(b, b.sub(b.apply(op.XOR, zeta, exchange), 1)), f, g
