@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from typing import Self
 
 import ctpy as ct
@@ -11,6 +10,7 @@ from ctpy.primitives._algorithms import ED25519
 from ctpy.primitives._buffers import Buffer, SecretBuffer
 from ctpy.primitives._curve25519 import edwards, fixed_base, variable_base
 from ctpy.primitives._curve25519.edwards import ORDER
+from ctpy.primitives._curve25519.hashing import sha512
 from ctpy.primitives._errors import InvalidSignature
 from ctpy.primitives._keys import PrivateKey, PublicKey
 from ctpy.primitives._results import returns_bytes, returns_two_bytes
@@ -20,15 +20,13 @@ __all__ = ["Ed25519PrivateKey", "Ed25519PublicKey", "keypair", "sign", "verify"]
 
 def _expand(seed: bytes) -> tuple[int, bytes]:
     """5.1.5: the secret scalar, and the prefix from which each signature's nonce is derived."""
-    digest = hashlib.sha512(seed).digest()
+    digest = sha512(seed)
     scalar = int.from_bytes(digest[:32], "little") & (1 << 254) - 8 | 1 << 254
     return scalar, digest[32:]
 
 
 def _hash_to_scalar(start: bytes, message: bytes) -> int:
-    state = hashlib.sha512(start)
-    state.update(message)
-    return int.from_bytes(state.digest(), "little") % ORDER
+    return int.from_bytes(sha512(start, message), "little") % ORDER
 
 
 @returns_two_bytes
@@ -67,11 +65,10 @@ def verify(public: bytes, message: bytes, signature: bytes) -> bool:
         return False
     public, commitment = public[:32], signature[:32]
     s = int.from_bytes(signature[32:64], "little")
-    point, is_point = edwards.decode(public)
+    (a, a_is_point), (r, r_is_point) = edwards.decode_all(public, commitment)
     k = _hash_to_scalar(commitment + public, message)
-    # R = [S]B - [k]A. Only R's canonical encoding can match, so R need not be decoded.
-    expected = fixed_base.multiple(s).plus(variable_base.multiple(k, point.negated()))
-    return is_point and s < ORDER and expected.encode() == commitment
+    expected = variable_base.sum_of_multiples(s % ORDER, k, a.negated())  # [S]B - [k]A
+    return a_is_point and r_is_point and s < ORDER and expected.equals(r)
 
 
 @returns_bytes

@@ -157,6 +157,12 @@ def test_only_canonical_encodings_verify(number):
     assert not ever_verifies(canonical, odd)
 
 
+def test_a_key_with_a_sign_on_zero_is_where_cryptography_differs():
+    call = encoded(1 | 1 << 255), MESSAGE, NEUTRAL.encode() + bytes(32)
+    assert they_accept(*call)
+    assert not ed25519.verify(*call)
+
+
 def test_a_key_off_the_curve_does_not_verify():
     """Even with S = 0 and each R that a careless decoding could lead to."""
     off_curve = [encoded(y) for y in range(40) if not decode(encoded(y))[1]]
@@ -164,6 +170,14 @@ def test_a_key_off_the_curve_does_not_verify():
     for public in off_curve:
         for commitment in (bytes(32), NEUTRAL.encode(), public):
             assert not ed25519.verify(public, MESSAGE, commitment + bytes(32))
+
+
+def test_r_must_match_in_both_coordinates():
+    """-R has the same y as R, and (x, -y) the same x."""
+    public, r = times(7, BASE).encode(), times(5, BASE)
+    for point, valid in ((r, True), (r.negated(), False), (r._replace(y=P - r.y), False)):
+        signature = signed_with(7, public, 5, point.encode(), MESSAGE)
+        assert ed25519.verify(public, MESSAGE, signature) is valid
 
 
 def test_the_classes_work_with_cryptography():

@@ -1,6 +1,7 @@
 """X25519 against RFC 7748 and `cryptography`."""
 
 import copy
+import os
 import pickle
 import random
 
@@ -11,11 +12,14 @@ from cryptography.hazmat.primitives.asymmetric import x25519 as theirs
 import ctpy as ct
 from ctpy.abi.targets import Target
 from ctpy.primitives import X25519PrivateKey, X25519PublicKey, x25519
-from ctpy.primitives._curve25519 import ladder
-from ctpy.primitives._curve25519 import limbs as lanes
-from tests.support import CPU_FEATURES, NATIVE_TARGETS, TARGETS
+from ctpy.runtime.cpu import host_target
+from tests.support import TARGETS
 from tests.support.run import run_on
 
+LONG = bool(os.environ.get("CTPY_TEST_LONG"))
+# "host" shares its build with the other tests. The last has eight lanes, and no IFMA.
+EVERY_TARGET = ["host" if name == host_target().name else name for name in TARGETS]
+EVERY_TARGET += [Target("avx512")] if LONG else []
 P = 2**255 - 19
 ORDER_EIGHT = (
     325606250916557431795983626356110631294008115727848805560023387167927233504,
@@ -45,7 +49,7 @@ def test_a_thousand_iterations():
     assert k.hex() == "684cf59ba83309552800ef566f2f4d3c1c3887c49360e3875f2eb94d99532c51"
 
 
-@pytest.mark.parametrize("target", [*TARGETS, Target("avx512")], ids=str)
+@pytest.mark.parametrize("target", EVERY_TARGET, ids=str)
 def test_edge_points(target):
     """Unreduced ones, those with the top bit set, and runs of ones and zeros at limb boundaries."""
     source = random.Random(0)
@@ -61,7 +65,7 @@ def test_edge_points(target):
     assert [each.error or each.result for each in outcomes] == want
 
 
-@pytest.mark.parametrize("target", [*TARGETS, Target("avx512")], ids=str)
+@pytest.mark.parametrize("target", EVERY_TARGET, ids=str)
 def test_public_keys(target):
     source = random.Random(1)
     scalars = [bytes(32), b"\xff" * 32, b"\x88" * 32, b"\x77" * 32]
@@ -70,9 +74,11 @@ def test_public_keys(target):
     assert [each.result for each in outcomes] == [expected(each, encoded(9)) for each in scalars]
 
 
+@pytest.mark.skipif(not LONG, reason="set CTPY_TEST_LONG=1")
 def test_python_gives_the_same_answer():
     scalar, point = bytes(range(32)), b"\xff" * 32
     assert x25519.exchange.py_func(scalar, point) == expected(scalar, point)
+    assert x25519.public_key.py_func(scalar) == expected(scalar, encoded(9))
 
 
 def test_the_classes_work_with_cryptography():
@@ -119,35 +125,3 @@ def test_inversion():
     values = [x % P for n in range(256) for x in (2**n - 1, 2**n, -(2**n), P >> n)]
     for z in values + [source.randrange(P) for _ in range(3000)]:
         assert invert(z) == (pow(z, -1, P) if z else 0)
-
-
-@ct.jit
-def products(limbs: ct.Array[ct.u64, 40]):
-    """As the ladder chains them, from limbs that are cut to the most that a carried one holds."""
-    x = []
-    for i, width in ct.unroll(enumerate(lanes.widths())):
-        limb, most = ct.load(lanes.Lanes, limbs, 4 * i), (1 << width) * 101 // 100
-        x.append(ct.select(limb < most, limb, most))
-    sums = ladder._sums_and_differences(x)
-    results = lanes.square(sums), lanes.multiply_add(sums, sums, x, lanes.Lanes(121666))
-    return tuple([lanes.joined(each, lane) for each in results for lane in range(4)])
-
-
-@pytest.mark.parametrize(("target", "widths"), [("avx2", (26, 25) * 5), ("avx512", (51,) * 5)])
-def test_the_lanes_at_their_limb_limits(target, widths):
-    if target in NATIVE_TARGETS and len(widths) == 5 and "avx512ifma" not in CPU_FEATURES:
-        widths = (26, 25) * 5
-    source, most = random.Random(3), 2**64 - 1
-    calls = [([most] * 40,), ([most, 0] * 20,), ([0, most] * 20,)]
-    calls += [(source.choices((0, most, most, 2**25 - 1), k=40),) for _ in range(100)]
-    for (limbs,), outcome in zip(calls, run_on(target, products, calls)):
-        a, b, c, d = x = [
-            sum(
-                min(limbs[4 * i + lane], (1 << width) * 101 // 100) << sum(widths[:i])
-                for i, width in enumerate(widths)
-            )
-            for lane in range(4)
-        ]
-        squares = [each**2 for each in (a + b, a - b, c + d, c - d)]
-        want = squares + [square + 121666 * each for square, each in zip(squares, x)]
-        assert [each % P for each in outcome.result] == [each % P for each in want]

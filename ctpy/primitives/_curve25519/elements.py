@@ -12,7 +12,7 @@ def product_size() -> int:
 
 
 class Elements:
-    """Each limb is at most `size` times the largest carried limb.
+    """Each limb, or without IFMA each digit, is at most `size` times the largest carried one.
 
     The size is known when compiling, so keeping track of it costs nothing at run time.
     """
@@ -34,9 +34,9 @@ class Elements:
     def carried(self) -> Elements:
         return Elements(limbs.carry(self.limbs)) if self.size > 1 else self
 
-    def as_factor(self) -> Elements:
-        """Carried, if it is too large to multiply."""
-        return self if self.size <= (1 if ct.has("avx512ifma") else 3) else self.carried()
+    def as_factor(self, most: int = 5) -> Elements:
+        """Carried, if it is too large to multiply. Without IFMA, the size may be up to `most`."""
+        return self if self.size <= (1 if ct.has("avx512ifma") else most) else self.carried()
 
     def as_product(self) -> Elements:
         """With the size of a product, so that a loop has one size in every round."""
@@ -66,15 +66,19 @@ class Elements:
     def __neg__(self) -> Elements:
         """Subtracts from a multiple of p whose every limb is large enough."""
         size = 2 * self.size
-        p = [(1 << width) - (1 if i else 19) for i, width in enumerate(limbs.widths())]
-        return Elements([size * a - b for a, b in zip(p, self.limbs)], size)
+        return Elements([size * a - b for a, b in zip(limbs.limbs_of_p(), self.limbs)], size)
 
     def __sub__(self, other: Elements) -> Elements:
         return self + -other
 
     def __mul__(self, other: Elements) -> Elements:
-        product = limbs.loose_product(self.as_factor().limbs, other.as_factor().limbs)
+        f, g = self.as_factor(), other.as_factor()
+        product = limbs.loose_product(f.limbs, limbs.narrowed(g.limbs) if g.size > 3 else g.limbs)
         return Elements(product, product_size())
 
+    def times_small(self, *factors: int) -> Elements:
+        """Each lane by its own factor, which is below 2**20."""
+        return Elements(limbs.times_small(self.as_factor().limbs, Lanes(factors)), product_size())
+
     def squared(self) -> Elements:
-        return Elements(limbs.loose_square(self.as_factor().limbs), product_size())
+        return Elements(limbs.loose_square(self.as_factor(most=3).limbs), product_size())

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import ctpy as ct
 from ctpy import Vec, u32, u64
 from ctpy.primitives._curve25519 import limbs
-from ctpy.primitives._curve25519.edwards import BASE, ORDER, D, P, Point, signed_digits
+from ctpy.primitives._curve25519.edwards import BASE, ORDER, D, P, Point
 from ctpy.primitives._curve25519.elements import Elements, product_size
 from ctpy.primitives._curve25519.points import LanePoint
 
@@ -69,6 +69,11 @@ class _Terms(NamedTuple):
     dxy: Elements
 
 
+def _signed_digits(scalar: int) -> bytes:
+    """A scalar below 2**254 as 64 digits from -8 to 7, lowest first. A nibble is a digit plus 8."""
+    return (scalar + int("8" * 64, 16)).to_bytes(32, "little")
+
+
 def _look_up(digits: bytes, place: int, count: int) -> _Terms:
     """The terms of `count` places from this one. Every candidate is read, whatever the digit."""
     vector = Vec[u64, count]
@@ -78,7 +83,7 @@ def _look_up(digits: bytes, place: int, count: int) -> _Terms:
     negative = -(digit >> 63)  # all ones, or zero
     magnitude = (digit ^ negative) - negative
     words = [(magnitude == 0) & word for word in _NEUTRAL_WORDS]
-    for multiple in range(8):
+    for multiple in ct.unroll(range(8)):
         wanted = magnitude == multiple + 1
         first = (8 * group + multiple) * _WORDS * _GROUP + within
         for i in ct.unroll(range(_WORDS)):
@@ -103,7 +108,7 @@ class _Sums(NamedTuple):
         x = (terms.half_sum - terms.half_difference).carried()
         y = (terms.half_sum + terms.half_difference).carried()
         vector = type(x.limbs[0])
-        one = Elements([vector(1)] + [vector(0)] * (len(x.limbs) - 1))
+        one = Elements([vector(1)] + [vector(0)] * 4)
         return _Sums(x.as_product(), y.as_product(), one.as_product(), x * y)
 
     def plus(self, terms: _Terms) -> _Sums:
@@ -112,11 +117,11 @@ class _Sums(NamedTuple):
         b = (self.y + self.x) * terms.half_sum
         c, d = self.t * terms.dxy, self.z
         e, f, g, h = [each.as_factor() for each in (b - a, d - c, d + c, b + a)]
-        return _Sums(e * f, g * h, f * g, e * h)
+        return _Sums(e * f, g * h, g * f, e * h)
 
     def total(self) -> LanePoint:
         """The sum of the lanes."""
-        length, count = len(self.x.limbs), len(self.x.limbs[0])
+        count = len(self.x.limbs[0])
         transposed = []
         for lane in ct.unroll(range(count)):
             for x, y, z, t in ct.unroll(zip(*[each.limbs for each in self])):
@@ -125,7 +130,7 @@ class _Sums(NamedTuple):
                 transposed.append(ct.shuffle(xy, zt, (0, 1, 2, 3)))
 
         def point(lane: int) -> LanePoint:
-            parts = [transposed[length * lane + i] for i in range(length)]
+            parts = [transposed[5 * lane + i] for i in range(5)]
             return LanePoint(Elements(parts, product_size()))
 
         total = point(0)
@@ -136,7 +141,7 @@ class _Sums(NamedTuple):
 
 def multiple(scalar: int) -> Point:
     """[scalar]B."""
-    digits, count = signed_digits(scalar % ORDER), ct.vector_bytes() // 8
+    digits, count = _signed_digits(scalar % ORDER), ct.vector_bytes() // 8
     sums = _Sums.of(_look_up(digits, 0, count))
     for place in range(count, 64, count):
         sums = sums.plus(_look_up(digits, place, count))

@@ -8,22 +8,21 @@ from ctpy.primitives._curve25519.limbs import (
     Limbs,
     carry,
     joined,
+    limbs_of_p,
     mixed,
     multiply,
     multiply_add,
     split,
     square,
-    widths,
 )
 
 
 def _sums_and_differences(x: Limbs) -> Limbs:
     """From carried (a, b, c, d), a factor (a + b, a - b, c + d, c - d). 2p keeps it positive."""
     result = []
-    for i, width in ct.unroll(enumerate(widths())):
-        twice_p = (2 << width) - (2 if i else 38)
-        signed = ct.shuffle(x[i], twice_p - x[i], (0, 5, 2, 7))
-        result.append(signed + ct.shuffle(x[i], (1, 0, 3, 2)))
+    for limb, limb_of_p in ct.unroll(zip(x, limbs_of_p())):
+        signed = ct.shuffle(limb, 2 * limb_of_p - limb, (0, 5, 2, 7))
+        result.append(signed + ct.shuffle(limb, (1, 0, 3, 2)))
     return carry(result) if ct.has("avx512ifma") else result
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from ctpy.primitives._curve25519.edwards import D, P, Point
+from ctpy.primitives._curve25519.edwards import P, Point
 from ctpy.primitives._curve25519.elements import Elements
 
 # A point in the form in which it is added to another: (y - x, y + x, 2·z, 2·d·t).
@@ -33,7 +33,9 @@ class LanePoint:
         return Point(*[value % P for value in self._xyzt.integers()])
 
     def addend(self) -> Addend:
-        return self._first_factors() * Elements.of(1, 1, 2, 2 * D % P)
+        """With every coordinate times 121666, since d is -121665/121666."""
+        with_minus_t = self._first_factors().mixed(-self._xyzt, 0, 1, 2, 7)
+        return with_minus_t.times_small(121666, 121666, 2 * 121666, 2 * 121665)
 
     def plus(self, addend: Addend) -> LanePoint:
         abdc = self._first_factors() * addend
