@@ -180,7 +180,7 @@ def mixed(x: Limbs, y: Limbs, lanes: tuple[int, ...]) -> Limbs:
 
 def split(*values: int) -> Limbs:
     """From four integers below 2**255."""
-    return [as_limb(Lanes([value >> _WIDTH * i & _MASK for value in values])) for i in range(5)]
+    return [Lanes([as_limb(value >> _WIDTH * i & _MASK) for value in values]) for i in range(5)]
 
 
 def unpacked(words: list[Lanes]) -> Limbs:
