@@ -78,14 +78,29 @@ def _small_sigma(x: Word, counts: tuple[int, int, int]) -> Word:
     return ct.rotr(x, counts[0]) ^ ct.rotr(x, counts[1]) ^ x >> counts[2]
 
 
+def _majority(x: Word, y: Word, z: Word) -> Word:
+    return y ^ (x ^ y) & (y ^ z)  # x ^ y is the next round's y ^ z
+
+
 def _round(variant: Variant, working: list[Word], word: Word) -> list[Word]:
-    """Step 3 of 6.2.2, where `word` is `K[t] + W[t]`."""
+    """Step 3 of 6.2.2, where `word` is `K[t] + W[t]`.
+
+    The next round needs e at once, but not a. So a is passed on as T1 alone, and is given its T2
+    one round late, in the gaps between the operations for e.
+    """
     a, b, c, d, e, f, g, h = working
-    next_e = h + word + d + (g ^ e & (f ^ g)) + _big_sigma(e, variant.rotations[1])
-    majority = b ^ (a ^ b) & (b ^ c)
-    # T1 is `next_e - d`: one more operation, but the next round can start sooner.
-    next_a = majority - d + next_e + _big_sigma(a, variant.rotations[0])
-    return [next_a, a, b, c, next_e, e, f, g]
+    t1 = h + word + (g ^ e & (f ^ g))
+    majority, sigma = _majority(b, c, d), _big_sigma(e, variant.rotations[1])
+    a += majority
+    t1 += sigma
+    next_e = d + t1
+    return [t1, a + _big_sigma(b, variant.rotations[0]), b, c, next_e, e, f, g]
+
+
+def _late_t2(variant: Variant, working: list[Word]) -> Word:
+    """What `_round` has yet to add to a."""
+    _, b, c, d, *_ = working
+    return _majority(b, c, d) + _big_sigma(b, variant.rotations[0])
 
 
 def _compress_in_words(variant: Variant, state: State, blocks: Data) -> None:
@@ -94,17 +109,18 @@ def _compress_in_words(variant: Variant, state: State, blocks: Data) -> None:
     quad, block = Vec[word, 4], 16 * size
     offsets = range(0, block, 4 * size)
     sums = bytearray(block)
+    working = [ct.load(word, state, i * size) for i in range(8)]
     for at in range(0, len(blocks) - block + 1, block):
-        working = [ct.load(word, state, i * size) for i in range(8)]
+        working[0] -= _late_t2(variant, working)
         w = [ct.load(quad, blocks, at + i, "big") for i in offsets]
         for i, words in zip(offsets, w, strict=True):
             ct.store(sums, i, words + ct.load(quad, constants, i))
         latest = ct.shuffle(w[3], (2, 3))
         for first in range(block, len(constants), block):
             for i in ct.unroll(offsets):
+                working = _round(variant, working, ct.load(word, sums, i))
                 partial = w[0] + _small_sigma(ct.shuffle(w[0], w[1], (1, 2, 3, 4)), early)
                 partial += ct.shuffle(w[2], w[3], (1, 2, 3, 4))
-                working = _round(variant, working, ct.load(word, sums, i))
                 working = _round(variant, working, ct.load(word, sums, i + size))
                 earlier = ct.shuffle(partial, (0, 1)) + _small_sigma(latest, late)
                 working = _round(variant, working, ct.load(word, sums, i + 2 * size))
@@ -114,8 +130,10 @@ def _compress_in_words(variant: Variant, state: State, blocks: Data) -> None:
                 ct.store(sums, i, w[3] + ct.load(quad, constants, first + i))
         for i in ct.unroll(range(16)):
             working = _round(variant, working, ct.load(word, sums, i * size))
+        working[0] += _late_t2(variant, working)
+        working = [ct.load(word, state, i * size) + working[i] for i in range(8)]
         for i in range(8):
-            ct.store(state, i * size, ct.load(word, state, i * size) + working[i])
+            ct.store(state, i * size, working[i])
 
 
 def _compress_in_vectors(state: State, blocks: Data) -> None:
