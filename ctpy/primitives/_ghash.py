@@ -84,8 +84,15 @@ def _part(x: Elements, start: int, lanes: int) -> Elements:
     return ct.shuffle(x, range(start, start + lanes))
 
 
-def prepare(hash_key: Block, table: Table) -> None:
-    """Fill a zeroed table with as many powers of the hash key as a stride has blocks."""
+def _store_powers(table: Table, start: int, powers: list[Elements]) -> None:
+    for index, each in ct.unroll(enumerate(powers)):
+        at = start + 8 * len(each) * index
+        ct.store(table, at, each)
+        ct.store(table, _FOLDED + at, each ^ _swapped(each))
+
+
+def prepare(hash_key: Block, table: Table, longest: int) -> None:
+    """Fill a zeroed table with the powers of the hash key that `longest` bytes of data need."""
     width, stride = shape()
     h = elements(hash_key)
     carried = ct.shuffle(ct.bitcast(Vec[i32, 4], h) >> 31, (3, 3, 3, 3))
@@ -94,12 +101,14 @@ def prepare(hash_key: Block, table: Table) -> None:
         higher = _multiply(h, repeated(_part(h, 0, 2), 8 * len(h)))
         h = ct.shuffle(higher, h, range(2 * len(h)))
     powers = [h]
+    _store_powers(table, _POWERS_END - width, powers)
     while width * len(powers) < stride:
+        if width * len(powers) >= longest:
+            return
         highest = repeated(_part(powers[0], 0, 2), width)
-        powers = [_multiply(each, highest) for each in powers] + powers
-    for at, each in zip(range(_POWERS_END - stride, _POWERS_END, width), powers, strict=True):
-        ct.store(table, at, each)
-        ct.store(table, _FOLDED + at, each ^ _swapped(each))
+        doubled = [_multiply(each, highest) for each in powers]
+        powers = doubled + powers
+        _store_powers(table, _POWERS_END - width * len(powers), doubled)
 
 
 def begin(digest: Element, width: int) -> Sum:

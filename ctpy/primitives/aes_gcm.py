@@ -43,10 +43,10 @@ def _keys(tables: Data, key_length: int) -> _Keys:
     return _Keys(_aes.Key(view[_ghash.TABLE_SIZE : _TABLES], key_length), view[: _ghash.TABLE_SIZE])
 
 
-def _expand(key: Data, tables: Writable) -> _Keys:
+def _expand(key: Data, tables: Writable, longest: int = _LONGEST) -> _Keys:
     keys = _keys(tables, len(key))
     _aes.expand(key, keys.cipher)
-    _ghash.prepare(_aes.encrypt(keys.cipher, Block(0)), keys.table)
+    _ghash.prepare(_aes.encrypt(keys.cipher, Block(0)), keys.table, longest)
     return keys
 
 
@@ -189,13 +189,15 @@ def _opened(keys: _Keys, nonce: Data, data: Data, aad: Data) -> bytes:
 @ct.jit(frozen=True)
 def encrypt(key: bytes, nonce: bytes, data: bytes, aad: bytes) -> bytes:
     """The ciphertext and then its tag. Never use a nonce twice with one key."""
-    return _sealed(_expand(key, bytearray(_TABLES)), nonce, data, aad)
+    keys = _expand(key, bytearray(_TABLES), max(len(data), len(aad)))
+    return _sealed(keys, nonce, data, aad)
 
 
 @ct.jit(frozen=True)
 def decrypt(key: bytes, nonce: bytes, data: bytes, aad: bytes) -> bytes:
     """The plaintext, or `InvalidTag`."""
-    return _opened(_expand(key, bytearray(_TABLES)), nonce, data, aad)
+    keys = _expand(key, bytearray(_TABLES), max(len(data) - TAG, len(aad)))
+    return _opened(keys, nonce, data, aad)
 
 
 # An expanded key is its tables and then the key, so that its length gives the number of rounds.

@@ -68,6 +68,15 @@ def test_every_length():
         assert aes_gcm.decrypt(key, nonce, expected, aad) == data
 
 
+def test_the_longer_of_data_and_aad_has_its_powers_of_the_hash_key():
+    for length in range(300):
+        text = random.Random(length).randbytes(length)
+        for data, aad in ((text, b""), (b"", text)):
+            expected = sealed(KEY, NONCE, data, aad)
+            assert aes_gcm.encrypt(KEY, NONCE, data, aad) == expected
+            assert aes_gcm.decrypt(KEY, NONCE, expected, aad) == data
+
+
 @pytest.mark.parametrize(
     "target",
     [
@@ -80,6 +89,7 @@ def test_every_length():
 def test_other_targets(target):
     edges = [n + step for n in range(128, 1700, 128) for step in (-1, 0, 1)]
     cases = [*map(case, [*range(70), *range(70, 1700, 37), *edges]), *wrapping_cases()]
+    cases += [(KEY, NONCE, bytes(range(n)), b"") for n in (16, 17, 32, 33, 64, 65, 128, 129, 256)]
     expected = [sealed(*each) for each in cases]
     assert [each.result for each in run_on(target, aes_gcm.encrypt, cases)] == expected
     calls = [(k, n, box, aad) for (k, n, _, aad), box in zip(cases, expected, strict=True)]
