@@ -48,6 +48,19 @@ def _chacha20() -> Iterator[Row]:
         yield Row(f"chacha20 {size_name(size)}", interleave({"ctpy": ours, **theirs}))
 
 
+def _secretstream() -> Iterator[Row]:
+    from ctpy.primitives.secretstream._chunks import STATE_SIZE, push
+
+    bind, state = exported({"f": push})["f"], _random(STATE_SIZE)
+    for size in SIZES:
+        data = _random(size)
+        ours = bind(state, data, b"", 0)
+        advanced = ours.buffers[0][:]  # each call moves the state on
+        yield _against_peers(
+            f"secretstream {size_name(size)}", "secretstream", ours, data, advanced
+        )
+
+
 def _x25519() -> Iterator[Row]:
     point = _random(32)
     ours = exported({"f": _primitive("x25519.exchange")})["f"](KEY, point)
@@ -115,6 +128,10 @@ def _python_mlkem() -> Iterator[Row]:
 
 BENCHMARKS: dict[str, Benchmark] = {
     "chacha20poly1305": _by_size("chacha20poly1305", "chacha20poly1305.encrypt", _aead),
+    "xchacha20poly1305": _by_size(
+        "xchacha20poly1305", "xchacha20poly1305.encrypt", lambda data: (KEY, NONCE, data, b"")
+    ),
+    "secretstream": _secretstream,
     "chacha20": _chacha20,
     "poly1305": _by_size("poly1305", "poly1305.tag", lambda data: (KEY, data)),
     "secretbox": _by_size("secretbox", "secretbox.encrypt", lambda data: (KEY, NONCE, data)),
@@ -122,6 +139,8 @@ BENCHMARKS: dict[str, Benchmark] = {
     "sha256": _by_size("sha256", "sha2.sha256", lambda data: (data,), (64, 16384)),
     "sha512": _by_size("sha512", "sha2.sha512", lambda data: (data,), (64, 16384)),
     "sha3_256": _by_size("sha3_256", "sha3.sha3_256", lambda data: (data,), (64, 16384)),
+    "hmac_sha256": _by_size("hmac_sha256", "hmac.sha256", lambda data: (KEY, data), (64, 16384)),
+    "hkdf_sha256": _by_size("hkdf_sha256", "hkdf.sha256", lambda salt: (KEY, salt, b"", 32), (64,)),
     "x25519": _x25519,
     "mlkem": _mlkem,
     "python.chacha20poly1305": _python_chacha20poly1305,

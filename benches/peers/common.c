@@ -6,6 +6,7 @@
 #include <gcrypt.h>
 #include <openssl/ec.h>
 #include <openssl/evp.h>
+#include <openssl/hmac.h>
 #include <openssl/sha.h>
 #include <sodium.h>
 #include <stdbool.h>
@@ -17,6 +18,7 @@
 
 static EVP_CIPHER_CTX *chacha, *chacha_poly, *gcm;
 static EVP_MAC_CTX *poly;
+static HMAC_CTX *hmac;
 static EVP_MD_CTX *hash;
 static EVP_MD *sha3;
 static gcry_cipher_hd_t g_chacha, g_chacha_poly, g_gcm;
@@ -43,6 +45,8 @@ int set_up(bool avx512) {
     chacha_poly = cipher("ChaCha20-Poly1305");
     gcm = cipher("AES-256-GCM");
     poly = EVP_MAC_CTX_new(EVP_MAC_fetch(NULL, "Poly1305", NULL));
+    hmac = HMAC_CTX_new();
+    HMAC_Init_ex(hmac, "", 0, EVP_MD_fetch(NULL, "SHA256", NULL), NULL);
     hash = EVP_MD_CTX_new();
     sha3 = EVP_MD_fetch(NULL, "SHA3-256", NULL);
     gcry_check_version(NULL);
@@ -92,6 +96,12 @@ PEER(openssl_sha512) {
     SHA512_Init(&context);
     SHA512_Update(&context, in, n);
     SHA512_Final(out, &context);
+}
+
+PEER(openssl_hmac_sha256) {
+    HMAC_Init_ex(hmac, key, 32, NULL, NULL);
+    HMAC_Update(hmac, in, n);
+    HMAC_Final(hmac, out, NULL);
 }
 
 PEER(openssl_sha3_256) {
@@ -146,6 +156,7 @@ PEER(libsodium_poly1305) { crypto_onetimeauth_poly1305(out, in, n, key); }
 PEER(libsodium_secretbox) { crypto_secretbox_easy(out, in, n, NONCE, key); }
 PEER(libsodium_sha256) { crypto_hash_sha256(out, in, n); }
 PEER(libsodium_sha512) { crypto_hash_sha512(out, in, n); }
+PEER(libsodium_hmac_sha256) { crypto_auth_hmacsha256(out, in, n, key); }
 PEER(libsodium_x25519) { (void)!crypto_scalarmult_curve25519(out, key, in); }
 PEER(libsodium_x25519_public_key) { crypto_scalarmult_curve25519_base(out, key); }
 PEER(libsodium_ed25519_keypair) { crypto_sign_seed_keypair(out, out + 32, key); }
@@ -154,6 +165,24 @@ PEER(libsodium_ed25519_verify) { *out = !crypto_sign_verify_detached(key + 32, i
 
 PEER(libsodium_chacha20poly1305) {
     crypto_aead_chacha20poly1305_ietf_encrypt(out, NULL, in, n, NULL, 0, NULL, NONCE, key);
+}
+
+PEER(libsodium_xchacha20poly1305) {
+    crypto_aead_xchacha20poly1305_ietf_encrypt(out, NULL, in, n, NULL, 0, NULL, NONCE, key);
+}
+
+/* One chunk. `key` is a stream's state. */
+PEER(libsodium_secretstream) {
+    crypto_secretstream_xchacha20poly1305_state state = {0};
+    memcpy(&state, key, sizeof state.k + sizeof state.nonce);
+    crypto_secretstream_xchacha20poly1305_push(&state, out, NULL, in, n, NULL, 0, 0);
+}
+
+/* `in` is the salt. It derives 32 bytes, with no info. */
+PEER(libsodium_hkdf_sha256) {
+    uint8_t prk[32];
+    crypto_kdf_hkdf_sha256_extract(prk, in, n, key, 32);
+    crypto_kdf_hkdf_sha256_expand(out, 32, "", 0, prk);
 }
 
 PEER(libsodium_aes_gcm) {

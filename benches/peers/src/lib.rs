@@ -26,6 +26,9 @@ peers! {
     aws_lc_chacha20 => aws::CRYPTO_chacha_20(out, input, n, key, key.add(32), 0);
     aws_lc_chacha20poly1305 => aws_seal(aws::EVP_aead_chacha20_poly1305(), out, input, n, key);
     aws_lc_aes_gcm => aws_seal(aws::EVP_aead_aes_256_gcm(), out, input, n, key);
+    aws_lc_hmac_sha256 => aws::HMAC(
+        aws::EVP_sha256(), key.cast(), 32, input, n, out, ptr::null_mut());
+    aws_lc_hkdf_sha256 => aws::HKDF(out, 32, aws::EVP_sha256(), key, 32, input, n, ptr::null(), 0);
     aws_lc_sha256 => aws::SHA256(input, n, out);
     aws_lc_sha512 => aws::SHA512(input, n, out);
     aws_lc_sha3_256 => aws::EVP_Digest(
