@@ -61,6 +61,7 @@ from ctpy.runtime.protected import Protected
 
 if _typing.TYPE_CHECKING:
     from ctpy import unchecked as _unchecked
+    from ctpy.batching import batch
     from ctpy.export import export
     from ctpy.extern import extern, verify
     from ctpy.testing import strategies
@@ -98,16 +99,17 @@ __all__ = [
     "Adaptive", "Array", "Bytes", "CompileError", "Const", "LeakError", "Protected", "Public",
     "Range", "SafetyError", "Secret", "SecretError", "UnsupportedError", "Vec", "VerificationError",
     "add_carry", "aes_decrypt_last", "aes_decrypt_round", "aes_encrypt_last", "aes_encrypt_round",
-    "aes_inverse_mix", "bitcast", "check", "clmul", "declassify", "export", "extern", "has", "i8",
-    "i16", "i32", "i64", "i128", "jit", "load", "mul52_high", "mul52_low", "mul_add_pairs",
-    "mul_low32", "mul_round", "mul_wide", "permute", "random_bytes", "rotl", "rotr", "select",
-    "sha256_message1", "sha256_message2", "sha256_rounds", "shuffle", "shuffle_bytes", "sign_bits",
-    "store", "strategies", "struct", "sub_borrow", "ternary", "timing_test", "u8", "u16", "u32",
-    "u64", "u128", "unroll", "vector_bytes", "verify", "zeros",
+    "aes_inverse_mix", "batch", "bitcast", "check", "clmul", "declassify", "export", "extern",
+    "has", "i8", "i16", "i32", "i64", "i128", "jit", "load", "mul52_high", "mul52_low",
+    "mul_add_pairs", "mul_low32", "mul_round", "mul_wide", "permute", "random_bytes", "rotl",
+    "rotr", "select", "sha256_message1", "sha256_message2", "sha256_rounds", "shuffle",
+    "shuffle_bytes", "sign_bits", "store", "strategies", "struct", "sub_borrow", "ternary",
+    "timing_test", "u8", "u16", "u32", "u64", "u128", "unroll", "vector_bytes", "verify", "zeros",
 ]  # fmt: skip
 
 # Imported on first use: the module, and the name in it.
 _LAZY = {
+    "batch": ("ctpy.batching", "batch"),
     "check": ("ctpy.testing.agreement", "check"),
     "export": ("ctpy.export", "export"),
     "extern": ("ctpy.extern", "extern"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
-from ctpy.abi.entry import Entry
+from ctpy.abi.entry import Entry, Slot
 from ctpy.frozen import frozen
 
 # How to rebuild a Python result from the result slots:
@@ -35,6 +35,27 @@ class Note:
 
 
 @frozen
+class Column:
+    """Where a batch has a parameter or a result of its function. The numbers are of its slots."""
+
+    row: Slot  # as the function has it, but that a capacity is the most that any row needs
+    slot: int
+    offset: int = 0  # within each row of that slot
+    shared: bool = False
+    stride: int | None = None  # for a free length: the items from one row to the next,
+    lengths: int | None = None  # and the items in each
+    most: int | None = None  # for a scalar that sizes memory: its largest magnitude
+
+
+@frozen
+class Rows:
+    """What makes a build a batch. Its `layout` is a row's, and names columns in place of slots."""
+
+    columns: tuple[Column, ...]
+    lanes: int
+
+
+@frozen
 class Build:
     """A verified library with one entry point, and what is needed to call and explain it."""
 
@@ -53,3 +74,4 @@ class Build:
     causes: tuple[Note, ...] = ()  # the places that can make a call end in a SecretError
     # For each of the entry's failures: what its exception holds, or None if only the message.
     arguments: tuple[tuple[Argument, ...] | None, ...] = ()
+    rows: Rows | None = None

@@ -92,7 +92,7 @@ def export(
         entries, layout = [_with_versions(b.entry) for _, b in variants], variants[0][1].layout
         convention = _convention(wanted, entries[0], layout)
         for (body, _), entry in zip(variants, entries, strict=True):
-            members.append(Member(symbol, body, entry, codes.of(entry), convention))
+            members.append(Member(symbol, body, entry, codes.of(entry.failures), convention))
         prototypes.append(
             header.Prototype(
                 symbol,

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from typing_extensions import ParamSpec, TypeVar
 
     from ctpy.calling import Called, Written
+    from ctpy.passes.driver import ErrorNumbering
     from ctpy.report import Report
 
     _R = TypeVar("_R", default=Any)
@@ -47,7 +48,7 @@ _OPTIONS = [
 ]
 
 
-class _Keywords(TypedDict, total=False):
+class Keywords(TypedDict, total=False):
     target: Literal["host", "baseline", "avx2", "avx512"] | str
     spectre: bool | Literal["all"]
     isolation: Literal["stack", "concurrent", "none"] | str
@@ -68,9 +69,9 @@ def _naming_options(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
 
 @overload
-def jit(function: Callable[_P, _R], /, **options: Unpack[_Keywords]) -> Function[_R, _P]: ...
+def jit(function: Callable[_P, _R], /, **options: Unpack[Keywords]) -> Function[_R, _P]: ...
 @overload
-def jit(**options: Unpack[_Keywords]) -> Callable[[Callable[_P, _R]], Function[_R, _P]]: ...
+def jit(**options: Unpack[Keywords]) -> Callable[[Callable[_P, _R]], Function[_R, _P]]: ...
 @_naming_options
 def jit(function: Any = None, /, **options: Any) -> Any:
     """Compile a function to verified constant-time machine code, at its first call.
@@ -185,7 +186,7 @@ class Function(Called[_R, _P]):
         return _variant, (self._origin, self._options, self._constants)
 
     @_naming_options
-    def with_options(self, **options: Unpack[_Keywords]) -> Function[_R, _P]:
+    def with_options(self, **options: Unpack[Keywords]) -> Function[_R, _P]:
         """The same function, with some of the options of `ct.jit` changed. The rest are kept."""
         variant = _variant(self, self._options.changed(**options), self._constants)
         variant._changed_options = dict(options)
@@ -289,14 +290,16 @@ class Function(Called[_R, _P]):
         return listing.assembly(library, chosen.compiled(pipeline.line_table) if same else [])
 
     @debugging.short_errors
-    def _variants(self, targets: Sequence[str]) -> Any:
+    def _variants(self, targets: Sequence[str], error_codes: ErrorNumbering | None = None) -> Any:
         """What an exported library holds of this function: a body and a build for each variant."""
         compiling.require("an export")
         from ctpy import pipeline
 
         bypass = "fenced" if self._options.spectre == "all" else "allowed"
         return self._default().compiled(
-            lambda r: pipeline.variants(r, tuple(targets)), store_bypass=bypass
+            lambda r: pipeline.variants(r, tuple(targets)),
+            store_bypass=bypass,
+            error_codes=error_codes,
         )
 
     @once

@@ -55,11 +55,18 @@ class Options:
         _check_bound("max_depth", self.max_depth, 1)
 
     def changed(self, **options: Any) -> Options:
-        known = [field.name for field in fields(self)]
+        known = [field.name for field in fields(Options)]
         for name in options:
             if name not in known:
                 raise TypeError(f"ct.jit has no option `{name}`; it has {', '.join(known)}")
         return replace(self, **options)
+
+
+@frozen
+class BatchOptions(Options):
+    """Those of a function that `ct.batch` runs for many rows."""
+
+    shared: tuple[str, ...] = ()  # the parameters that are given once
 
 
 def _check_bound(name: str, value: object, least: int) -> None:

@@ -12,6 +12,7 @@ from typing import Literal
 
 from ctpy.abi.entry import Entry, Release
 from ctpy.abi.targets import BEST_FIRST, OPTIONAL, Target
+from ctpy.analysis.effort import instructions
 from ctpy.backend.codegen import object_code
 from ctpy.backend.integer_forms import with_integer_forms
 from ctpy.backend.linker import body_address, link
@@ -25,12 +26,22 @@ from ctpy.ir.checker import check
 from ctpy.ir.nodes import Function
 from ctpy.ir.printer import format_function
 from ctpy.language.types import Signature
-from ctpy.options import Options
+from ctpy.options import BatchOptions, Options
+from ctpy.passes.batch import NoLanes, loop_over_rows, run_in_lanes
 from ctpy.passes.check.confirm_lengths import confirm_lengths, has_secret_guess
 from ctpy.passes.check.note_secrets import note_secrets
 from ctpy.passes.check.prove_safety import prove_safety
 from ctpy.passes.check.refuse_leaks import refuse_leaks
-from ctpy.passes.driver import Group, Observer, Pass, Source, Unit, dumping
+from ctpy.passes.driver import (
+    Batching,
+    ErrorNumbering,
+    Group,
+    Observer,
+    Pass,
+    Source,
+    Unit,
+    dumping,
+)
 from ctpy.passes.lower.expand_accesses import expand_accesses
 from ctpy.passes.lower.expand_integers import expand_integers
 from ctpy.passes.lower.lay_out_frame import lay_out_frame
@@ -67,41 +78,40 @@ class Request:
     target: Target
     store_bypass: Literal["allowed", "ssbd", "fenced"]
     name: str
+    error_codes: ErrorNumbering | None = None  # for a batch that is exported
 
 
 TIDY = (remove_dead_code, decide_inequalities, simplify, remove_dead_code)
-_MODULAR = (
-    share_products,
-    merge_exchanges,
-    remove_dead_code,
-    use_montgomery_form,
-    remove_dead_code,
-    relax_reductions,
-)
 
-# Until no branch is secret.
-FRONT = (
-    place_calls,
-    *TIDY,
-    Group((confirm_lengths, *TIDY), when=has_secret_guess),
-    elide_copies,
-    *TIDY,
-    refuse_leaks,
-    prove_safety,
-    note_secrets,
-    Group(_MODULAR, when=has_wide_modulus),
-    Group((bound_loops,), when=has_secret_loop),
-    size_buffers,
-    wipe_results,
-    linearise,
-    remove_dead_code,
-)
+
+def _front(*change_of_form: Pass) -> tuple[Pass | Group, ...]:
+    """Until no branch is secret."""
+    modular = (share_products, merge_exchanges, remove_dead_code, *change_of_form, relax_reductions)
+    return (
+        place_calls,
+        *TIDY,
+        Group((confirm_lengths, *TIDY), when=has_secret_guess),
+        elide_copies,
+        *TIDY,
+        refuse_leaks,
+        prove_safety,
+        note_secrets,
+        Group(modular, when=has_wide_modulus),
+        Group((bound_loops,), when=has_secret_loop),
+        size_buffers,
+        wipe_results,
+        linearise,
+        remove_dead_code,
+    )
+
+
+FRONT = _front(use_montgomery_form, remove_dead_code)
+
+# Until no address is secret.
+_ACCESSES = (defer_fills, batch_lookups, expand_accesses)
 
 # Until LLVM can be given it.
-BACK = (
-    defer_fills,
-    batch_lookups,
-    expand_accesses,
+_TO_MACHINE = (
     schedule_products,
     expand_integers,
     remove_dead_code,
@@ -112,6 +122,36 @@ BACK = (
     split_limbs,
     lay_out_frame,
 )
+
+BACK = (*_ACCESSES, *_TO_MACHINE)
+
+# The two ways to run a batch.
+ROW_BY_ROW = (*FRONT, *_ACCESSES, loop_over_rows, *_TO_MACHINE)
+IN_LANES = (*_front(), run_in_lanes, remove_dead_code, *_TO_MACHINE)
+
+
+def lower(request: Request, observer: Observer | None = None) -> Function:
+    """Every step. A batch goes both ways, and takes the one that does less work for a row."""
+    if not isinstance(request.options, BatchOptions):
+        return transform(request, (*FRONT, *BACK), observer)
+    plain, target = transform(request, ROW_BY_ROW, observer), request.target
+    for_lanes = dataclasses.replace(request, target=dataclasses.replace(target, for_lanes=True))
+    try:
+        function = transform(for_lanes, IN_LANES, observer)
+        assert function.rows
+        plain.features = function.features = plain.features | function.features
+        lanes = function.rows.lanes
+        if instructions(function, target) >= lanes * instructions(plain, target):
+            raise NoLanes("lanes would be slower", function.position)
+    except NoLanes as refusal:
+        reason, position = refusal.reason, refusal.position
+    except UnsupportedError as refusal:
+        reason, position = f"in lanes, {refusal.problem}", refusal.position or plain.position
+    else:
+        function.note_transform("lanes", function.position, f"{lanes} rows run together")
+        return function
+    plain.note_transform("lanes", position, f"rows run one after another: {reason}")
+    return plain
 
 
 def transform(
@@ -155,7 +195,10 @@ def _transform(
         observer = dumping(Path(folder, request.name))
     source = Source(request.function, request.signature, request.constants, request.target.name)
     spectre = bool(options.spectre)
-    unit = Unit(function, source, request.target, options.stride, spectre, observer, TIDY)
+    batch = None
+    if isinstance(options, BatchOptions):
+        batch = Batching(options.shared, request.error_codes)
+    unit = Unit(function, source, request.target, options.stride, spectre, observer, TIDY, batch)
     unit.observe("trace")
     unit.run(steps)
     check(function)
@@ -169,7 +212,7 @@ class _Compilation:
         self, request: Request, debug: bool = False, observer: Observer | None = None
     ) -> None:
         options, spectre = request.options, bool(request.options.spectre)
-        function = transform(request, (*FRONT, *BACK), observer)
+        function = lower(request, observer)
         frame = function.frame
         assert frame
         # Only what was asked about is used, so that one build serves every CPU that has it.
@@ -224,6 +267,7 @@ class _Compilation:
             tuple(function.arguments)
             if any(each is not None for each in function.arguments)
             else (),
+            function.rows,
         )
 
 

@@ -174,12 +174,17 @@ class Specialization:
                 f"{self.name}() is compiled for {build.target}, and this CPU lacks {lacking[0]}",
                 fix='Call f.with_options(target="host") instead.',
             )
-        classes = self._classes()
-        if not self.adaptive:
-            return load(build, signature, classes).call
-        bound = {"adaptive bound": Declared(BytesType(8), "public")}
-        hidden = Signature(signature.parameters | bound, signature.result)
-        return self._adapt(load(build, hidden, classes).call)
+        if self.adaptive:
+            bound = {"adaptive bound": Declared(BytesType(8), "public")}
+            signature = Signature(signature.parameters | bound, signature.result)
+        native: Callable[..., Any]
+        if build.rows:
+            from ctpy.runtime.batch import BatchCall
+
+            native = BatchCall(build, signature, self._classes())
+        else:
+            native = load(build, signature, self._classes()).call
+        return self._adapt(native) if self.adaptive else native
 
     def _classes(self) -> dict[str, type]:
         build, shipped = self.build, self._shipped_classes
@@ -215,8 +220,17 @@ class Specialization:
 
         if isinstance(self.options.max_iterations, Adaptive):
             for sample in self.options.max_iterations.samples:
-                call(*self._sample(sample))
+                call(*self._as_one_row(self._sample(sample)))
         return call
+
+    def _as_one_row(self, arguments: list[Any]) -> list[Any]:
+        """A sample as `call` takes it, which differs only for a batch."""
+        if not self.build.rows:
+            return arguments
+        from ctpy.runtime.batch import Delivery
+
+        pairs = zip(self.build.rows.columns, arguments, strict=False)
+        return [Delivery(), *(value if column.shared else [value] for column, value in pairs)]
 
     def _sample(self, sample: Sequence[Any]) -> list[Any]:
         """Copies of a sample's arguments, without those that are `Const`."""

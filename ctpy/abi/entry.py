@@ -82,6 +82,9 @@ class Slot:
     written: bool = False
     streamed: bool = False  # an input that nothing checks, which "concurrent" does not copy
     zeroed: bool = since(2, False)  # a result or scratch, all of which the wrapper first zeroes
+    # A batch's column, whose size is its `capacity`. C passes only a pointer, and "concurrent" does
+    # not copy it, since the body works on its own copy of each row.
+    counted: bool = since(3, False)
 
 
 @frozen

@@ -97,7 +97,9 @@ def check_entry(entry: Entry) -> None:
 
 def _is_slot(slot: Slot, earlier: tuple[Slot, ...]) -> bool:
     flags = (slot.scalar, slot.signed, slot.secret, slot.written, slot.streamed, slot.zeroed)
-    if type(slot.name) is not str or any(type(flag) is not bool for flag in flags):
+    if type(slot.name) is not str or any(type(flag) is not bool for flag in (*flags, slot.counted)):
+        return False
+    if slot.counted and (slot.capacity is None or slot.size is not None or slot.role == "scratch"):
         return False
     if not within(slot.item, 1, MAX_BYTES - 1):
         return False
@@ -115,7 +117,7 @@ def _is_slot(slot: Slot, earlier: tuple[Slot, ...]) -> bool:
         )
     if slot.public or slot.capacity is None:
         return not slot.public and slot.role == "parameter"
-    return slot.role != "parameter"
+    return slot.role != "parameter" or slot.counted
 
 
 def _is_size(size: Size, earlier: tuple[Slot, ...]) -> bool:

@@ -35,6 +35,18 @@ def _saturated(value: int) -> int:
     return max(~_LARGEST, min(value, _LARGEST))
 
 
+def combined(operator: str, first: Size, *rest: Size) -> Size:
+    """A formula, with what is known folded."""
+    for second in rest:
+        if isinstance(first, int) and isinstance(second, int):
+            first = _saturated(OPERATORS[operator](first, second))
+        elif operator == "mul" and 0 in (first, second):
+            first = 0
+        elif second != {"add": 0, "mul": 1, "div": 1}.get(operator, first):
+            first = (operator, first, second)
+    return first
+
+
 def temporaries(size: Size | None) -> int:
     """How many words of stack `emit_size` needs."""
     if size is None or isinstance(size, int) or size[0] == "slot":

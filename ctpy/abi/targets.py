@@ -27,6 +27,7 @@ class Target:
 
     name: str
     extras: frozenset[str] = frozenset()
+    for_lanes: bool = False  # the primitives are to take their scalar paths, as on the baseline
 
     @property
     def features(self) -> frozenset[str]:

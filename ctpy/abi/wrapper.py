@@ -56,8 +56,8 @@ def c_words(slots: Sequence[Slot]) -> int:
 
 
 def is_free(slot: Slot) -> bool:
-    """Whether a slot is a buffer whose size is known only at run time."""
-    return not slot.scalar and slot.size is None
+    """Whether a slot is a buffer whose length C passes."""
+    return not slot.scalar and slot.size is None and not slot.counted
 
 
 def is_written(slot: Slot) -> bool:
@@ -76,7 +76,7 @@ def refusals(entry: Entry) -> set[Status]:
     lengths = sum(is_free(slot) and slot.role == "result" for slot in buffers)
     possible = {
         Status.NULL: bool(buffers),
-        Status.LENGTH: any(map(is_free, entry.slots)),
+        Status.LENGTH: any(is_free(slot) or slot.counted for slot in entry.slots),
         Status.CAPACITY: lengths > 0,
         Status.OVERLAP: len(buffers) + lengths > 1 and any(map(is_written, buffers)),
         Status.MEMORY: True,
@@ -150,7 +150,7 @@ class _Wrapper:
         self.copied = [
             (k, s)
             for k, s in self.buffers
-            if (concurrent and not s.streamed) or (checks and s.zeroed)
+            if (concurrent and not s.streamed and not s.counted) or (checks and s.zeroed)
         ]
         self.in_scratch = self.copied + [(k, s) for k, s in self.slots if s.role == "scratch"]
         # The input that is copied only when it shares the result's address.
@@ -441,8 +441,9 @@ class _Wrapper:
                 {details}; jmp .done
             """)
         asm("test r12d, r12d; je @deliver")
+        is_batch = any(slot.counted for _, slot in self.slots)  # whose other rows have written
         for index, failure in enumerate(self.entry.failures):
-            if failure.argument:
+            if failure.argument and not is_batch:
                 asm(f"cmp r12d, {FIRST_FAILURE + index}; je @delivered")
         asm("@deliver:")
         for k, slot in self.buffers:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from typing import TypeAlias
 
 from ctpy.ir import op
@@ -26,8 +27,10 @@ def modulus_of(value: Value, *codes: Op) -> Modulus | None:
     return divisor if divisor.fact.bounded and divisor.fact.bits > 64 else None
 
 
-def find_moduli(function: Function) -> dict[Value | Buffer, Modulus]:
-    """The one modulus by which each of those matters."""
+def find_moduli(
+    function: Function, is_exact: Callable[[Value | Buffer], bool] = lambda _: False
+) -> dict[Value | Buffer, Modulus]:
+    """The one modulus by which each of those matters. `is_exact` rules some out."""
     flows, heads = incoming(function.body), loops_by_phi(function.body)
     loops: dict[Value | Buffer, frozenset[Loop]] = {}
     _find_loops(function.body, frozenset(), loops)
@@ -36,9 +39,9 @@ def find_moduli(function: Function) -> dict[Value | Buffer, Modulus]:
     for each in walk(function.body):
         if isinstance(each, If):
             pending.append((each.condition, None))
-        elif isinstance(each, Value) and each.code.effect:
+        elif isinstance(each, Value) and each.code.effect and each.code is not op.ASSIGN:
             arguments = each.arguments
-            if each.code is op.STORE and each.buffer.elastic:
+            if each.code is op.STORE and each.buffer.elastic and not is_exact(each.buffer):
                 stored[each.buffer].append(arguments[1])
                 arguments = arguments[:1]
             elif each.code is op.MOVE:
@@ -51,6 +54,8 @@ def find_moduli(function: Function) -> dict[Value | Buffer, Modulus]:
         thing, modulus = pending.pop()
         if isinstance(modulus, Value) and not loops[modulus] <= loops.get(thing, frozenset()):
             modulus = None  # it may have been made in a round that had another modulus
+        if is_exact(thing):
+            modulus = None
         if thing in wanted:
             if wanted[thing] in (modulus, None):
                 continue
@@ -60,7 +65,7 @@ def find_moduli(function: Function) -> dict[Value | Buffer, Modulus]:
             pending += [(each, modulus) for each in stored[thing]]
             continue
         passes: list[Modulus | None] = [None] * len(thing.arguments)
-        if own := modulus_of(thing, op.MOD, op.INVERSE):
+        if own := modulus_of(thing, op.MOD, op.REDUCE, op.INVERSE):
             passes[0] = own
         elif thing.code in _RING and (thing.code is not op.COPY or thing.declared is ANYTHING):
             passes = [modulus] * len(passes)
@@ -72,6 +77,8 @@ def find_moduli(function: Function) -> dict[Value | Buffer, Modulus]:
             passes[0] = modulus
         elif thing.code is op.LOAD:
             pending.append((thing.buffer, modulus))
+        elif thing.code is op.CURRENT:
+            pending.append((thing.variable, modulus))
         pending += zip(thing.arguments, passes, strict=True)
         if isinstance(modulus, Value) and heads.get(thing) in loops[modulus]:
             modulus = None  # what flows in is from the round before

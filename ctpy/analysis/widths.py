@@ -37,8 +37,11 @@ def unbounded(function: Function, values: list[Value]) -> UnsupportedError:
     )
 
 
-def used_bits(function: Function) -> dict[Value, int]:
-    """For each value that is used: how many of its low bits must be right; INFINITY for all."""
+def used_bits(function: Function, by_range: bool = True) -> dict[Value, int]:
+    """For each value that is used: how many of its low bits must be right; INFINITY for all.
+
+    `by_range` takes it that each operation wraps to the registers that its range needs.
+    """
     flows = incoming(function.body)
     used: dict[Value, int] = {}
     pending: list[tuple[Value, int]] = []
@@ -57,8 +60,8 @@ def used_bits(function: Function) -> dict[Value, int]:
             raised[value] = raised.get(value, 0) + 1
             bits = INFINITY if raised[value] > 8 else bits
         used[value] = bits
-        if bits > 32 and not value.vector and (needed := value.fact.bits) is not INFINITY:
-            bits = min(bits, container(needed))
+        if by_range and bits > 32 and not value.vector and value.fact.bounded:
+            bits = min(bits, container(value.fact.bits))
         for way in ways or ():
             pending.append((way, bits))
         if value.guard:

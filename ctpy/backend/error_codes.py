@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Iterable, Mapping
 
-from ctpy.abi.entry import FIRST_FAILURE, Entry, Failure
+from ctpy.abi.entry import FIRST_FAILURE, Failure
 from ctpy.abi.status import Status
 
 # What Python and ctpy raise. They are numbered in this order, so only ever add to the end.
@@ -39,8 +39,8 @@ class ErrorCodes:
         for name in (*_STANDARD, *chosen):
             self._add(name)
 
-    def of(self, entry: Entry) -> tuple[int, ...]:
-        return tuple(self.numbers.get(self._name(f), Status.RANGE.value) for f in entry.failures)
+    def of(self, failures: Iterable[Failure]) -> tuple[int, ...]:
+        return tuple(self.numbers.get(self._name(f), Status.RANGE.value) for f in failures)
 
     def explain(self, failures: Iterable[Failure]) -> dict[str, list[str]]:
         """The messages under each name."""

@@ -7,6 +7,7 @@ import importlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
+from typing import TypeGuard
 
 import ctpy.primitives
 from ctpy.function import Function
@@ -33,7 +34,12 @@ def functions_of(modules: Iterable[ModuleType]) -> list[Function]:
         if id(value) not in seen:
             seen[id(value)] = value
             pending += _held_by(value, own)
-    return [value for value in seen.values() if type(value) is Function]
+    return [value for value in seen.values() if _is_function(value)]
+
+
+def _is_function(value: object) -> TypeGuard[Function]:
+    """`isinstance` would run a proxy's `__class__`."""
+    return issubclass(type(value), Function)
 
 
 def label(function: Function) -> str:
@@ -52,7 +58,7 @@ def _held_by(value: object, own: set[str]) -> Iterable[object]:
         return module in own or is_primitive(module)
 
     kind = type(value)
-    if kind is Function:
+    if _is_function(value):
         return ()
     if issubclass(kind, ModuleType):
         namespace = object.__getattribute__(value, "__dict__")

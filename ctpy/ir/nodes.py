@@ -20,7 +20,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from ctpy.abi.entry import Failure, Slot
-from ctpy.build import Argument, Layout, Note
+from ctpy.build import Argument, Layout, Note, Rows
 from ctpy.errors import Position
 from ctpy.ir import op
 from ctpy.ir.attributes import Attribute, Call, Foreign, Node, Raise
@@ -252,6 +252,7 @@ class Function:
     # The latest range of each loop's phis and each list, with the label that it rests on.
     inferred: dict[Value | Buffer, tuple[Fact, bool]] = field(default_factory=dict)
     frame: Frame | None = None  # once it is laid out
+    rows: Rows | None = None  # once it is a batch
 
     def note_transform(self, kind: str, position: Position, detail: str) -> None:
         self.transforms.append(note(kind, position, detail))

@@ -109,6 +109,10 @@ def _montgomery(bits: int, value: int, modulus: int) -> int:
     return value + -value * pow(modulus, -1, 1 << bits) % (1 << bits) * modulus >> bits
 
 
+def _upper_product(column: int, a: int, b: int) -> int:
+    return a * b >> 64 * column
+
+
 def _itself(value: int) -> int:
     return value
 
@@ -154,6 +158,11 @@ MUL_ADD = Op("mul_add", _THREE, SCALAR, lambda a, b, c: a * b + c, first=Phase.S
 
 # Arithmetic that no instruction does in constant time.
 
+# upper_product[n](a, b) is a * b >> 64 * n, for operands that are not negative. It may fall short
+# by less than 2**64 for each limb of the shorter one.
+UPPER_PRODUCT = Op(
+    "upper_product", _TWO, SCALAR, _upper_product, attribute=int, first=Phase.FLAT, last=Phase.FLAT
+)
 DIV = Op("div", _TWO, SCALAR, _quotient, last=Phase.FLAT)
 MOD = Op("mod", _TWO, SCALAR, lambda a, divisor: a % (divisor or 1), last=Phase.FLAT)
 # reduce(a, modulus) is any value from 0 to the attribute that is congruent to `a`.
@@ -328,7 +337,12 @@ SHAPE = Op("shape", _ONE, None, attribute=Note, effect=True, last=Phase.TRACED)
 # The operand, made public. The attribute is the report's line for it.
 RELEASE = Op("release", (ALIKE,), ALIKE, attribute=Note, effect=True)
 # The same for part of a declassified buffer: the machine code need mark it only if it steers.
-DISCLOSE = Op("disclose", _ONE, SCALAR, attribute=Note, first=Phase.FLAT, last=Phase.SIMPLE)
+DISCLOSE = Op("disclose", (ALIKE,), ALIKE, attribute=Note, first=Phase.FLAT, last=Phase.SIMPLE)
+
+# Lanes.
+
+# The operand as the first lane has it. The rows of the lanes that have another are run again later.
+LEADER = Op("leader", _ONE, SCALAR, _itself, effect=True, first=Phase.LINEAR, last=Phase.FLAT)
 
 # Hardening.
 

@@ -145,6 +145,11 @@ def _montgomery(bits: int, a: Fact, modulus: Fact) -> Fact:
     return between(a.lo >> bits, a.hi + ((1 << bits) - 1) * modulus.hi >> bits)
 
 
+def _upper_product(column: int, a: Fact, b: Fact) -> Fact:
+    lo, hi, _ = _mul(a, b)
+    return between(min(lo >> 64 * column, 0), hi >> 64 * column)
+
+
 def _fit(bounds: Bounds, a: Fact) -> Fact:
     lo, hi = bounds
     return a if a.within(lo, hi) else between(min(max(a.lo, lo), hi), min(max(a.hi, lo), hi))
@@ -195,6 +200,7 @@ RULES: dict[Op, Callable[..., Fact]] = {
     op.SIGNED: _signed,
     op.REDUCE: _reduce,
     op.MONTGOMERY: _montgomery,
+    op.UPPER_PRODUCT: _upper_product,
     op.FIT: _fit,
     op.ROTL: lambda bits, a, count: between(0, (1 << bits) - 1),
     op.BSWAP: lambda bits, a: between(0, (1 << bits) - 1),

@@ -14,6 +14,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import TypeAlias
 
+from ctpy.abi.entry import Failure
 from ctpy.abi.targets import Target
 from ctpy.analysis.ranges import Decisions, infer_ranges
 from ctpy.analysis.secrecy import Control, infer_labels
@@ -25,6 +26,8 @@ from ctpy.language.types import Signature
 
 # Called after each pass and each analysis, with its name.
 Observer: TypeAlias = Callable[[str, Function], None]
+# Gives the number that C knows each failure by.
+ErrorNumbering: TypeAlias = Callable[[Iterable[Failure]], tuple[int, ...]]
 
 
 class Analysis(enum.Flag):
@@ -86,6 +89,12 @@ class Source:
     target: str
 
 
+@dataclass(frozen=True)
+class Batching:
+    shared: tuple[str, ...]
+    error_codes: ErrorNumbering | None  # for C, which gets a status for each row
+
+
 class Unit:
     """A function on its way through the passes, with its options and what is known of it."""
 
@@ -98,7 +107,9 @@ class Unit:
         spectre: bool,
         observer: Observer | None = None,
         tidy: tuple[Pass, ...] = (),
+        batch: Batching | None = None,
     ) -> None:
+        self.batch = batch
         self.function, self.target, self.stride, self.spectre = function, target, stride, spectre
         self.source, self._observer, self._tidy = source, observer, tidy
         self._control, self._decisions = Control(), Decisions()

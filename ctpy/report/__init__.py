@@ -44,6 +44,7 @@ class Report:
     _speculation: str
     _own: tuple[str, range]  # the function's file and lines
     _source: dict[tuple[str, int], str]
+    lanes: int = 1  # how many rows of a batch run together
 
     def to_json(self) -> str:
         fields = dataclasses.asdict(self)
@@ -106,6 +107,7 @@ def report_on(
         _speculation=speculation,
         _own=(code.co_filename, lines),
         _source={place: linecache.getline(*place).rstrip() for place in places},
+        lanes=build.rows.lanes if build.rows else 1,
     )
 
 

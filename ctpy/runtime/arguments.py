@@ -23,19 +23,21 @@ _LISTS = (list, tuple, ArrayView)
 
 
 class Arguments:
-    """What one call is given. It keeps every buffer alive and in place until `release`."""
+    """What one call is given. It keeps every buffer alive and in place until `close`."""
 
-    def __init__(self) -> None:
+    def __init__(self, beside: Arguments | None = None) -> None:
+        """`beside` has more that the call is given, which these must not overlap either."""
         self.words: list[int] = []  # for C
         self.measures: list[int] = []  # each slot's value or size, for `sizes.evaluate`
         self.cells: list[Cell] = []
         self._held: list[Any] = []
-        self._spans: list[tuple[int, int, Slot]] = []
+        self._spans: list[tuple[int, int, Slot]] = beside._spans[:] if beside else []
         self._lists: list[tuple[Any, Slot]] = []
         self._write_backs: list[Callable[[], None]] = []
 
-    def add(self, value: Any, slot: Slot, said: Declared) -> None:
-        what, described = f"`{slot.name}`", said.type
+    def add(self, value: Any, slot: Slot, said: Declared) -> tuple[int, int]:
+        """Gives its address and its size in bytes, or a scalar as C has it and as it is."""
+        what, described, first = f"`{slot.name}`", said.type, len(self.words)
         if isinstance(described, IntType):
             self._integer(value, slot, described, what)
         elif isinstance(described, StructType):
@@ -49,13 +51,18 @@ class Arguments:
             if isinstance(described, ArrayType) and not isinstance(value, Protected):
                 check_format(value, described, what)
             self._buffer(value, slot, said.label == "public" or not slot.secret, what)
+        return self.words[first], self.measures[-1]
 
     def add_result(self, memory: Protected | memoryview) -> None:
+        self.words.append(self.hold(memory))
+
+    def hold(self, memory: Any) -> int:
+        """Gives the address of a buffer, or of a `Protected`."""
         if isinstance(memory, Protected):
             self.cells.append(memory._pin())
-            self.words.append(memory.address)
-        else:
-            self.words.append(self._hold(memory))
+            return memory.address
+        self._held.append(ffi.from_buffer(memory))
+        return address_of(self._held[-1])
 
     def check_lists(self) -> None:
         """Lists are passed as copies, so the wrapper cannot see that they share storage."""
@@ -79,7 +86,7 @@ class Arguments:
         for write in self._write_backs:
             write()
 
-    def release(self) -> None:
+    def close(self) -> None:
         while self._held:
             ffi.release(self._held.pop())
         self.cells.clear()
@@ -92,12 +99,12 @@ class Arguments:
             self.words.append(exact % (1 << 64))
             self.measures.append(exact)
         else:
-            self.words.append(self._hold(encode(value, described, what, strict=True)))
+            self.words.append(self.hold(encode(value, described, what, strict=True)))
             self.measures.append(described.size)
 
     def _list(self, value: Any, slot: Slot, described: ArrayType, what: str) -> None:
         self._lists.append((value, slot))
-        if (flat := _flat_array(value, described)) is not None:
+        if (flat := flat_array(value, described)) is not None:
             if slot.written:
                 self._write_backs.append(lambda: value.__setitem__(slice(None), flat))
             self._buffer(flat, slot, False, what)
@@ -119,7 +126,7 @@ class Arguments:
             with byte_view(value, what) as view:
                 if slot.written and view.readonly:
                     raise TypeError(f"{what} is written, so it must be a writable buffer")
-            address, size = self._hold(value), len(self._held[-1])
+            address, size = self.hold(value), len(self._held[-1])
         if size % slot.item and slot.size is None:
             raise ValueError(f"{what} must hold a whole number of items")
         if slot.size is not None and size != slot.size:
@@ -129,12 +136,8 @@ class Arguments:
         self.measures.append(size)
         self._spans.append((address, size, slot))
 
-    def _hold(self, buffer: Any) -> int:
-        self._held.append(ffi.from_buffer(buffer))
-        return address_of(self._held[-1])
 
-
-def _flat_array(value: Any, described: ArrayType) -> array.array[int] | None:
+def flat_array(value: Any, described: ArrayType) -> array.array[int] | None:
     """The usual case, a list of ints that are all in range, without a Python call for each."""
     item = described.item
     if type(value) is not list or not isinstance(item, IntType) or item.python is bool:

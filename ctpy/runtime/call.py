@@ -41,30 +41,61 @@ class Native(NamedTuple):
 
 def load(build: Build, signature: Signature, classes: Mapping[str, type]) -> Native:
     """`classes` has the structs and exceptions that the build names, by "module:qualname"."""
-    cpu.resident()
-    isolation = pages.isolation(build.entry.isolation)
-    return Native(fast_call(General(build, signature, classes)), isolation)
+    general = General(build, signature, classes)
+    return Native(fast_call(general), pages.isolation(build.entry.isolation))
 
 
-class General:
-    def __init__(self, build: Build, signature: Signature, classes: Mapping[str, type]) -> None:
+class Loaded:
+    """A build's entry point, and the exceptions that its statuses stand for."""
+
+    def __init__(self, build: Build, classes: Mapping[str, type]) -> None:
+        cpu.resident()
         self.entry, self.layout, self.classes = build.entry, build.layout, classes
         self._causes, self._exception_arguments = build.causes, build.arguments
-        declared = [d for d in signature.parameters.values() if not isinstance(d.type, ConstType)]
-        slots = [slot for slot in self.entry.slots if slot.role == "parameter"]
-        self.parameters = list(zip(slots, declared, strict=True))
-        self.results = [(k, s) for k, s in enumerate(self.entry.slots) if s.role == "result"]
-        self._protected = results.protected_slots(self.layout)
         self._foreign = [Library(gate.library) for gate in self.entry.gates]
         self.library = Library.from_bytes(build.library)
         self._bind_gates()
-        self._function = self.library.function(DETAILED_ENTRY, "int", c_words(self.entry.slots) + 1)
+        self.function = self.library.function(DETAILED_ENTRY, "int", c_words(self.entry.slots) + 1)
 
     def _bind_gates(self) -> None:
         """Point each gate at the function that was verified, not at another of the same name."""
         for index, (gate, library) in enumerate(zip(self.entry.gates, self._foreign, strict=True)):
             pointer = self.library.function(gate_pointer(index), "uint64_t *", 0)()
             pointer[0] = library.address(gate.symbol)
+
+    def tidy(self, error: BaseException) -> None:
+        """Make an error ready for the caller. Where a secret one may have come from is public."""
+        tracebacks.hide_boundary(error)
+        if type(error) is SecretError and self._causes:
+            error.list_causes([(Position(n.file, n.line), n.detail) for n in self._causes])
+
+    def fail(self, status: int, *details: int) -> NoReturn:
+        raise self.error(status, *details)
+
+    def error(self, status: int, *details: int) -> BaseException:
+        """What a status stands for."""
+        if status < FIRST_FAILURE:
+            meaning = MEANINGS[Status(status)]
+            return _ERRORS.get(status, RuntimeError)(f"{self.entry.name}(): {meaning}")
+        failure = self.entry.failures[status - FIRST_FAILURE]
+        module, _, name = failure.exception.partition(":")
+        exception = self.classes.get(failure.exception) or operator.attrgetter(name)(
+            importlib.import_module(module)
+        )
+        parts = (
+            self._exception_arguments[status - FIRST_FAILURE] if self._exception_arguments else None
+        )
+        return failures.rebuild(exception, failure.message, parts, details)
+
+
+class General(Loaded):
+    def __init__(self, build: Build, signature: Signature, classes: Mapping[str, type]) -> None:
+        super().__init__(build, classes)
+        declared = [d for d in signature.parameters.values() if not isinstance(d.type, ConstType)]
+        slots = [slot for slot in self.entry.slots if slot.role == "parameter"]
+        self.parameters = list(zip(slots, declared, strict=True))
+        self.results = [(k, s) for k, s in enumerate(self.entry.slots) if s.role == "result"]
+        self._protected = results.protected_slots(self.layout)
 
     def __call__(self, *values: Any) -> Any:
         if len(values) != len(self.parameters):
@@ -82,14 +113,8 @@ class General:
             self.tidy(error)
             raise
         finally:
-            arguments.release()
+            arguments.close()
             outputs.clear()
-
-    def tidy(self, error: Exception) -> None:
-        """Make an error ready for the caller. Where a secret one may have come from is public."""
-        tracebacks.hide_boundary(error)
-        if type(error) is SecretError and self._causes:
-            error.list_causes([(Position(n.file, n.line), n.detail) for n in self._causes])
 
     def _run(self, arguments: Arguments, outputs: dict[int, Any]) -> Any:
         words = self.entry.details[1]
@@ -109,7 +134,7 @@ class General:
                 arguments.words.append(base + 8 * cell)
 
         with opening(*arguments.cells):
-            status = self._function(*arguments.words, base | OPEN_KEY * bool(arguments.cells))
+            status = self.function(*arguments.words, base | OPEN_KEY * bool(arguments.cells))
 
         if status == Status.OVERLAP:
             arguments.check_overlap()
@@ -119,7 +144,7 @@ class General:
             arguments.write_back()
         if status:
             self.fail(status, *cells[0:words])
-        arguments.release()
+        arguments.close()
         for cell, (k, slot) in enumerate(self.results, words):
             used = cells[cell] * (slot.item if slot.size is None else 1)
             if k not in self._protected:
@@ -127,18 +152,3 @@ class General:
             elif used < len(outputs[k]):
                 outputs[k] = outputs[k][:used]
         return results.rebuild(self.layout, outputs, self.classes)
-
-    def fail(self, status: int, *details: int) -> NoReturn:
-        """Raise what a status stands for."""
-        if status < FIRST_FAILURE:
-            meaning = MEANINGS[Status(status)]
-            raise _ERRORS.get(status, RuntimeError)(f"{self.entry.name}(): {meaning}")
-        failure = self.entry.failures[status - FIRST_FAILURE]
-        module, _, name = failure.exception.partition(":")
-        exception = self.classes.get(failure.exception) or operator.attrgetter(name)(
-            importlib.import_module(module)
-        )
-        parts = (
-            self._exception_arguments[status - FIRST_FAILURE] if self._exception_arguments else None
-        )
-        raise failures.rebuild(exception, failure.message, parts, details)

@@ -27,6 +27,7 @@ ATTRIBUTES = {
     op.FIT: Bounds(-3, 5),
     op.CLASSIFY: Bounds(0, 999),
     op.REDUCE: 7,
+    op.UPPER_PRODUCT: 0,
     op.MONTGOMERY: 2,
     op.RELEASE: "a note",
 }

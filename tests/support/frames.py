@@ -8,6 +8,7 @@ from ctpy.abi.entry import USED, slot_offset
 from ctpy.abi.library import read_library
 from ctpy.abi.targets import Target
 from ctpy.runtime.call import General
+from ctpy.specialization import Specialization
 from tests.support import specialization
 
 
@@ -19,12 +20,13 @@ class Body:
     """One build of a function. The runtime still checks arguments and rebuilds results."""
 
     def __init__(self, function, target: Target | None = None):
-        chosen = specialization(function)
+        chosen = function if isinstance(function, Specialization) else specialization(function)
         chosen.target = target or chosen.target
         self.library, self.entry = chosen.build.library, chosen.build.entry
         (self.placed,) = read_library(self.library)
         assert not self.entry.gates and not chosen.adaptive, "this needs the wrapper"
-        self.runtime = General(chosen.build, chosen.signature, chosen._classes())
+        if not chosen.build.rows:
+            self.runtime = General(chosen.build, chosen.signature, chosen._classes())
         self.below = -(-self.entry.spills // 64) * 64 + 48  # from an aligned address up to rbp
         self.frame_bytes = -(-(self.below + self.entry.frame) // 64) * 64
         details, words = self.entry.details
@@ -86,7 +88,7 @@ class Body:
         return self._through(replay, arguments)
 
     def _through(self, function, arguments):
-        self.runtime._function = function
+        self.runtime.function = function
         return self.runtime(*arguments)
 
     def _slots(self, words):

@@ -69,6 +69,12 @@ def emulate(target, function, calls):
 
 
 def _boot(body, calls):
+    for arguments, left in zip(calls, booted(body, list(map(body.contents, calls)))):
+        yield outcome_of(lambda *copies, left=left: body.finish(copies, *left), arguments)
+
+
+def booted(body, calls):
+    """Given each call's slots: the status, the frame and the buffers that it leaves."""
     machine = bochs.Machine(len(calls))
     library = bytearray(body.library + bytes(-len(body.library) % bochs.PAGE))
     leave = b"\xb9" + struct.pack("<I", bochs.EXIT) + b"\xff\xe1"  # mov ecx, EXIT; jmp rcx
@@ -77,14 +83,12 @@ def _boot(body, calls):
     rbp = machine.place(b"\xa5" * body.frame_bytes) + body.below
 
     laid_out = []
-    for arguments in calls:
-        contents = body.contents(arguments)
+    for contents in calls:
         places = [None if isinstance(each, int) else machine.place(each) for each in contents]
         laid_out.append((contents, places, machine.place(body.head(contents, places))))
     statuses = machine.run(start, rbp, [head for *_, head in laid_out], body.head_bytes)
 
-    for arguments, status, (contents, places, head) in zip(calls, statuses, laid_out):
-        assert status < bochs.FAULT, f"CPU exception {status - bochs.FAULT} for {arguments}"
+    for status, (contents, places, head) in zip(statuses, laid_out):
+        assert status < bochs.FAULT, f"CPU exception {status - bochs.FAULT} for {contents}"
         after = [place and machine.read(place, len(each)) for each, place in zip(contents, places)]
-        left = status, machine.read(head, body.head_bytes), after
-        yield outcome_of(lambda *copies, left=left: body.finish(copies, *left), arguments)
+        yield status, machine.read(head, body.head_bytes), after

@@ -18,6 +18,7 @@ from ctpy.abi import sizes
 from ctpy.abi.entry import FIRST_FAILURE, LISTED_RELEASE, MOST_RELEASES
 from ctpy.abi.library import read_library
 from ctpy.abi.targets import Target
+from ctpy.abi.wrapper import is_free
 from tests.support import CPU_FEATURES, NATIVE_TARGETS, require, specialization
 from tests.support.interpret import encoded
 
@@ -48,6 +49,21 @@ def job(function, calls, target=TARGETS[-1], may_raise=True):
     types = [said.type for said in function._signature.parameters.values()]
     packed = [_call(build.entry.slots, types, call) for call in calls]
     return Job(_releasing(build.library), _numbers(len(calls)) + b"".join(packed), may_raise)
+
+
+def batch_job(build, calls):
+    """Each call is the value or the bytes of every slot."""
+
+    def words(slot, given):
+        if slot.scalar:
+            return [_scalar(given, slot.secret)]
+        buffer = _buffer(given, slot.secret or slot.role == "result", slot.public)
+        return [buffer, *[_scalar(len(given) // slot.item)] * is_free(slot)]
+
+    passed = [slot for slot in build.entry.slots if slot.role != "scratch"]
+    calls = [[word for pair in zip(passed, call) for word in words(*pair)] for call in calls]
+    packed = (_numbers(len(call)) + b"".join(call) for call in calls)
+    return Job(_releasing(build.library), _numbers(len(calls)) + b"".join(packed), True)
 
 
 def errors(jobs):

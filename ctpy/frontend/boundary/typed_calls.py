@@ -14,6 +14,7 @@ from ctpy.frontend.state.values import Keywords, Object
 from ctpy.frontend.syntax import functions, generators
 from ctpy.frontend.syntax.generators import Generator
 from ctpy.language.types import Declared, ListType
+from ctpy.options import BatchOptions
 from ctpy.runtime.captures import is_jit
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ def enter(t: Tracer, frame: Frame, said: Declared) -> Object:
 def _call(
     t: Tracer, compiled: Compiled[object, ...], arguments: list[Object], named: Keywords
 ) -> Object:
+    if isinstance(compiled._options, BatchOptions):
+        t.refuse("a batch can be called only from Python or C", "Call its function in a loop.")
     function, signature = compiled.__wrapped__, compiled._signature
     if compiled._constants:
         given, keywords = evaluate(t, lambda: compiled._complete(tuple(arguments), named))

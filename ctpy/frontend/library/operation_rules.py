@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 from collections.abc import Callable
 
+from ctpy.abi.targets import Target
 from ctpy.frontend.model import arithmetic, iteration, operators
 from ctpy.frontend.model.codes import Binary, Unary
 from ctpy.frontend.model.iteration import Unrolled
@@ -51,6 +52,7 @@ from ctpy.language.arrays import holds_zero
 from ctpy.language.fixed import Fixed, u8, u64
 from ctpy.language.types import IntType, VecType
 from ctpy.language.vec import Vec
+from ctpy.runtime.names import is_primitive
 
 _RANDOM_BLOCK = 256  # the kernel fills a request of this size whole
 
@@ -311,7 +313,13 @@ def has(t: Tracer, feature: Object, /) -> bool:
         t.refuse("the name of a feature must be known when compiling")
     evaluate(t, lambda: operations.has(feature))
     t.function.features.add(feature)
-    return feature in t.target.features
+    return feature in _target_as_asked(t).features
+
+
+def _target_as_asked(t: Tracer) -> Target:
+    """A user's answer may depend on the target, but a primitive's never does."""
+    is_plain = t.target.for_lanes and is_primitive(t.frame.origin.__module__)
+    return Target("baseline") if is_plain else t.target
 
 
 rule(operations.declassify, direct=True, splits=0)(_declassify)
@@ -330,7 +338,7 @@ _RULES: dict[object, Callable[..., Object]] = {
     operations.sub_borrow: lambda t, a, b, borrow=0: _with_carry(t, op.SUBB, a, b, borrow),
     operations.mul_wide: _mul_wide,
     operations.mul_low32: _mul_low32,
-    operations.vector_bytes: lambda t: t.target.vector_bytes,
+    operations.vector_bytes: lambda t: _target_as_asked(t).vector_bytes,
     operations.has: has,
 }
 for _function, _run in _RULES.items():

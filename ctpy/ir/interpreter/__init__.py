@@ -14,6 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ctpy.abi.entry import FIRST_FAILURE, VALUE
+from ctpy.abi.status import Status
 from ctpy.errors import SecretError
 from ctpy.ir import op
 from ctpy.ir.attributes import Node, Word
@@ -183,6 +184,8 @@ class _Run:
                 value = fact.sample()
             elif value.bit_length() > _WIDEST:
                 raise GaveUp("a value is too large")
+        elif each.fact.bounded and not each.fact.admits(max(value)):
+            raise _outside(each, max(value), each.fact)
         self.values[each] = value
 
     def in_register(self, each: Value, value: int) -> int:
@@ -256,7 +259,9 @@ def _round(run: _Run, each: Value) -> None:
 
 
 def _exit(run: _Run, each: Value, status: int) -> None:
-    raise _Finished(run.function.failures[status - FIRST_FAILURE].exception if status else None)
+    if status < FIRST_FAILURE:
+        raise _Finished(Status(status).name if status else None)
+    raise _Finished(run.function.failures[status - FIRST_FAILURE].exception)
 
 
 def _foreign(run: _Run, each: Value, *operands: int) -> None:

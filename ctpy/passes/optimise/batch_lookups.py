@@ -67,7 +67,8 @@ def _is_lookup(each: Value) -> bool:
 
 class _Batcher:
     def __init__(self, function: Function, target: Target, stride: int) -> None:
-        self.function, self.target, self.scans = function, target, Scans(function, target, stride)
+        self.function, self.target = function, target
+        self.scans = Scans(function, target.vector_bytes, stride)
 
     def block(self, block: Block) -> None:
         statements, run = block[:], list[Value]()

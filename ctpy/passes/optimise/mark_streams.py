@@ -66,5 +66,5 @@ def mark_streams(unit: Unit) -> None:
     for buffer in inputs:
         index = buffer.slot or 0
         slot = function.slots[index]
-        if not slot.written:
+        if not slot.written and not slot.counted:
             function.slots[index] = dataclasses.replace(slot, streamed=is_streamed(buffer))

@@ -14,7 +14,7 @@ from ctpy.ir import op
 from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder, integer_fact, rewrite
 from ctpy.ir.facts import Fact
-from ctpy.ir.nodes import Value, constant
+from ctpy.ir.nodes import Function, Value, constant
 from ctpy.ir.op import Op, Phase
 from ctpy.passes.driver import Unit, step
 from ctpy.passes.lower.expand_accesses.bulk import Copying, blend
@@ -23,8 +23,12 @@ from ctpy.passes.lower.expand_accesses.scans import Scans
 
 @step(leaves=Phase.FLAT)
 def expand_accesses(unit: Unit) -> None:
-    function, target = unit.function, unit.target
-    scans, copying = Scans(function, target, unit.stride), Copying(function, target.vector_bytes)
+    flatten(unit.function, unit.target.vector_bytes, unit.stride)
+
+
+def flatten(function: Function, width: int, stride: int) -> None:
+    """`width` is the bytes that are moved at a time. Up to 8, no vector is used."""
+    scans, copying = Scans(function, width, stride), Copying(function, width)
     rewrite(function.body, _Expansion(scans, copying).operation, Builder([]))
 
 

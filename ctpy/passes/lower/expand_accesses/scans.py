@@ -11,7 +11,6 @@ import math
 from typing import NamedTuple
 
 from ctpy.abi.intrinsics import Intrinsic
-from ctpy.abi.targets import Target
 from ctpy.ir import op
 from ctpy.ir.attributes import Instruction
 from ctpy.ir.buffers import Access, Storage
@@ -28,8 +27,9 @@ _MOST_UNITS = 128
 
 
 class Scans:
-    def __init__(self, function: Function, target: Target, stride: int) -> None:
-        self.function, self.target, self.stride = function, target, stride
+    def __init__(self, function: Function, width: int, stride: int) -> None:
+        """`width` is the bytes of the widest access."""
+        self.function, self.width, self.stride = function, width, stride
 
     def load(self, b: Builder, load: Value, offset: Value) -> Value:
         access = load.access._replace(signed=False)
@@ -78,10 +78,10 @@ class Scans:
     def _lanes(self, window: Window, size: int) -> VecType | None:
         """The vectors to cover the window with, if its items are packed and it fills some."""
         count = window.count.constant
-        if count is None or window.step != size or size not in (1, 2, 4, 8) or count * size < 16:
+        if count is None or count <= 4 or window.step != size or size not in (1, 2, 4, 8):
             return None
-        width = min(self.target.vector_bytes, 1 << (count * size).bit_length() - 1)
-        return VecType(i32.type, width // 4) if count > 4 else None
+        width = min(self.width, 1 << (count * size).bit_length() - 1)
+        return VecType(i32.type, width // 4) if width >= 16 else None
 
     def uses_stride(self, access: Access, window: Window) -> bool:
         start, count, size = window.start.constant, window.count.constant, access.size

@@ -8,7 +8,7 @@ the low bits are `used` may now be right only in those, and its fact says nothin
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ctpy.analysis.widths import note_used_bits, used_bits
 from ctpy.ir import op
@@ -26,17 +26,21 @@ _BY_SELECTS = frozenset({op.MIN, op.MAX, op.ABS, op.FIT, op.BIT_LENGTH})
 @step(leaves=Phase.SIMPLE)
 def expand_integers(unit: Unit) -> None:
     function = unit.function
-    codes = {each.code for each in operations(function.body)}
-    if not codes.isdisjoint({op.INVERSE, op.MONTGOMERY, *DIVISIONS}):
-        used_bits(function)  # refuses an unbounded dividend
-        if op.INVERSE in codes:
-            rewrite(function.body, functools.partial(_invert, function), Builder([]))
-        _expand_divisions(function)
+    expand_divisions(function)
+    if any(each.code is op.UPPER_PRODUCT for each in operations(function.body)):
+        rewrite(function.body, _upper_product, Builder([]))
     _expand_shifts_and_products(function)
-    rewrite(function.body, _by_selects, Builder([]))
+    rewrite(function.body, by_selects, Builder([]))
 
 
-def _expand_divisions(function: Function) -> None:
+def expand_divisions(function: Function, kept: Callable[[Value], bool] | None = None) -> None:
+    """Inverses too. `kept` says which divisions by a constant to leave as they are."""
+    codes = {each.code for each in operations(function.body)}
+    if codes.isdisjoint({op.INVERSE, op.MONTGOMERY, *DIVISIONS}):
+        return
+    used_bits(function)  # refuses an unbounded dividend
+    if op.INVERSE in codes:
+        rewrite(function.body, functools.partial(_invert, function), Builder([]))
     divisions = Divisions(function)
 
     def divide(b: Builder, each: Value) -> Value | None:
@@ -47,6 +51,8 @@ def _expand_divisions(function: Function) -> None:
             return None if divisions.prepare_at(b, each) else each
         if is_reduced(each):
             return b.narrowed_operands(each)[0]
+        if kept and kept(each):
+            return each
         if (divisor := each.arguments[1].constant) is None:
             result, how = divisions.expand(b, each)
         elif each.code is op.REDUCE:
@@ -60,6 +66,13 @@ def _expand_divisions(function: Function) -> None:
         return result
 
     rewrite(function.body, divide, Builder([]))
+
+
+def _upper_product(b: Builder, each: Value) -> Value:
+    if each.code is not op.UPPER_PRODUCT:
+        return each
+    a, c = each.arguments
+    return products.upper_product(b, a, c, each.number)
 
 
 def _expand_shifts_and_products(function: Function) -> None:
@@ -88,7 +101,7 @@ def _invert(function: Function, b: Builder, each: Value) -> Value:
     return inversion.inverse(b, b.apply(op.MOD, a, modulus), modulus)
 
 
-def _by_selects(b: Builder, each: Value) -> Value:
+def by_selects(b: Builder, each: Value) -> Value:
     if each.code not in _BY_SELECTS or each.vector:
         return each
     a, *rest = b.narrowed_operands(each)

@@ -8,7 +8,7 @@ from ctpy.ir import op
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import between
 from ctpy.ir.nodes import Value, constant
-from ctpy.passes.lower.expand_integers.products import limbs_for, upper_product
+from ctpy.passes.lower.expand_integers.products import limbs_for
 
 GUARD = 12  # bits; enough to make up for the lower columns of the widest product
 
@@ -37,7 +37,8 @@ def estimate(b: Builder, a: Value, divisor: Value, reciprocal: Reciprocal) -> Va
         drop -= drop % 64
     fraction = max(reciprocal.scale - drop, 0)
     column = max((fraction - GUARD) // 64 - 1, 0)
-    upper = upper_product(b, b.apply(op.SHR, a, drop), reciprocal.value, column)
+    factors = b.apply(op.SHR, a, drop), reciprocal.value
+    upper = b.apply(op.UPPER_PRODUCT, *factors, attribute=column) if column else b.mul(*factors)
     return b.apply(op.SHR, upper, fraction - 64 * column)
 
 

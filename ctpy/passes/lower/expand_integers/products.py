@@ -64,12 +64,7 @@ def low_product(b: Builder, a: Value, c: Value, bits: int) -> Value:
 
 
 def upper_product(b: Builder, a: Value, c: Value, column: int) -> Value:
-    """`a * c >> 64 * column` for operands that are not negative, less what lower columns carry.
-
-    That is under 2**64 for each limb of the shorter operand.
-    """
-    if not column:
-        return b.mul(a, c)
+    """See `op.UPPER_PRODUCT`. What the lower columns would carry is left out."""
     most = a.fact.hi * c.fact.hi
     if is_large(a, c, most.bit_length()):
         upper = _columns(b, a, c, range(column, limbs_for(most.bit_length())))

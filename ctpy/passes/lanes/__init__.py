@@ -1,0 +1,1 @@
+"""Passes that run independent work in the lanes of the vector unit."""

@@ -1,0 +1,151 @@
+"""What Python gives a batch for one parameter: a list of rows, or one buffer of them."""
+
+from __future__ import annotations
+
+import array
+import dataclasses
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from ctpy.abi.entry import Slot
+from ctpy.language.annotations import spell
+from ctpy.language.arrays import byte_view
+from ctpy.language.passing import check_format, formats_of
+from ctpy.language.structs import from_memory
+from ctpy.language.types import ArrayType, BytesType, Declared, IntType, StructType, Type
+from ctpy.runtime.arguments import Arguments, flat_array
+from ctpy.runtime.pages import routines
+from ctpy.runtime.protected import Protected
+from ctpy.runtime.slabs import opening
+
+
+def is_buffer(given: object) -> bool:
+    try:
+        return isinstance(given, Protected) or memoryview(given) is not None  # type: ignore[arg-type]
+    except TypeError:
+        return False
+
+
+def check_rows(given: Any, row: Type | None, what: str) -> None:
+    """A buffer that knows its type must have the row's. Plain bytes stand for any."""
+    is_plain = isinstance(given, bytes | bytearray | Protected)
+    if isinstance(row, IntType | BytesType | ArrayType) and not is_plain:
+        check_format(given, ArrayType(row, None), what)
+
+
+def count_rows(given: Any, said: Declared, what: str) -> int:
+    """Of a buffer."""
+    row = said.type
+    size = row.size if isinstance(row, IntType | BytesType | ArrayType | StructType) else None
+    if not size:
+        raise TypeError(
+            f"{what} must be a list: a {spell(row)} has no fixed size to cut a buffer by"
+        )
+    check_rows(given, row, what)
+    length = len(given if isinstance(given, Protected) else byte_view(given, what))
+    if length % size:
+        raise ValueError(f"{what} has {length} bytes, and each row must have {size}")
+    return length // size
+
+
+def as_list(given: object, what: str) -> Sequence[Any]:
+    if isinstance(given, list | tuple):
+        return given
+    if isinstance(given, str | set | frozenset | dict) or not isinstance(given, Iterable):
+        kind = type(given).__name__
+        raise TypeError(
+            f"{what} is not shared, so it must be a list or a buffer of rows, not {kind}"
+        )
+    return list(given)
+
+
+def common_count(counts: dict[str, int]) -> int:
+    if len(set(counts.values())) > 1:
+        listed = ", ".join(f"`{name}` has {count}" for name, count in counts.items())
+        raise ValueError(f"the columns must have the same number of rows: {listed}")
+    return next(iter(counts.values()))
+
+
+def rows_in(memory: memoryview, row: Type | None, count: int) -> list[Any]:
+    """Each row of a buffer, as the function takes it. Those that may be written are views."""
+    size = len(memory) // max(count, 1)
+    views = [memory[size * index : size * (index + 1)] for index in range(count)]
+    if isinstance(row, IntType):
+        values = [int.from_bytes(view, "little", signed=row.lo < 0) for view in views]
+        return [bool(x) if row.python is bool and x < 2 else x for x in values]
+    if isinstance(row, StructType):
+        return [from_memory(row.python, view) for view in views]
+    if isinstance(row, ArrayType):
+        code: Any = formats_of(row)[-1]
+        return [view.cast(code) for view in views]
+    return views
+
+
+class _Span(NamedTuple):
+    address: int
+    size: int
+
+
+class Packed:
+    """Some rows of a list, copied side by side. It is protected if any of them is."""
+
+    def __init__(self, rows: list[Any], slot: Slot, said: Declared, held: Arguments) -> None:
+        """Checks the rows, and holds them. Nothing is copied until `fill`."""
+        self._rows, self._slot, self._held = rows, slot, held
+        self._spans: list[_Span] = []
+        self._memory: bytearray | array.array[int] | Protected | None = None
+        self.address, cells = 0, len(held.cells)
+        if isinstance(said.type, IntType):
+            self._memory = flat_array(rows, ArrayType(said.type, None))
+        if self._memory is not None:
+            self.sizes = [slot.item] * len(rows)
+        elif self._is_plain(said):
+            self.sizes = list(map(len, rows))
+        else:
+            in_memory = dataclasses.replace(slot, scalar=False)
+            self._spans = [_Span(*held.add(row, in_memory, said)) for row in rows]
+            self.sizes = [span.size for span in self._spans]
+        self._is_protected = len(held.cells) > cells
+        self.stride = max(self.sizes)  # in bytes
+
+    def _is_plain(self, said: Declared) -> bool:
+        if not isinstance(said.type, BytesType) or self._slot.written:
+            return False
+        if set(map(type, self._rows)) != {bytes}:
+            return False
+        return self._slot.size is None or set(map(len, self._rows)) == {self._slot.size}
+
+    def fill(self) -> None:
+        size = self.stride * len(self._rows)
+        if self._spans:
+            self._memory = Protected.zeros(size) if self._is_protected else bytearray(size)
+        elif self._memory is None and min(self.sizes) == self.stride:
+            self._memory = bytearray().join(self._rows)
+        elif self._memory is None:
+            self._memory = bytearray(size)
+            with memoryview(self._memory) as view:
+                for at, row in zip(range(0, size, self.stride), self._rows, strict=True):
+                    view[at : at + len(row)] = row
+        self.address = self._held.hold(self._memory)
+        self._copy(back=False)
+
+    def give_back(self) -> None:
+        if self._slot.written:
+            self._copy(back=True)
+
+    def wipe(self) -> None:
+        if isinstance(self._memory, bytearray | array.array) and len(self._memory):
+            with memoryview(self._memory) as view:
+                view.cast("B")[:] = bytes(view.nbytes)
+
+    def _copy(self, *, back: bool) -> None:
+        copy = routines().copy
+        with opening(*self._held.cells):
+            for index, (row, size) in enumerate(self._spans):
+                place = self.address + index * self.stride
+                copy(*((row, place) if back else (place, row)), size)
+
+    def largest(self) -> int:
+        """The largest magnitude among rows that are integers."""
+        return max(abs(operator.index(row)) for row in self._rows)
