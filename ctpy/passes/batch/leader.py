@@ -10,7 +10,7 @@ from ctpy.ir.builder import Builder
 from ctpy.ir.linear import linear
 from ctpy.ir.nodes import CONSTRUCTS, Block, If, Jump, Loop, Scope, Value, operations, walk
 from ctpy.passes.batch.interface import Interface
-from ctpy.passes.batch.varying import find_varying
+from ctpy.passes.lanes.varying import find_varying
 
 _MOST_BRANCHES = 6  # on a row's data, outside loops. Each may halve a group
 _UNSUITED = {

@@ -2,86 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from ctpy.abi.targets import Target
 from ctpy.ir import op
 from ctpy.ir.buffers import Buffer
 from ctpy.ir.builder import Builder
-from ctpy.ir.nodes import Block, If, Jump, Loop, Scope, Value, ends, vector_constant
+from ctpy.ir.nodes import Value, vector_constant
 from ctpy.passes.batch.interleaved import Interleaved
 from ctpy.passes.batch.row_loop import RowLoop
+from ctpy.passes.lanes.control import SharedControl
 from ctpy.passes.lanes.numbers import Needs, Numbers, choose_radix
 from ctpy.passes.lanes.numbers.limbs import Wide
 from ctpy.passes.lanes.numbers.words import Words
 
 
-class Vectoriser:
+class Vectoriser(SharedControl):
     def __init__(self, loop: RowLoop, varying: set[Value | Buffer], target: Target) -> None:
-        self.function, self.varying, self.active = loop.function, varying, loop.active
+        self.function, self.active = loop.function, loop.active
         loop.in_lanes = {each for each in varying if isinstance(each, Buffer)}
-        self.b, self.needs = Builder([]), Needs.of(self.function)
-        radix = choose_radix(self.function, target, self.needs)
-        self.numbers = Numbers(self.b, loop.shape, self.needs, radix)
+        needs = Needs.of(self.function)
+        radix = choose_radix(self.function, target, needs)
+        super().__init__(Numbers(Builder([]), loop.shape, needs, radix), varying)
         self.memory = self.numbers.words(loop.shape.bits)
-        self.vectors: dict[Value, list[Value]] = {}  # of each phi and variable that varies
-        self.phis: dict[Scope, list[Value]] = {}  # as they were
 
     def run(self) -> None:
         self.block(self.function.body)
-
-    def block(self, block: Block, loop: Loop | None = None, phis: Sequence[Value] = ()) -> None:
-        """`phis` are those that the loop had, if this is its body."""
-        statements = block[:]
-        block.clear()
-        with self.b.inside(block):
-            for each in statements:
-                if isinstance(each, Value):
-                    self.b.position = each.position
-                    self.operation(each)
-                else:
-                    self.construct(each)
-                    block.append(each)
-            if loop:
-                loop.nexts = loop.phis[:] if ends(block) else self.passed(phis, loop.nexts)
-
-    def construct(self, each: object) -> None:
-        if isinstance(each, If):
-            assert each.condition not in self.varying
-            self.block(each.body)
-        elif isinstance(each, Scope):
-            self.phis[each], each.phis = each.phis, self.split(each.phis)
-            self.block(each.body)
-        elif isinstance(each, Loop):
-            phis, each.phis = each.phis, self.split(each.phis)
-            each.starts = self.passed(phis, each.starts)
-            each.count = None if each.count in self.varying else each.count
-            self.block(each.body, each, phis)
-        elif isinstance(each, Jump):
-            each.values = self.passed(self.phis[each.target], each.values)
-
-    def split(self, phis: Sequence[Value]) -> list[Value]:
-        """The phis that stand for these."""
-        found = []
-        for phi in phis:
-            if phi not in self.varying:
-                found.append(phi)
-            elif phi in self.needs.used:
-                if phi not in self.vectors:
-                    self.vectors[phi] = self.numbers.phis_for(phi)
-                    self.numbers.arrive(phi, phi, self.vectors[phi])
-                found += self.vectors[phi]
-        return found
-
-    def passed(self, phis: Sequence[Value], values: Sequence[Value]) -> list[Value]:
-        """What flows into `split(phis)`."""
-        found = []
-        for phi, value in zip(phis, values, strict=True):
-            if phi not in self.varying:
-                found.append(value)
-            elif phi in self.needs.used:
-                found += self.numbers.passed(phi, value)
-        return found
 
     def operation(self, each: Value) -> None:
         b, numbers, code = self.b, self.numbers, each.code
