@@ -17,6 +17,7 @@ from typing import TypeVar
 import pyperf
 
 from benches import (
+    batch,
     calls,
     constantine,
     curve25519,
@@ -43,6 +44,7 @@ BENCHMARKS = {
         calls,
         isolation,
         plain,
+        batch,
         steering,
         constantine,
         startup,

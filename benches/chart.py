@@ -19,7 +19,7 @@ def charted(row: Row) -> bool:
 def draw(rows: Sequence[Row], machine: str, path: Path) -> None:
     figure = Figure(figsize=(8, 1.6 + 0.36 * len(rows)), dpi=130, layout="constrained")
     axes = figure.subplots()
-    for label, marker in zip(PEERS, "osDX^vP", strict=True):
+    for label, marker in zip(PEERS, "osDX^vP*", strict=True):
         points = [(row.ratio_to(label), y) for y, row in enumerate(rows) if label in row.samples]
         if points:
             axes.scatter(*zip(*points), marker=marker, label=label, zorder=3, alpha=0.85)

@@ -48,10 +48,13 @@ def compiled(source: str, *flags: str) -> ctypes.CDLL:
 
 
 def _common() -> ctypes.CDLL:
-    """OpenSSL, libsodium and libgcrypt from conda-forge, since a system's are often years old."""
+    """OpenSSL and libsodium are conda-forge's, since a system's are often years old.
+
+    libgcrypt is the system's, since conda-forge's runs several times slower.
+    """
     prefix = BUILDS / "conda"
     if not prefix.exists():
-        packages = ["openssl>=4", "libsodium", "libgcrypt-devel"]
+        packages = ["openssl>=4", "libsodium"]
         command = ["micromamba", "create", "-qy", "-p", str(prefix), "-c", "conda-forge"]
         subprocess.run(command + packages, check=True)
     paths = f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"
@@ -79,7 +82,7 @@ def peer_libraries() -> list[ctypes.CDLL]:
     """Those that can be built here. The others are named, with what they need."""
     libraries = []
     for load, needs in (
-        (_common, "OpenSSL, libsodium and libgcrypt need micromamba"),
+        (_common, "OpenSSL, libsodium and libgcrypt need micromamba and libgcrypt20-dev"),
         (_ipsec_mb, "ipsec-mb needs Debian's libipsec-mb-dev"),
         (_crates, "aws-lc, ring and libjade need cargo"),
     ):

@@ -12,10 +12,12 @@ import ctpy as ct
 from benches.libraries import compiled, peer_libraries, target
 from ctpy.abi.entry import Slot
 from ctpy.abi.library import read_library
+from ctpy.abi.sizes import evaluate
+from ctpy.abi.wrapper import is_free
 
 PEERS = {"OpenSSL": "openssl", "libsodium": "libsodium", "libgcrypt": "libgcrypt",
          "ipsec-mb": "ipsec_mb", "aws-lc": "aws_lc", "ring": "ring",
-         "libjade": "libjade"}  # fmt: skip
+         "libjade": "libjade", "crypto_mb": "crypto_mb"}  # fmt: skip
 
 
 class Call:
@@ -65,18 +67,20 @@ def exported(functions: Mapping[str, Any]) -> dict[str, Callable[..., Call]]:
 
 def _bind(function: Any, slots: Sequence[Slot], *arguments: Any) -> Call:
     call = Call(function)
+    measures = [each if isinstance(each, int) else len(each) for each in arguments]
     for slot, argument in zip(slots, arguments):
         if slot.scalar:
             call.words.append(argument % 2**64)
             continue
         call.buffer(argument)
-        if slot.size is None:
+        if is_free(slot):
             call.words.append(len(argument) // slot.item)
     for slot in slots:
         if slot.role == "result":
-            size = slot.size or 2 * sum(map(len, call.buffers)) + 4096
-            call.results.append((call.buffer(b"", size), slot.size))
-            if slot.size is None:
+            known = evaluate(slot.capacity or 0, measures) if slot.counted else slot.size
+            size = known or 2 * sum(map(len, call.buffers)) + 4096
+            call.results.append((call.buffer(b"", size), known))
+            if is_free(slot):
                 call.capacity = size
                 call.words.append(ctypes.addressof(call.length))
     if status := call.once()[0]:

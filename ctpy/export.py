@@ -16,6 +16,7 @@ from ctpy import debugging
 from ctpy.abi.convention import Convention
 from ctpy.abi.entry import Entry
 from ctpy.abi.library import own_symbols, soname
+from ctpy.abi.sizes import combined
 from ctpy.abi.status import Status
 from ctpy.abi.targets import BEST_FIRST, REQUIRED
 from ctpy.abi.wrapper import refusals
@@ -23,7 +24,8 @@ from ctpy.backend import header
 from ctpy.backend.error_codes import ErrorCodes
 from ctpy.backend.linker import Member, link_all
 from ctpy.backend.pkgconfig import Folder, write_pkg_config
-from ctpy.build import Layout
+from ctpy.batching import Batch
+from ctpy.build import Build, Column, Layout
 from ctpy.errors import Position, UnsupportedError, VerificationError
 from ctpy.function import Function
 from ctpy.options import Adaptive
@@ -88,9 +90,10 @@ def export(
     codes = ErrorCodes(error_numbers or {})
     members, prototypes = [], []
     for symbol, wanted in named.items():
-        variants = _variants(wanted.function, chosen)
+        variants = _variants(wanted.function, chosen, codes)
         entries, layout = [_with_versions(b.entry) for _, b in variants], variants[0][1].layout
         convention = _convention(wanted, entries[0], layout)
+        columns = _columns([build for _, build in variants])
         for (body, _), entry in zip(variants, entries, strict=True):
             members.append(Member(symbol, body, entry, codes.of(entry.failures), convention))
         prototypes.append(
@@ -100,9 +103,10 @@ def export(
                 wanted.function._signature,
                 functools.reduce(_roomier, entries),
                 layout,
-                _statuses(entries, chosen, wanted.returns),
+                _statuses(entries, chosen, wanted.returns) | _row_statuses(columns),
                 codes.explain(failure for entry in entries for failure in entry.failures),
                 convention,
+                columns,
             )
         )
     _check_error_names(error_numbers or {}, name, prototypes)
@@ -171,11 +175,11 @@ def _targets(targets: Sequence[str]) -> list[str]:
     return [target for target in BEST_FIRST if target in given]
 
 
-def _variants(function: Function, targets: Sequence[str]) -> list[Any]:
+def _variants(function: Function, targets: Sequence[str], codes: ErrorCodes) -> list[Any]:
     position = Position.of(function.__wrapped__.__code__)
     if isinstance(function._options.max_iterations, Adaptive):
         raise _adaptive(function, position)
-    variants: list[Any] = function._variants(targets)
+    variants: list[Any] = function._variants(targets, codes.of)
     if any(build.adaptive for _, build in variants):
         raise _adaptive(function, position)
     try:
@@ -220,6 +224,23 @@ def _roomier(entry: Entry, other: Entry) -> Entry:
     return dataclasses.replace(entry, slots=tuple(slots))
 
 
+def _columns(builds: Sequence[Build]) -> list[Column]:
+    """Of a batch, each with the most that a row of it may need in any variant."""
+    columns = []
+    for alike in zip(*(build.rows.columns for build in builds if build.rows), strict=True):
+        first, capacities = alike[0], [each.row.capacity for each in alike]
+        if first.row.capacity is not None:
+            most = combined("max", *dict.fromkeys(each or 0 for each in capacities))
+            first = dataclasses.replace(first, row=dataclasses.replace(first.row, capacity=most))
+        columns.append(first)
+    return columns
+
+
+def _row_statuses(columns: Sequence[Column]) -> set[Status]:
+    results = (each for each in columns if each.row.role == "result")
+    return {Status.CAPACITY for each in results if each.stride is not None}
+
+
 def _with_versions(entry: Entry) -> Entry:
     """The entry, with the version of each extern that this process has checked."""
     gates = [
@@ -243,6 +264,8 @@ def _statuses(entries: Sequence[Entry], targets: Sequence[str], returns: bool) -
 def _convention(wanted: CFunction, entry: Entry, layout: Layout) -> Convention | None:
     if wanted == CFunction(wanted.function, symbol=wanted.symbol):
         return None
+    if isinstance(wanted.function, Batch):
+        raise ValueError("a batch has its own C signature, of which only `symbol` can be chosen")
     names = header.slot_names(entry.slots)
     first_result = sum(slot.role == "parameter" for slot in entry.slots)
 

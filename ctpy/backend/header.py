@@ -12,7 +12,7 @@ from ctpy.abi.convention import Convention
 from ctpy.abi.entry import Entry, Size, Slot
 from ctpy.abi.status import MEANINGS, Status
 from ctpy.abi.wrapper import is_free
-from ctpy.build import Layout
+from ctpy.build import Column, Layout
 from ctpy.language.annotations import spell
 from ctpy.language.types import (
     ArrayType,
@@ -56,6 +56,14 @@ class Prototype(NamedTuple):
     statuses: Collection[Status]  # those that it can return
     errors: Mapping[str, Sequence[str]]  # the names of its own failures, and their messages
     convention: Convention | None
+    columns: Sequence[Column] = ()  # of a batch
+
+
+class _Passed(NamedTuple):
+    """A slot, as C sees it."""
+
+    element: str
+    description: str
 
 
 class UntypedResult(Exception):
@@ -225,22 +233,32 @@ def _function(prototype: Prototype, structs: _Structs, prefix: str) -> str:
     slots = [slot for slot in entry.slots if slot.role != "scratch"]
     convention = prototype.convention or Convention(tuple(range(len(slots))))
     taken: set[str] = set()
-    names = [_local(name, taken) for name in slot_names(slots)]
+    own_names = [slot.name for slot in slots] if prototype.columns else slot_names(slots)
+    names = [_local(name, taken) for name in own_names]
     measures = [
         _local(f"{name.rstrip('_')}_len", taken) if is_free(slot) else name
         for name, slot in zip(names, slots, strict=True)
     ]
     parameters, notes = [], []
+    if prototype.columns:
+        passed = _batch_slots(prototype, types, structs, measures)
+    else:
+        passed = {
+            k: _Passed(
+                structs.element(types[k].type)[0],
+                _describe(k, slots, types[k], measures, prototype.layout, convention),
+            )
+            for k in convention.order
+        }
     for k in convention.order:
-        slot, name = slots[k], names[k]
-        element, _ = structs.element(types[k].type)
+        slot, name, (element, description) = slots[k], names[k], passed[k]
         read_only = slot.role == "parameter" and not slot.written
         parameters.append(
             f"{element} {name}" if slot.scalar else f"{'const ' * read_only}{element} *{name}"
         )
         if convention.words(k, slots) == 2:
             parameters.append(f"size_t {'*' * (slot.role == 'result')}{measures[k]}")
-        note = f"{name}: {_describe(k, slots, types[k], measures, prototype.layout, convention)}"
+        note = f"{name}: {description}"
         if convention.in_place and convention.in_place[1] == k:
             note += f"; it may be the same pointer as {names[convention.in_place[0]]}"
         notes += textwrap.wrap(note, 96, subsequent_indent="    ")
@@ -259,6 +277,39 @@ def _function(prototype: Prototype, structs: _Structs, prefix: str) -> str:
     if len(declaration) > 100:
         declaration = head + "\n    " + ",\n    ".join(parameters) + ");"
     return f"{_comment(text)}\n{declaration}" if text else declaration
+
+
+def _batch_slots(
+    prototype: Prototype, types: Mapping[int, Declared], structs: _Structs, names: Sequence[str]
+) -> dict[int, _Passed]:
+    """`types` are by column. The first slot is the count, and the last the statuses."""
+    slots, count = prototype.entry.slots, names[0]
+    statuses = "public, out; each row's own status. The function returns the first that is not 0"
+    passed = {0: _Passed("size_t", "the number of rows"), len(names) - 1: _Passed("int", statuses)}
+    for index, column in enumerate(prototype.columns):
+        row, said, name = column.row, types[index], names[column.slot]
+        if column.shared:
+            shared = _describe(column.slot, slots, said, names, prototype.layout, Convention(()))
+            description = f"{shared}, shared by all rows"
+        elif said is _CHOICE:
+            none = _none_index(prototype.layout, index)
+            description = f"{_label(row, said)}, {count} bytes, out; {none} where a row is None"
+        else:
+            size = "" if column.stride is not None else f", {row.size or row.item} bytes each"
+            use = ", out" if row.role == "result" else ", written" * row.written
+            description = f"{_label(row, said)}, {count} rows of {spell(said.type)}{size}{use}"
+        passed[column.slot] = _Passed(structs.element(said.type)[0], description)
+        if column.most is not None:
+            passed[column.most] = _Passed("size_t", f"the largest magnitude in {name}, or more")
+        if column.stride is not None and column.lengths is not None:
+            unit = "bytes" if row.item == 1 else f"items of {row.item} bytes"
+            stride = f"the {unit} from one row of {name} to the next"
+            if row.capacity is not None:
+                stride += f"; {_formula(row.capacity, slots, names)} bytes hold any row"
+            passed[column.stride] = _Passed("size_t", stride)
+            lengths = f"public, {count} lengths{', out' * (row.role == 'result')}, in {unit}"
+            passed[column.lengths] = _Passed("size_t", lengths)
+    return passed
 
 
 def _errors(prototype: Prototype, convention: Convention, prefix: str) -> list[str]:

@@ -94,6 +94,8 @@ class _Comparison:
             wanted, got = self._run(variant.py_func, arguments), self._run(variant, arguments)
             if got.raised is SecretError and (self.bounded or (self.defers and wanted.raised)):
                 continue
+            if SecretError in _rows(got) and (self.bounded or self.defers):
+                wanted, got = self._without_deferred(wanted, got)
             if repr(got) == repr(wanted):
                 continue
             if repr(self._run(variant.py_func, arguments)) != repr(wanted):
@@ -105,6 +107,14 @@ class _Comparison:
             return "\n".join(lines)
         self.raised += got.raised is not None
         return ""
+
+    def _without_deferred(self, wanted: _Outcome, got: _Outcome) -> tuple[_Outcome, _Outcome]:
+        """For a batch that returns its exceptions. A deferred one also zeroes what is written."""
+        rows = [
+            actual if actual is SecretError and (self.bounded or isinstance(own, type)) else own
+            for own, actual in zip(_rows(wanted), _rows(got), strict=False)
+        ]
+        return _Outcome(wanted.raised, rows, {}), got._replace(arguments={})
 
     def _run(self, call: Callable[..., Any], arguments: tuple[Any, ...]) -> _Outcome:
         bound = self.signature.bind_partial()
@@ -122,6 +132,10 @@ class _Comparison:
         return _Outcome(raised, _plain(result), after)
 
 
+def _rows(outcome: _Outcome) -> list[Any]:
+    return outcome.result if isinstance(outcome.result, list) else []
+
+
 def _told(outcome: _Outcome, other: _Outcome) -> str:
     said = f"raises {outcome.raised.__name__}" if outcome.raised else f"gives {outcome.result!r}"
     left = [f"{k}={v!r}" for k, v in outcome.arguments.items() if v != other.arguments[k]]
@@ -130,6 +144,8 @@ def _told(outcome: _Outcome, other: _Outcome) -> str:
 
 def _plain(value: Any) -> Any:
     """A value whose repr shows all of it."""
+    if isinstance(value, Exception):  # of a row
+        return type(value)
     if isinstance(value, Protected):
         return bytes(value.reveal())
     if isinstance(value, bytearray | memoryview | FieldBytes):

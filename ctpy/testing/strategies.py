@@ -6,6 +6,7 @@ import inspect
 import random
 from typing import Any
 
+from ctpy.batching import Batch
 from ctpy.function import Function
 from ctpy.language.annotations import declared, spell, type_of
 from ctpy.language.types import ArrayType, BytesType, ConstType, IntType, StructType, Type
@@ -14,6 +15,7 @@ from ctpy.testing import extra
 __all__ = ["arguments", "values"]
 
 _LONGEST = 600  # items, where the length is free
+_MOST_ROWS = 40  # of a batch
 _DRAWN = 256  # a longer buffer is expanded from a seed, as Hypothesis limits an example's size
 
 
@@ -23,10 +25,15 @@ def values(annotation: object) -> Any:
 
 
 def arguments(function: Function, /, **given: Any) -> Any:
-    """A strategy for a tuple of `function`'s arguments. A keyword replaces one's strategy."""
+    """A strategy for a tuple of `function`'s arguments. A keyword replaces one's strategy.
+
+    For a batch, that is the strategy of a row.
+    """
     if not isinstance(function, Function):
         raise TypeError(f"expected a ctpy function, not {type(function).__name__}")
     parameters = inspect.signature(function).parameters
+    if isinstance(function, Batch):
+        return _columns(function, given)
     if unknown := given.keys() - parameters.keys():
         raise TypeError(f"{function.__name__}() has no parameter `{min(unknown)}`")
 
@@ -39,6 +46,19 @@ def arguments(function: Function, /, **given: Any) -> Any:
         return _values(described, f"`{parameter.name}`")
 
     return _st().tuples(*map(strategy, parameters.values()))
+
+
+def _columns(batch: Batch, given: dict[str, Any]) -> Any:
+    """Rows, as a batch takes them. A shared argument is the first row's."""
+    row, names = arguments(batch._row_function, **given), inspect.signature(batch).parameters
+
+    def transposed(rows: list[tuple[Any, ...]]) -> tuple[Any, ...]:
+        return tuple(
+            rows[0][at] if name in batch._shared else [each[at] for each in rows[1:]]
+            for at, name in enumerate(names)
+        )
+
+    return _st().lists(row, min_size=1, max_size=_MOST_ROWS + 1).map(transposed)
 
 
 def _st() -> Any:

@@ -51,6 +51,7 @@ MEANINGS = {
 }
 NARROWER = {op.MUL: 3, op.SQUARE: 4, op.DIV: 4, op.UDIV: 4, op.MOD: 6, op.SHL: 5, op.SHR: 5}
 NARROWER |= dict.fromkeys((op.AND, op.OR, op.EQ), 4) | {op.XOR: 3, op.MONTGOMERY: 4}
+NARROWER[op.UPPER_PRODUCT] = 3
 NARROWER |= dict.fromkeys((op.ADDC, op.SUBB), 4)
 
 

@@ -85,6 +85,8 @@ class _Follower:
         last = branch.body[-1]
         if isinstance(last, Jump) and last.target in self.ends and last.values[0].constant:
             return  # rows are taken to fail seldom
+        if self.is_lopsided(branch.condition):
+            return
         on_data = branch.condition in self.data
         self.branches += on_data
         if loop is None:
@@ -95,6 +97,14 @@ class _Follower:
         if not is_rare:
             reason = "a public value that differs between rows decides a branch"
             raise NoLanes(reason, branch.position)
+
+    def is_lopsided(self, condition: Value) -> bool:
+        """Whether it varies only by tests that long numbers are equal, which they seldom are."""
+        if condition not in self.varying:
+            return True
+        if condition.code in (op.COPY, op.AND, op.OR, op.XOR):
+            return all(x.fact.within(0, 1) and self.is_lopsided(x) for x in condition.arguments)
+        return condition.code is op.EQ and any(x.fact.bits > 64 for x in condition.arguments)
 
     def operation(self, b: Builder, each: Value) -> None:
         if each not in self.varying:
