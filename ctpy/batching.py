@@ -80,6 +80,7 @@ class Batch(_Base):
 
     def _become(self, new: Function[Any, ...]) -> None:
         function = self._row_function
+        vars(self).pop("_positional", None)
         super()._become(Function(function.__wrapped__, self._batch_options(), function._constants))
 
     def __repr__(self) -> str:
@@ -118,28 +119,35 @@ class Batch(_Base):
     def _run(
         self, delivery: Delivery, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> list[Any] | None:
-        bound, shared = self._bound(args, kwargs)
+        values, shared = self._bound(args, kwargs)
         chosen = self
         if shared != self._shared:
             if shared not in self._sharing_more:
                 self._sharing_more[shared] = Batch(self._row_function, shared, False)
             chosen = self._sharing_more[shared]
-        values = bound.arguments
         constants = {name: values.pop(name) for name in self._const_types if name in values}
         outcome: list[Any] | None = chosen._specialize(constants).call(delivery, *values.values())
         return outcome
 
     def _bound(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> tuple[inspect.BoundArguments, frozenset[str]]:
+    ) -> tuple[dict[str, Any], frozenset[str]]:
         """The arguments, and which are shared. A default that is left as it is serves every row."""
-        self._open_parameters()
+        if not kwargs and args and len(args) == len(self._positional):
+            return dict(zip(self._positional, args, strict=True)), self._shared
         bound = inspect.signature(self._row_function).bind(*args, **kwargs)
         columns = bound.arguments.keys() - self._shared
         if not columns:
             raise TypeError(f"the batch of {self.__name__}() needs at least one column")
         bound.apply_defaults()
-        return bound, frozenset(bound.arguments.keys() - columns)
+        return dict(bound.arguments), frozenset(bound.arguments.keys() - columns)
+
+    @once
+    def _positional(self) -> list[str]:
+        """The names of all the parameters, or none if some must be given by keyword."""
+        parameters = self._open_parameters()
+        by_keyword = any(each.kind is each.KEYWORD_ONLY for each in parameters)
+        return [] if by_keyword else [each.name for each in parameters]
 
     @once
     def py_func(self) -> Callable[..., list[Any]]:
@@ -147,8 +155,10 @@ class Batch(_Base):
 
         @functools.wraps(self._row_function.py_func)
         def py_func(*args: Any, **kwargs: Any) -> list[Any]:
-            bound, shared = self._bound(args, kwargs)
-            given = {name: x for name, x in bound.arguments.items() if name not in shared}
+            values, shared = self._bound(args, kwargs)
+            given = {name: x for name, x in values.items() if name not in shared}
+            bound = inspect.signature(self._row_function).bind_partial()
+            bound.arguments.update(values)
             revealed = {
                 name: bytearray(x.reveal()) for name, x in given.items() if isinstance(x, Protected)
             }

@@ -21,7 +21,7 @@ class Convention:
 
     def words(self, index: int, slots: Sequence[Slot]) -> int:
         """How many arguments C passes for a slot in `order`."""
-        free = not slots[index].scalar and slots[index].size is None
+        free = not slots[index].scalar and slots[index].size is None and not slots[index].counted
         return 1 + (free and not (self.same_length and self.same_length[1] == index))
 
     def check(self, slots: Sequence[Slot]) -> None:

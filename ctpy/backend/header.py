@@ -295,7 +295,8 @@ def _batch_slots(
             none = _none_index(prototype.layout, index)
             description = f"{_label(row, said)}, {count} bytes, out; {none} where a row is None"
         else:
-            size = "" if column.stride is not None else f", {row.size or row.item} bytes each"
+            each = row.size or row.item
+            size = f", {each} byte{'s' * (each != 1)} each" * (column.stride is None)
             use = ", out" if row.role == "result" else ", written" * row.written
             description = f"{_label(row, said)}, {count} rows of {spell(said.type)}{size}{use}"
         passed[column.slot] = _Passed(structs.element(said.type)[0], description)

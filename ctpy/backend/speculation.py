@@ -57,6 +57,8 @@ class Speculation:
     def _is_worth_a_flag(self, loop: Loop) -> bool:
         if self.fenced or not self.spectre:  # a fenced build has a fence at each load as it is
             return False
+        if loop.is_batch:  # a fence for each row costs less than a flag in all of its loops
+            return False
         if any(each.code in _LOSE_THE_FLAG for each in operations(loop.body)):
             return False
         elsewhere = {each for way in _ways_out(loop) for each in operations(way.body)}

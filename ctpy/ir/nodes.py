@@ -206,6 +206,7 @@ class Loop(Node):
     count: Value | None = None  # no more rounds than this, if positive
     max_iterations: int | Profiled | None = None
     is_recursion: bool = False  # each round runs from one call or return to the next
+    is_batch: bool = False  # each round runs the whole function, for some rows
     needs_bound: bool = False  # a secret decides whether it runs, or how long
     rounds: int | None = None  # a derived bound
     derived: int | None = None  # `rounds`, as an earlier analysis found it

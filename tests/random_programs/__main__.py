@@ -23,6 +23,7 @@ from typing import NamedTuple
 import z3  # noqa: F401  (so that the children need not import it)
 
 import ctpy as ct
+from tests.random_programs.batched import assert_batch_agrees
 from tests.random_programs.check import HEADER, load, shrink
 from tests.random_programs.generators import GENERATORS
 from tests.support import TARGETS, valgrind
@@ -45,6 +46,7 @@ class Trial(NamedTuple):
     by: str
     generator: str
     target: str
+    batched: bool
 
 
 class Result(NamedTuple):
@@ -53,7 +55,7 @@ class Result(NamedTuple):
     job: valgrind.Job | None = None
 
 
-_FINE = ("passed", "refused", "too long to interpret")
+_FINE = ("passed", "passed in lanes", "refused", "too long to interpret")
 
 
 def _interrupt(*_):
@@ -77,6 +79,12 @@ def result_of(source, trial, seconds=30):
 
 
 def _check(function, trial):
+    if trial.batched:
+        steps = 200_000 * (trial.by == "interpreter")
+        function = function.with_options(stride=1) if trial.by == "valgrind" else function
+        batch = assert_batch_agrees(function, GENERATORS[trial.generator], trial.target, steps)
+        job = batch.valgrind_job() if trial.by == "valgrind" and trial.target != "avx512" else None
+        return Result("passed in lanes" if batch.lanes > 1 else "passed", job=job)
     calls = functools.partial(GENERATORS[trial.generator].calls, function)
     if trial.by == "interpreter":
         ended = assert_interprets(function, calls(6), trial.target, most_steps=200_000)
@@ -132,7 +140,8 @@ def _results(seeds, options):
     found = []
     for seed in seeds:
         source = GENERATORS[options.generator].make(random.Random(seed))
-        trial = Trial(options.by, options.generator, options.targets[seed % len(options.targets)])
+        target = options.targets[seed % len(options.targets)]
+        trial = Trial(options.by, options.generator, target, options.batched)
         found.append((seed, source, trial, result_of(source, trial)))
     logs = iter(valgrind.errors([result.job for *_, result in found if result.job]))
     for seed, source, trial, result in found:
@@ -156,6 +165,7 @@ def main():
     parser.add_argument("--by", default="running", choices=("running", "interpreter", "valgrind"))
     parser.add_argument("--generator", default="general", choices=GENERATORS)
     parser.add_argument("--targets", nargs="+", default=TARGETS, choices=TARGETS)
+    parser.add_argument("--batched", action="store_true", help="run each under ct.batch")
     parser.add_argument("--shrink", type=int, default=1, help="how many of each kind to shrink")
     parser.add_argument("--output", type=Path, default=Path("build/random_programs"))
     options = parser.parse_args()

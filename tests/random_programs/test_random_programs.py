@@ -3,10 +3,12 @@
 `python -m tests.random_programs` runs more of them, and shrinks one that fails.
 """
 
+import itertools
 import random
 
 import pytest
 
+from tests.random_programs.batched import assert_batch_agrees
 from tests.random_programs.check import load, shrink
 from tests.random_programs.generators import GENERATORS
 from tests.support import TARGETS, valgrind
@@ -60,6 +62,20 @@ def test_under_valgrind(name, level, tmp_path):
         return valgrind.job(function, calls(function, 8), level)
 
     assert not any(valgrind.errors(tried(name, 6 + TARGETS.index(level.name), tmp_path, check)))
+
+
+@each_kind
+def test_batched(name, tmp_path):
+    """In lanes where they can be made, and every fourth row by row."""
+    turns = itertools.cycle(["avx2", "avx2", "avx2", "baseline"])
+
+    def check(function, calls):
+        function = function.with_options(stride=1)  # valgrind sees all of an address
+        return assert_batch_agrees(function, GENERATORS[name], next(turns), 30_000, count=4)
+
+    batches = tried(name, 8, tmp_path, check)
+    assert any(each.lanes > 1 for each in batches)
+    assert not any(valgrind.errors([each.valgrind_job() for each in batches]))
 
 
 def test_shrinking_keeps_only_what_fails():

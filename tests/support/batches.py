@@ -9,6 +9,7 @@ import ctpy as ct
 from ctpy import pipeline
 from ctpy.abi import sizes
 from ctpy.abi.targets import OPTIONAL, Target
+from ctpy.ir import interpreter, op
 from ctpy.ir.interpreter import GaveUp, interpret
 from ctpy.ir.interpreter.checked_memory import UNTOUCHED
 from ctpy.runtime.batch import BatchCall, Delivery
@@ -47,11 +48,13 @@ class Forced:
         self._is_native = target.features <= CPU_FEATURES
         self.most_steps = 0  # of the interpreter, which runs beside each call
         self.interpreted = False
+        self.released = []  # every word that the interpreter has seen released
         self.given = []  # what each call had in its slots
+        self.left = []  # and what it left in the buffers among them
 
     def outcomes(self, calls):
         """What each row gives, raises and writes. A shared argument is the first row's."""
-        calls = copy.deepcopy(calls)
+        calls = list(map(copy.deepcopy, calls))
         names = self.function._signature.parameters
         columns = [x[0] if name in self.shared else list(x) for name, x in zip(names, zip(*calls))]
         results = self.call(Delivery(return_exceptions=True), *columns)
@@ -66,6 +69,8 @@ class Forced:
         places, contents = self._slots(words)
         self.given.append(contents)
         status = self._native(*words) if self._is_native else self._emulate(words, places, contents)
+        lengths = (len(each) if place else 0 for place, each in zip(places, contents))
+        self.left.append(list(map(ctypes.string_at, places, lengths)))
         if self.most_steps:
             self._interpret(places, contents, status)
         return status
@@ -101,8 +106,14 @@ class Forced:
     def _interpret(self, places, contents, status):
         slots = self.build.entry.slots
         given = [each for slot, each in zip(slots, contents) if slot.role == "parameter"]
+
+        def release(run, each, value):
+            self.released.append(value)
+            return value
+
         try:
-            outcome = interpret(self.ir, given, self.most_steps)
+            with mock.patch.dict(interpreter._RULES, {op.RELEASE: release}):
+                outcome = interpret(self.ir, given, self.most_steps)
         except GaveUp:
             return
         assert bool(outcome.error) == bool(status)
@@ -121,16 +132,22 @@ def assert_rows_agree(function, calls=19, shared=(), target=AVX2, lanes=True, mo
     if isinstance(calls, int):
         source = random.Random(0)
         calls = [arguments_for(function, source) for _ in range(calls)]
-    names = list(function._signature.parameters)
-    calls = [
-        tuple(first if name in shared else own for name, first, own in zip(names, calls[0], call))
-        for call in calls
-    ]
-    forced = Forced(function, shared, target, lanes)
-    forced.most_steps = most_steps
-    for call, got in zip(calls, forced.outcomes(calls)):
-        want = outcome_of(function.py_func, call)
-        assert got == want or is_deferred(function, call, want, got), (
-            f"{forced.lanes} lanes disagree with CPython\nfor  {call}\nwant {want}\ngot  {got}"
+    batch = Forced(function, shared, target, lanes)
+    batch.most_steps = most_steps
+    assert_agree(batch, with_shared(function, shared, calls))
+    return batch
+
+
+def with_shared(function, shared, calls):
+    """The rows, each with the first one's shared arguments."""
+    names = function._signature.parameters
+    rows = (zip(names, calls[0], call) for call in calls)
+    return [tuple(first if name in shared else own for name, first, own in row) for row in rows]
+
+
+def assert_agree(batch, calls):
+    for call, got in zip(calls, batch.outcomes(calls)):
+        want = outcome_of(batch.function.py_func, call)
+        assert got == want or is_deferred(batch.function, call, want, got), (
+            f"{batch.lanes} lanes disagree with CPython\nfor  {call}\nwant {want}\ngot  {got}"
         )
-    return forced

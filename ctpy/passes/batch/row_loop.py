@@ -48,7 +48,7 @@ class RowLoop:
         self._place_buffers()
         done, first_error = Scope(phis=[b.phi(_STATUS)]), b.phi(_STATUS)
         rounds = b.phi(_SIZE)
-        loop = Loop(b.position, [rounds, self._row, first_error], [constant(0)] * 3)
+        loop = Loop(b.position, [rounds, self._row, first_error], [constant(0)] * 3, is_batch=True)
         with b.inside(loop.body):
             count = self._scalar(COUNT)
             b.leave_if(b.le(count, self._row), done, [first_error])
@@ -154,13 +154,13 @@ class RowLoop:
         return alike, b.lt(stride, first)
 
     def _take(self, index: int, column: Column, part: Part, rows: Value) -> None:
-        """A result starts as zeros, so that a row that fails gives nothing of an earlier one."""
+        """A result starts as zeros, so that what a row does not write has nothing of another's."""
         b, buffer, release = self.b, part.buffer, None
         if buffer.kind is Storage.LOCAL:
             b.emit(op.ALLOCATE, buffer.size or 0, attribute=buffer)
         if buffer in self._used:
             b.emit(op.ASSIGN, 0, attribute=self._used[buffer])
-        elif column.row.role == "result":
+        if column.row.role == "result":
             self._copying.fill(b, buffer, constant(0), b.extent(buffer))
         else:
             if column.row.secret and buffer.label == "public":

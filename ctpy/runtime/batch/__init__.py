@@ -6,7 +6,6 @@ written, is halved until that row is alone. So each row gets the error that its 
 
 from __future__ import annotations
 
-import array
 import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -38,7 +37,7 @@ from ctpy.runtime.protected import Protected
 from ctpy.runtime.slabs import opening
 
 _MOST_ROWS = 4096  # in a chunk
-_MOST_BYTES = 1 << 20  # of a chunk's copies, unless it has no more than a row for each lane
+_MOST_BYTES = 1 << 19  # of a chunk's copies, unless it has no more than a row for each lane
 _REFUSALS = (TypeError, ValueError, MemoryError)
 
 
@@ -159,9 +158,9 @@ class _Run:
         if batch.lanes == 1 or batch.writes or self.places or not free:
             return rows
         with contextlib.suppress(TypeError, ValueError):  # a row's own error comes later
-            lengths = list(zip(*(map(len, x[rows.start : rows.stop]) for x in free), strict=True))
-            if len(set(lengths)) > 1:
-                return sorted(rows, key=lambda row: lengths[row - rows.start])
+            lengths = [list(map(len, column[rows.start : rows.stop])) for column in free]
+            if any(len(set(each)) > 1 for each in lengths):
+                return [row for *_, row in sorted(zip(*lengths, rows, strict=True))]
         return rows
 
     def _run(self, rows: Sequence[int]) -> None:
@@ -169,16 +168,25 @@ class _Run:
             return
         with contextlib.closing(_Chunk(self, rows)) as chunk:
             try:
-                is_done = chunk.prepare() and chunk.call()
+                is_ready = chunk.prepare()
             except _REFUSALS as error:
-                if is_done := len(rows) == 1:
+                is_ready = False
+                if len(rows) == 1:
                     self.errors[rows[0]] = error
                     chunk.blank()
+                    return
+            is_done = is_ready and chunk.call()
         if not is_done:
-            half = len(rows) // 2
-            half -= half % self.batch.lanes if half > self.batch.lanes else 0
-            self._run(rows[:half])
-            self._run(rows[half:])
+            step = -(-len(rows) // max(2, -(-chunk.size // _MOST_BYTES)))
+            step -= step % self.batch.lanes if step > self.batch.lanes else 0
+            for start in range(0, len(rows), step):
+                self._run(rows[start : start + step])
+
+
+def _picked(column: Sequence[Any], rows: Sequence[int]) -> list[Any]:
+    if isinstance(rows, range):
+        return list(column[rows.start : rows.stop])
+    return [column[row] for row in rows]
 
 
 class _Chunk:
@@ -189,6 +197,7 @@ class _Chunk:
         self.held = Arguments(beside=run.held)
         self.packed: dict[int, Packed] = {}  # by the parameter's place
         self.outputs: Outputs | None = None
+        self.size = 0  # of its copies, once that is known
         self.words: dict[int, list[int]] = {}  # by slot, of what is not a column
         self.measures = [0] * len(self.batch.entry.slots)
         self.places = {
@@ -205,7 +214,7 @@ class _Chunk:
                 _, self.measures[column.slot] = held.add(run.shared[index], column.row, said)
                 self.words[column.slot] = held.words[first:]
             elif index in run.lists:
-                given = list(map(run.lists[index].__getitem__, rows))
+                given = _picked(run.lists[index], rows)
                 self.packed[index] = packed = Packed(given, column.row, said, held)
                 self._say(column.stride, packed.stride // column.row.item)
             if column.most is not None:
@@ -214,10 +223,10 @@ class _Chunk:
             held.check_lists()
             held.check_overlap()
         room = self._room()
-        size = len(rows) * sum([*room.values(), *(each.stride for each in self.packed.values())])
-        if size > _MOST_BYTES and len(rows) > batch.lanes:
+        self.size = len(rows) * sum([*room.values(), *(x.stride for x in self.packed.values())])
+        if self.size > _MOST_BYTES and len(rows) > batch.lanes:
             return False
-        if size >= MAX_BYTES:
+        if self.size >= MAX_BYTES:
             batch.fail(Status.LENGTH)
         self._pack()
         self.outputs = Outputs(batch.results, batch.layout, room, len(rows))
@@ -256,8 +265,7 @@ class _Chunk:
             packed.fill()
             self.places[column.slot] = _Place(packed.address, packed.stride)
             if column.lengths is not None:
-                lengths = array.array("Q", [size // column.row.item for size in packed.sizes])
-                self.places[column.lengths] = _Place(self.held.hold(lengths), 8)
+                self.places[column.lengths] = _Place(self.held.hold(packed.lengths()), 8)
 
     def call(self) -> bool:
         """The code stops at a row that fails, and is then called for those after it.
@@ -280,8 +288,12 @@ class _Chunk:
                 packed.give_back()
             self.held.write_back()
         if self.outputs and not run.delivery.into:
-            for row, value in zip(rows, self.outputs.values(self.batch.classes), strict=True):
-                run.values[row] = value
+            values = self.outputs.values(self.batch.classes)
+            if isinstance(rows, range):
+                run.values[rows.start : rows.stop] = values
+            else:
+                for row, value in zip(rows, values, strict=True):
+                    run.values[row] = value
         return True
 
     @property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import ctypes
 import dataclasses
 import operator
 from collections.abc import Iterable, Sequence
@@ -107,7 +108,8 @@ class Packed:
             self._spans = [_Span(*held.add(row, in_memory, said)) for row in rows]
             self.sizes = [span.size for span in self._spans]
         self._is_protected = len(held.cells) > cells
-        self.stride = max(self.sizes)  # in bytes
+        distinct = set(self.sizes)
+        self.stride, self._is_even = max(distinct), len(distinct) == 1  # the stride is in bytes
 
     def _is_plain(self, said: Declared) -> bool:
         if not isinstance(said.type, BytesType) or self._slot.written:
@@ -120,7 +122,7 @@ class Packed:
         size = self.stride * len(self._rows)
         if self._spans:
             self._memory = Protected.zeros(size) if self._is_protected else bytearray(size)
-        elif self._memory is None and min(self.sizes) == self.stride:
+        elif self._memory is None and self._is_even:
             self._memory = bytearray().join(self._rows)
         elif self._memory is None:
             self._memory = bytearray(size)
@@ -135,9 +137,13 @@ class Packed:
             self._copy(back=True)
 
     def wipe(self) -> None:
-        if isinstance(self._memory, bytearray | array.array) and len(self._memory):
-            with memoryview(self._memory) as view:
-                view.cast("B")[:] = bytes(view.nbytes)
+        if self.address and not isinstance(self._memory, Protected):
+            ctypes.memset(self.address, 0, self.stride * len(self._rows))
+
+    def lengths(self) -> array.array[int]:
+        """In items."""
+        item = self._slot.item
+        return array.array("Q", self.sizes if item == 1 else [size // item for size in self.sizes])
 
     def _copy(self, *, back: bool) -> None:
         copy = routines().copy

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import struct
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -44,6 +45,10 @@ class Outputs:
         column = self._columns[index]
         memory, stride = self.memory[column.slot], self._sizes[column.slot]
         if not isinstance(memory, Protected):
+            if column.lengths is None and stride:
+                form = f"{column.offset}x{column.row.size}s"
+                form += f"{stride - struct.calcsize(form)}x"
+                return [piece for (piece,) in struct.iter_unpack(form, memory)]
             memory = bytes(memory)
         starts = [column.offset + stride * row for row in range(self._count)]
         sizes: Sequence[int] = [column.row.size or 0] * self._count
