@@ -35,7 +35,7 @@ def keypair(seed: Secret[Bytes[32]]) -> tuple[Bytes[32], Bytes[64]]:
     """The public key, and the secret key in libsodium's form: the seed, then the public key."""
     scalar, _ = _expand(seed)
     public = fixed_base.multiple(scalar).encode()
-    return public, seed + public
+    return public, bytes(seed) + public
 
 
 @returns_bytes
@@ -63,7 +63,7 @@ def verify(public: bytes, message: bytes, signature: bytes) -> bool:
     """
     if len(public) != 32 or len(signature) != 64:
         return False
-    public, commitment = public[:32], signature[:32]
+    public, commitment = bytes(public[:32]), bytes(signature[:32])
     s = int.from_bytes(signature[32:64], "little")
     (a, a_is_point), (r, r_is_point) = edwards.decode_all(public, commitment)
     k = _hash_to_scalar(commitment + public, message)

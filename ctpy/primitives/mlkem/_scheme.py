@@ -158,7 +158,7 @@ def decapsulate(p: Parameters, dk: DecapsulationKey, c: Ciphertext) -> SharedKey
     """Algorithm 18, with the hash check."""
     k = p.k
     ek, h, z = dk[384 * k : -64], dk[-64:-32], dk[-32:]
-    for_j = padded(z + c, RATE_256, SHAKE)
+    for_j = padded(bytes(z) + c, RATE_256, SHAKE)
     rows, (digest, rejection) = sample_matrix(
         ek[384 * k :], k, True, [padded(ek, RATE_256, SHA3), for_j]
     )
