@@ -96,6 +96,17 @@ def test_signatures_pass_both_ways(key, hash):
         key.sign(digest + b"\x00", ec.ECDSA(utils.Prehashed(hash)))
 
 
+def test_a_message_may_be_protected(key):
+    message = ct.Protected.from_bytes(bytes(32))
+    for algorithm in (None, ec.ECDSA(hashes.SHA256())):
+        signature = key.sign(message, algorithm)
+        THEIRS.public_key().verify(signature, bytes(32), ec.ECDSA(hashes.SHA256()))
+        key.public_key().verify(signature, message, algorithm)
+    for other in (hashes.SHA3_256(), utils.Prehashed(hashes.SHA256())):
+        with pytest.raises(TypeError, match="only if it is to be hashed with SHA-256"):
+            key.sign(message, ec.ECDSA(other))
+
+
 def test_deterministic_signing(key):
     algorithm = ec.ECDSA(hashes.SHA256(), deterministic_signing=True)
     prehashed = ec.ECDSA(utils.Prehashed(hashes.SHA256()), deterministic_signing=True)

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias, overload
 
 import ctpy as ct
+from ctpy.primitives import sha2
 from ctpy.primitives._algorithms import P256
 from ctpy.primitives._buffers import Buffer, SecretBuffer, byte_view, check_length
 from ctpy.primitives._errors import InvalidSignature
@@ -34,15 +35,19 @@ def _check_curve(curve: ec.EllipticCurve) -> None:
         raise ValueError(f"the curve must be {_CURVE_NAME}, which is P-256, not {name}")
 
 
-def _digest(data: Buffer, signature_algorithm: ec.ECDSA | None) -> bytes:
+def _digest(data: SecretBuffer, signature_algorithm: ec.ECDSA | None) -> bytes:
     """The leftmost 256 bits of the hash, as a number of 32 bytes (FIPS 186-5, 6.4.1)."""
-    view = byte_view(data, "`data`")
-    if signature_algorithm is None:
-        return hashlib.sha256(view).digest()
-    if not isinstance(signature_algorithm, _ec().ECDSA):
+    if signature_algorithm is not None and not isinstance(signature_algorithm, _ec().ECDSA):
         kind = type(signature_algorithm).__name__
         raise TypeError(f"`signature_algorithm` must be cryptography's ECDSA or None, not {kind}")
-    algorithm = signature_algorithm.algorithm
+    algorithm = signature_algorithm.algorithm if signature_algorithm else None
+    if isinstance(data, ct.Protected):
+        if algorithm is not None and getattr(algorithm, "name", None) != "sha256":
+            raise TypeError("`data` may be a Protected only if it is to be hashed with SHA-256")
+        return sha2.sha256(data)
+    view = byte_view(data, "`data`")
+    if algorithm is None:
+        return hashlib.sha256(view).digest()
     if type(algorithm).__name__ == "Prehashed":
         check_length(len(view), "a prehashed `data`", algorithm.digest_size)
         digest = bytes(view)
@@ -114,7 +119,7 @@ class P256PublicKey(PublicKey):
         return super().public_bytes(encoding, format)
 
     def verify(
-        self, signature: Buffer, data: Buffer, signature_algorithm: ec.ECDSA | None = None
+        self, signature: Buffer, data: SecretBuffer, signature_algorithm: ec.ECDSA | None = None
     ) -> None:
         """Raise InvalidSignature unless this DER signature is good. None means SHA-256."""
         digest = _digest(data, signature_algorithm)
@@ -188,7 +193,7 @@ class P256PrivateKey(PrivateKey):
             return _functions.exchange_protected(self._secret, point)
         return _functions.exchange(self._secret, point)
 
-    def sign(self, data: Buffer, signature_algorithm: ec.ECDSA | None = None) -> bytes:
+    def sign(self, data: SecretBuffer, signature_algorithm: ec.ECDSA | None = None) -> bytes:
         """A signature in DER, the same each time. None means ECDSA with SHA-256."""
         digest = _digest(data, signature_algorithm)
         _check_nonce_hash(signature_algorithm)
