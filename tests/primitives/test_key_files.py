@@ -318,3 +318,10 @@ def test_ctpy_build_finds_all_that_a_loaded_key_can_call(module_from, tmp_path):
         needed |= {pem._find, pem._decode, der._span}
         assert found(f"load_pem_{kind.lower()}_key") >= needed
     assert pem._encode in found("X25519PrivateKey")
+
+
+def test_loading_a_key_imports_no_other_algorithm(python):
+    load = f"ctpy.primitives.load_der_public_key({public(KEYS['X25519'], Encoding.DER)})"
+    run = python("-c", f"import sys, ctpy.primitives; {load}; print(*sys.modules)")
+    algorithms = {f"ctpy.primitives.{name}" for name in ("x25519", "p256", "mlkem", "mldsa")}
+    assert algorithms & set(run.stdout.split()) == {"ctpy.primitives.x25519"}, run.stderr

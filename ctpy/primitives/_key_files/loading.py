@@ -5,32 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from ctpy import Protected
-from ctpy.primitives import ed25519, mldsa, mlkem, p256, x25519
 from ctpy.primitives._buffers import SecretBuffer, secret_view
-from ctpy.primitives._key_files import pem, reading
+from ctpy.primitives._key_files import classes, pem, reading
 from ctpy.primitives._key_files.der import malformed
 from ctpy.primitives._keys import PrivateKey, PublicKey
 
-_PRIVATE_CLASSES: tuple[type[PrivateKey], ...] = (
-    x25519.X25519PrivateKey,
-    ed25519.Ed25519PrivateKey,
-    p256.P256PrivateKey,
-    mlkem.MLKEM768PrivateKey,
-    mlkem.MLKEM1024PrivateKey,
-    mldsa.MLDSA44PrivateKey,
-    mldsa.MLDSA65PrivateKey,
-    mldsa.MLDSA87PrivateKey,
-)
-_PUBLIC_CLASSES: tuple[type[PublicKey], ...] = (
-    x25519.X25519PublicKey,
-    ed25519.Ed25519PublicKey,
-    p256.P256PublicKey,
-    mlkem.MLKEM768PublicKey,
-    mlkem.MLKEM1024PublicKey,
-    mldsa.MLDSA44PublicKey,
-    mldsa.MLDSA65PublicKey,
-    mldsa.MLDSA87PublicKey,
-)
 _PRIVATE_LABELS = ("PRIVATE KEY", "EC PRIVATE KEY", "ENCRYPTED PRIVATE KEY")
 
 
@@ -80,7 +59,7 @@ def _private_key(der: Protected, source: SecretBuffer, password: bytes | None) -
     parts = reading.private_key(der)
     if password is not None:
         raise TypeError("a `password` was given, but the key is not encrypted")
-    (cls,) = (each for each in _PRIVATE_CLASSES if each._algorithm is parts.algorithm)
+    cls = classes.private_class(parts.algorithm)
     key = cls._of(Protected.from_bytes(parts.raw, like=source))
     if parts.expanded is not None and not parts.expanded.equals(key._expanded):
         key.wipe()
@@ -99,5 +78,4 @@ def _encodings(key: PublicKey) -> list[bytes]:
 
 def _public_key(der: Protected) -> PublicKey:
     algorithm, raw = reading.public_key(der)
-    (cls,) = (each for each in _PUBLIC_CLASSES if each._algorithm is algorithm)
-    return cls._of(raw)
+    return classes.public_class(algorithm)._of(raw)
