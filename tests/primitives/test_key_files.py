@@ -157,6 +157,11 @@ LAYOUTS = {
     "spaces after": PEM.replace(b"\n", b" \t\n") + OTHER_PEM,
     "one line": b'KEY="' + PEM.replace(b"\n", b"") + b'"',
     "short lines": b"\n".join([HEADER, *(BODY[at : at + 3] for at in range(0, 64, 3)), FOOTER]),
+    "quoted": b'KEY="' + PEM.strip() + b'"\n' + OTHER_PEM,
+    "joined": public(KEYS["Ed25519"]).strip() + PEM + OTHER_PEM,
+    "commented out": b"# " + OTHER_PEM.strip().replace(b"\n", b"\n# ") + b"\n" + PEM,
+    "headers": b"\r\n".join([HEADER, b"Comment: my key", b"Made: 10:30", b"", BODY, FOOTER]),
+    "header with no gap": b"\n".join([HEADER, b"Comment: my key", BODY, FOOTER]),
     "other blocks": public(KEYS["Ed25519"]) + PEM + OTHER_PEM,
 }
 
@@ -187,6 +192,8 @@ def refusals():
             (PEM.replace(BODY, BODY + b"===="), "too many"),
             (PEM.replace(BODY, b"AA==" + BODY), "after its padding"),
             (PEM.replace(BODY, BODY[:30] + b"*" + BODY[31:]), "not base64"),
+            (PEM.replace(BODY, BODY + b"\nComment: late"), "not base64"),
+            (PEM.replace(b"\n", b"\\n"), "where its line breaks should be"),
             (PEM.replace(b"PRIVATE KEY", b"CERTIFICATE"), "certificate"),
             (PEM.replace(b"PRIVATE KEY", b"DH PARAMETERS"), "holds no key"),
             (public(p256), "a public key"),

@@ -41,9 +41,8 @@ def read(text: Protected, labels: Sequence[str]) -> Protected:
     ]
     if not blocks:
         raise ValueError(_why_none(text, starts, labels[0]))
-    # A marker that shares its line may be only mentioned, so it is the last resort.
-    alone = [block for block in blocks if _has_its_own_line(text, *block)]
-    return _contents(text, *(alone or blocks)[0])
+    real = [block for block in blocks if not _is_only_mentioned(text, *block)]
+    return _contents(text, *(real or blocks)[0])
 
 
 def write(label: str, der: Protected) -> Protected:
@@ -80,7 +79,21 @@ def _contents(text: Protected, start: int, label: str) -> Protected:
     body = text[start:stop]
     if _find(body, b"Proc-Type: 4,ENCRYPTED", 0) >= 0:
         raise ValueError(ENCRYPTED)
-    return _decode(body)
+    if _find(body, b"\\n", 0) >= 0:
+        raise ValueError("the PEM block has `\\n` where its line breaks should be")
+    return _decode(_without_headers(body))
+
+
+def _without_headers(body: Protected) -> Protected:
+    """From its first line that is neither blank nor a header, such as `Comment: my key`."""
+    start = 0
+    while True:
+        while _has(body, start, b" \t\r\n"):
+            start += 1
+        stop = _find(body, b"\n", start)
+        if stop < 0 or _find(body[start:stop], b": ", 0) < 0:
+            return body[start:]
+        start = stop
 
 
 def _why_none(text: Protected, starts: list[int], wanted: str) -> str:
@@ -107,17 +120,27 @@ def _is_at(text: Protected, at: int, expected: bytes) -> bool:
     return at >= 0 and text[at : at + len(expected)].equals(expected)
 
 
-def _has_its_own_line(text: Protected, start: int, label: str) -> bool:
-    def has(at: int, characters: bytes) -> bool:
-        return any(_is_at(text, at, bytes([each])) for each in characters)
+def _has(text: Protected, at: int, characters: bytes) -> bool:
+    return any(_is_at(text, at, bytes([each])) for each in characters)
 
-    stop = start + len(_marker("BEGIN", label))
-    while has(start - 1, b" \t"):
-        start -= 1
-    while has(stop, b" \t"):
-        stop += 1
-    is_first = start == 0 or _is_at(text, start - len(_BYTE_ORDER_MARK), _BYTE_ORDER_MARK)
-    return (is_first or has(start - 1, b"\r\n")) and has(stop, b"\r\n")
+
+def _is_only_mentioned(text: Protected, start: int, label: str) -> bool:
+    """Whether a BEGIN marker is part of a sentence, or of a block that is commented out."""
+    before, after = start - 1, start + len(_marker("BEGIN", label))
+    while _has(text, before, b" \t"):
+        before -= 1
+    while _has(text, after, b" \t"):
+        after += 1
+    if not _has(text, after, b"\r\n"):
+        return True
+    is_first = before < 0 or _is_at(text, before + 1 - len(_BYTE_ORDER_MARK), _BYTE_ORDER_MARK)
+    if is_first or _has(text, before, b"\r\n"):
+        return False
+    try:  # after `KEY="`, or a file with no last line break, it may still start a block
+        _contents(text, start, label)
+    except ValueError:
+        return True
+    return False
 
 
 @ct.jit(frozen=True)
