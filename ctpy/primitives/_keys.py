@@ -136,6 +136,9 @@ class PrivateKey(_Key, KeyObject):
         self._expanded = ct.Protected.zeros(size, like=self._secret)
         return self._expanded
 
+    def _check_not_wiped(self) -> None:
+        len(self._secret)  # which raises if it is
+
     def public_key(self) -> PublicKey:
         raise NotImplementedError
 

@@ -7,7 +7,7 @@ from typing import Self
 import ctpy as ct
 from ctpy import Bytes, Secret
 from ctpy.primitives._algorithms import ED25519
-from ctpy.primitives._buffers import Buffer, SecretBuffer
+from ctpy.primitives._buffers import Buffer, SecretBuffer, secret_view
 from ctpy.primitives._curve25519 import edwards, fixed_base, variable_base
 from ctpy.primitives._curve25519.edwards import ORDER
 from ctpy.primitives._curve25519.hashing import sha512
@@ -92,7 +92,7 @@ class Ed25519PublicKey(PublicKey):
 
     def verify(self, signature: Buffer, data: SecretBuffer) -> None:
         """Raise `InvalidSignature` unless this key signed the data."""
-        if not verify(self._bytes, data, signature):  # type: ignore[call-overload]
+        if not verify(self._bytes, secret_view(data, "`data`"), signature):  # type: ignore[call-overload]
             raise InvalidSignature("the signature is not of this data under this key")
 
 
@@ -117,7 +117,8 @@ class Ed25519PrivateKey(PrivateKey):
         self._public = Ed25519PublicKey._trusted(public)
 
     def public_key(self) -> Ed25519PublicKey:
+        self._check_not_wiped()
         return self._public
 
     def sign(self, data: SecretBuffer) -> bytes:
-        return sign(self._expanded, data)  # type: ignore[arg-type]
+        return sign(self._expanded, secret_view(data, "`data`"))

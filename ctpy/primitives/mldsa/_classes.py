@@ -68,6 +68,7 @@ class _SigningKey(PrivateKey, Generic[_Public]):
         self._public = self._public_class._of(self._dsa._expand(self._secret, sk))
 
     def public_key(self) -> _Public:
+        self._check_not_wiped()
         return self._public
 
     def sign(self, data: SecretBuffer, context: Buffer | None = None) -> bytes:

@@ -58,6 +58,7 @@ class _DecapsulationKey(PrivateKey, Generic[_Public]):
         self._public = self._public_class._trusted(self._kem._expand(self._secret, dk))
 
     def public_key(self) -> _Public:
+        self._check_not_wiped()
         return self._public
 
     @overload
