@@ -1,4 +1,4 @@
-"""What Python may pass for an `Array`: the rules that `py_func` and a native call share."""
+"""What Python may pass for an `Array` or bytes: rules that `py_func` and a native call share."""
 
 from __future__ import annotations
 
@@ -8,7 +8,16 @@ from typing import Any
 
 from ctpy.language.annotations import spell
 from ctpy.language.arrays import byte_view
-from ctpy.language.types import ArrayType, BytesType, IntType, VecType
+from ctpy.language.types import ArrayType, BytesType, Declared, IntType, VecType
+
+
+def is_public_key(cls: type, said: Declared) -> bool:
+    """Whether an instance of `cls` stands for its `__public_bytes__()`, as this parameter.
+
+    For one that is marked `Secret` it does not, so that keys in the wrong order are a TypeError.
+    """
+    takes_one = isinstance(said.type, BytesType) and said.label != "secret"
+    return takes_one and hasattr(cls, "__public_bytes__")
 
 
 def leaf_of(described: ArrayType) -> IntType | BytesType:

@@ -97,6 +97,10 @@ class PublicKey(_Key):
         names = choice(encoding), choice(format)
         return self._bytes if names == _RAW else public_file(self._algorithm, self._bytes, *names)
 
+    def __public_bytes__(self) -> bytes:
+        """What a ctpy function gets."""
+        return self._bytes
+
     def __eq__(self, other: object) -> bool:
         try:
             return self._bytes == self._from_peer(other)._bytes

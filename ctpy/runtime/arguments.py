@@ -13,7 +13,7 @@ from typing import Any
 from ctpy.abi.entry import Slot
 from ctpy.language.annotations import spell
 from ctpy.language.arrays import ArrayView, byte_view, check_length, checked, encode, pack
-from ctpy.language.passing import check_format, check_refillable, refill
+from ctpy.language.passing import check_format, check_refillable, is_public_key, refill
 from ctpy.language.types import ArrayType, Declared, IntType, StructType
 from ctpy.runtime.loader import address_of, ffi
 from ctpy.runtime.pages import Cell
@@ -46,6 +46,8 @@ class Arguments:
             self._buffer(vars(value)["_ctpy_memory"], slot, said.label == "public", what)
         elif isinstance(described, ArrayType) and isinstance(value, _LISTS):
             self._list(value, slot, described, what)
+        elif is_public_key(type(value), said):
+            self._buffer(value.__public_bytes__(), slot, True, what)
         else:
             value = held_by(value, slot.size, what, written=slot.written)
             if isinstance(described, ArrayType) and not isinstance(value, Protected):

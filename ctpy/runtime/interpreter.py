@@ -27,7 +27,7 @@ from ctpy.language.arrays import (
     vector,
 )
 from ctpy.language.fixed import Fixed
-from ctpy.language.passing import check_format, check_refillable, leaf_of, refill
+from ctpy.language.passing import check_format, check_refillable, is_public_key, leaf_of, refill
 from ctpy.language.structs import FieldBytes, from_memory
 from ctpy.language.types import (
     ArrayType,
@@ -144,6 +144,8 @@ def _hashable(value: object) -> bool:
 def _argument(value: Any, said: Declared, what: str) -> Any:
     """An argument that one ctpy function gives another."""
     described = said.type
+    if is_public_key(type(value), said):
+        value = value.__public_bytes__()
     if isinstance(described, IntType):
         return checked(value, described, what)
     if isinstance(described, BytesType):
@@ -256,6 +258,8 @@ class _Copies:
 
     def argument(self, value: Any, said: Declared, what: str) -> Any:
         described = said.type
+        if is_public_key(type(value), said):
+            value = value.__public_bytes__()
         if isinstance(described, BytesType | ArrayType):
             held = held_by(value, described.size, what, written=False)
             if held is not value:

@@ -88,6 +88,27 @@ def test_a_key_is_an_argument_that_is_secret_and_only_read(way):
     assert way(copied)(key) == RAW
 
 
+@pytest.mark.parametrize("way", [lambda f: f, lambda f: f.py_func], ids=["compiled", "py_func"])
+def test_a_public_key_is_an_argument_that_is_not_secret(way):
+    key, peer = X25519PrivateKey.generate(), primitives.X25519PublicKey.from_public_bytes(RAW)
+    assert (way(copied)(peer), way(first)(peer)) == (RAW, RAW[0])
+    assert way(ct.jit(lambda: copied(peer)))() == RAW
+    assert x25519.exchange(key, peer) == key.exchange(peer)
+    with pytest.raises(TypeError, match="`scalar` must be bytes-like, not X25519PublicKey"):
+        way(x25519.exchange)(peer, key)
+    with pytest.raises(TypeError, match="`secret` is written"):
+        way(cleared)(peer)
+
+
+@pytest.mark.parametrize("name", ["Ed25519", "MLKEM768", "MLDSA65"])
+def test_a_wiped_key_does_not_give_the_public_key_that_it_kept(name):
+    with getattr(primitives, f"{name}PrivateKey").generate() as key:
+        public = key.public_key()
+    assert copied(public) == public.public_bytes_raw()
+    with pytest.raises(ValueError, match="wiped"):
+        key.public_key()
+
+
 def test_a_key_cannot_be_captured():
     key = X25519PrivateKey.from_private_bytes(RAW)
     with pytest.raises(ct.UnsupportedError, match="a captured X25519PrivateKey cannot be"):

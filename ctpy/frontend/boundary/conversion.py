@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import cast
 
-from ctpy.frontend.model import captured, iteration
+from ctpy.frontend.model import calls, captured, iteration
 from ctpy.frontend.objects import in_memory, sequences, stores, text
 from ctpy.frontend.objects.array_methods import Typed
 from ctpy.frontend.objects.grids import Grid, Row
@@ -34,6 +34,7 @@ from ctpy.ir.attributes import Declaration
 from ctpy.ir.buffers import next_serial
 from ctpy.ir.nodes import Value, constant
 from ctpy.language.annotations import spell
+from ctpy.language.passing import is_public_key
 from ctpy.language.types import (
     ArrayType,
     BytesType,
@@ -69,6 +70,8 @@ def argument(t: Tracer, x: Object, said: Declared, name: str, loans: Loans) -> O
             return stores.in_range(t, x, type, what)
         if isinstance(type, BytesType | ArrayType) and hasattr(class_of(x), "__protected__"):
             t.refuse(f"a captured {describe(x)} cannot be compiled in", "Pass it as an argument.")
+        if is_public_key(class_of(x), said):
+            x = calls.special(t, x, "__public_bytes__", lacking="{} is not a public key")
         if isinstance(type, BytesType):
             x = in_memory.require_bytes(t, x, what)
             stores.require_length(t, in_memory.length(t, x), type.length, what)
