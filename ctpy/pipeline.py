@@ -82,30 +82,32 @@ class Request:
 
 
 TIDY = (remove_dead_code, decide_inequalities, simplify, remove_dead_code)
+_MODULAR = (
+    share_products,
+    merge_exchanges,
+    remove_dead_code,
+    use_montgomery_form,
+    remove_dead_code,
+    relax_reductions,
+)
 
-
-def _front(*change_of_form: Pass) -> tuple[Pass | Group, ...]:
-    """Until no branch is secret."""
-    modular = (share_products, merge_exchanges, remove_dead_code, *change_of_form, relax_reductions)
-    return (
-        place_calls,
-        *TIDY,
-        Group((confirm_lengths, *TIDY), when=has_secret_guess),
-        elide_copies,
-        *TIDY,
-        refuse_leaks,
-        prove_safety,
-        note_secrets,
-        Group(modular, when=has_wide_modulus),
-        Group((bound_loops,), when=has_secret_loop),
-        size_buffers,
-        wipe_results,
-        linearise,
-        remove_dead_code,
-    )
-
-
-FRONT = _front(use_montgomery_form, remove_dead_code)
+# Until no branch is secret.
+FRONT = (
+    place_calls,
+    *TIDY,
+    Group((confirm_lengths, *TIDY), when=has_secret_guess),
+    elide_copies,
+    *TIDY,
+    refuse_leaks,
+    prove_safety,
+    note_secrets,
+    Group(_MODULAR, when=has_wide_modulus),
+    Group((bound_loops,), when=has_secret_loop),
+    size_buffers,
+    wipe_results,
+    linearise,
+    remove_dead_code,
+)
 
 # Until no address is secret.
 _ACCESSES = (defer_fills, batch_lookups, expand_accesses)
@@ -127,7 +129,7 @@ BACK = (*_ACCESSES, *_TO_MACHINE)
 
 # The two ways to run a batch.
 ROW_BY_ROW = (*FRONT, *_ACCESSES, loop_over_rows, *_TO_MACHINE)
-IN_LANES = (*_front(), run_in_lanes, remove_dead_code, *_TO_MACHINE)
+IN_LANES = (*FRONT, run_in_lanes, remove_dead_code, *_TO_MACHINE)
 
 
 def lower(request: Request, observer: Observer | None = None) -> Function:

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ctpy.abi.targets import Target
 from ctpy.analysis.congruences import Modulus, find_moduli
 from ctpy.ir import op
 from ctpy.ir.buffers import Buffer
@@ -34,6 +35,8 @@ from ctpy.ir.nodes import (
     walk,
 )
 from ctpy.passes.driver import Analysis, Unit, step
+from ctpy.passes.lanes.numbers.folding import room_for
+from ctpy.passes.lanes.numbers.multiplier import radix_for
 from ctpy.passes.lower.expand_integers.by_constant import suits_montgomery
 
 _ROUNDS = 16  # that a loop with no known bound is taken to run
@@ -53,9 +56,16 @@ def use_montgomery_form(unit: Unit) -> None:
     for modulus, found in remainders.items():
         web = _Web(function, modulus, found, wanted)
         if web.saving() > 0:
-            _Twins(web).block(function.body)
+            _Twins(web, _bits_of_r(modulus, unit.target)).block(function.body)
             detail = f"Montgomery's form, modulo a number of {modulus.bit_length():,} bits"
             function.note_transform("division", found[0].position, detail)
+
+
+def _bits_of_r(modulus: int, target: Target) -> int:
+    """Whole limbs: of 64 bits, or of those that lanes have."""
+    if not target.for_lanes:
+        return container(modulus.bit_length())
+    return room_for(modulus, radix_for(modulus.bit_length(), "avx512ifma" in target.extras))
 
 
 class _Web:
@@ -167,9 +177,9 @@ class _Twin(NamedTuple):
 
 
 class _Twins:
-    def __init__(self, web: _Web) -> None:
+    def __init__(self, web: _Web, bits: int) -> None:
         self.web, self.modulus, self.b = web, web.modulus, Builder([])
-        self.r = 1 << container(web.modulus.bit_length())
+        self.r = 1 << bits
         self.twins: dict[Value, _Twin] = {}
         self.paired: dict[Scope | Loop, list[int]] = {}  # which of its phis have twin phis
         self.shared = _repeated([each for sources in web.sources.values() for each in sources])

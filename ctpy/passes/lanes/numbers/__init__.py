@@ -22,13 +22,12 @@ from ctpy.ir.op import Op
 from ctpy.ir.transfer import transfer
 from ctpy.passes.lanes.numbers.folding import Folding, folds
 from ctpy.passes.lanes.numbers.limbs import Limbs, Wide, bits_of
-from ctpy.passes.lanes.numbers.multiplier import Multiplier, radix_for
+from ctpy.passes.lanes.numbers.multiplier import EVERY_COLUMN, Multiplier, radix_for
 from ctpy.passes.lanes.numbers.words import Words
 
 Number: TypeAlias = Value | Wide
 
 _PRODUCTS = (op.MUL, op.SQUARE, op.UPPER_PRODUCT)
-_EVERY_COLUMN = range(1 << 20)
 
 
 class Shape(NamedTuple):
@@ -266,17 +265,17 @@ class Numbers:
         return w.low(w.equal(x, y) if each.code is op.EQ else w.less(x, y, signed), 1)
 
     def _remainder(self, each: Value, a: Value, modulus: Value) -> Wide:
-        folding = Folding(self.multiplier, modulus.number)
-        if self.needs.moduli.get(each) == modulus.number:
-            return folding.short(self.wide(a))
-        return folding.canonical(self.wide(a))
+        folding, x = Folding(self.multiplier, modulus.number), self.wide(a)
+        x = folding.divided(x, each.number) if each.code is op.MONTGOMERY else x
+        is_final = self.needs.moduli.get(each) != modulus.number
+        return folding.canonical(x) if is_final else folding.short(x)
 
     def _upper_product(self, each: Value, a: Value, c: Value) -> Wide:
         """The columns that are left out take off less than the operation allows."""
         limbs, dropped = self.limbs, 64 * each.number
         xs, ys = (limbs.low(self.wide(x), x.fact.bits) for x in (a, c))
         first = (dropped - 1) // limbs.radix + 1
-        columns = limbs.carried(self.multiplier.product(xs, ys, _EVERY_COLUMN[first:]))
+        columns = limbs.carried(self.multiplier.product(xs, ys, EVERY_COLUMN[first:]))
         return Wide(limbs.cut(columns, limbs.radix, dropped, a.fact.bits + c.fact.bits))
 
     def _copy_wide(self, each: Value, a: Value) -> Wide:
@@ -308,7 +307,7 @@ class Numbers:
         """With offsets, (X + m) * (Y + n) is X * Y + m * Y + n * X + m * n."""
         limbs, used = self.limbs, self._used(each)
         x, y = (self._factor(value, each) for value in (operands[0], operands[-1]))
-        columns = _EVERY_COLUMN if used is INFINITY else range(limbs.count(used))
+        columns = EVERY_COLUMN if used is INFINITY else range(limbs.count(used))
         total = Wide(self.multiplier.product(x.limbs, y.limbs, columns), x.offset * y.offset)
         for scaled, times in ((x.limbs, y.offset), (y.limbs, x.offset)):
             if abs(times).bit_count() == 1:
@@ -338,6 +337,7 @@ _ANY_WIDTH: dict[Op, Callable[..., Number]] = {
     op.BSWAP: Numbers._swap_bytes,
     op.MOD: Numbers._remainder,
     op.REDUCE: Numbers._remainder,
+    op.MONTGOMERY: Numbers._remainder,
     op.UPPER_PRODUCT: Numbers._upper_product,
 }
 _ON_WORDS: dict[Op, Callable[..., Number]] = {

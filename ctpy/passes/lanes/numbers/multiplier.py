@@ -16,6 +16,7 @@ from ctpy.passes.lanes.numbers.limbs import Columns, Limbs, Wide
 from ctpy.passes.lanes.numbers.words import most
 
 IFMA_RADIX = 52
+EVERY_COLUMN = range(1 << 20)
 _UNROLLED = 18  # limbs in the shorter operand
 _BLOCK = 6  # columns whose sums stay in registers while a loop adds to them
 _ROWS = 2  # in each round of that loop
@@ -70,13 +71,13 @@ class Multiplier:
             self._by_loops(total, xs, ys, columns, is_square)
         else:
             for term in self._terms(len(xs), len(ys), columns, is_square):
-                self._add(total, term, xs[term.x], ys[term.y])
+                self._add(total, term.column, xs[term.x], ys[term.y], term.part)
         if is_square:
             total = Columns(self.limbs, self.limbs.shl(Wide(total.sums), 1).limbs)
             for index, x in enumerate(xs):
                 for part in self._parts:
                     if 2 * index + part in columns:
-                        self._add(total, _Term(2 * index + part, index, index, part), x, x)
+                        self._add(total, 2 * index + part, x, x, part)
         return total.sums
 
     def add_rows(
@@ -88,8 +89,19 @@ class Multiplier:
             for x, row in zip(xs, table, strict=True):
                 for part in self._parts:
                     if 0 <= column - part < len(row):
-                        self._add(total, _Term(column, 0, 0, part), x, row[column - part])
+                        self._add(total, column, x, row[column - part], part)
         return total.sums
+
+    def add_row(self, total: Columns, x: Value, row: int, first: int) -> None:
+        """Add a strict limb times a constant, from the first column on."""
+        for column, limb in enumerate(self.limbs.of_constant(row), first):
+            for part in self._parts:
+                self._add(total, column + part, x, limb, part)
+
+    def low_limb(self, word: Value, factor: int) -> Value:
+        """A word that has the lowest limb of a product, and anything above it."""
+        w = self.w
+        return self._multiply_add(w.zero, w.low(word, self.limbs.radix), w.constant(factor), 0)
 
     def _ready(self, xs: Sequence[Value], ys: Sequence[Value]) -> list[Sequence[Value]]:
         """Operands are carried if they are too wide, or if too many columns would overflow."""
@@ -115,12 +127,11 @@ class Multiplier:
             return x * y
         return x * y >> IFMA_RADIX if part else min(x * y, (1 << IFMA_RADIX) - 1)
 
-    def _add(self, total: Columns, term: _Term, x: Value, y: Value) -> None:
+    def _add(self, total: Columns, column: int, x: Value, y: Value, part: int) -> None:
         if not self.ifma:
-            total.add(term.column, self.w.mul(x, y))
-        elif more := self._bound(most(x), most(y), term.part):
-            before = total.with_room(term.column, more)
-            total.sums[term.column] = self._multiply_add(before, x, y, term.part)
+            total.add(column, self.w.mul(x, y))
+        elif more := self._bound(most(x), most(y), part):
+            total.sums[column] = self._multiply_add(total.with_room(column, more), x, y, part)
 
     def _multiply_add(self, total: Value, x: Value, y: Value, part: int) -> Value:
         w = self.w
@@ -157,7 +168,7 @@ class Multiplier:
             for x, row in sorted(by_row.items()):
                 limb = left.load(x)
                 for term in row:
-                    self._add(total, term, limb, right.load(term.y))
+                    self._add(total, term.column, limb, right.load(term.y), term.part)
 
     def _loop(
         self, left: _Stored, right: _Stored, rows: list[list[_Term]], rounds: int, bound: int

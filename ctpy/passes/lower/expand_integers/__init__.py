@@ -45,6 +45,8 @@ def expand_divisions(function: Function, kept: Callable[[Value], bool] | None = 
 
     def divide(b: Builder, each: Value) -> Value | None:
         if each.code is op.MONTGOMERY:
+            if kept and kept(each):
+                return each
             a, modulus = b.narrowed_operands(each)
             return by_constant.montgomery(b, a, modulus.number, each.number)
         if each.code not in DIVISIONS:

@@ -43,6 +43,9 @@ def montgomery(b: Builder, a: Value, modulus: int, bits: int) -> Value:
             low = b.add(b.apply(op.SHR, low, 64), b.mul(times, modulus + 1 >> 64))
         else:
             low = b.apply(op.SHR, b.add(low, b.mul(times, modulus)), 64)
+    if rest := bits % 64:
+        times = b.low(b.mul(b.low(low, rest), clearing), rest)
+        low = b.apply(op.SHR, b.add(low, b.mul(times, modulus)), rest)
     return b.add(b.apply(op.SHR, a, bits), low)
 
 
