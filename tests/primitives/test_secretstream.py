@@ -161,8 +161,9 @@ def test_the_state_cannot_be_used_twice():
             finally:
                 os._exit(1)
         assert os.waitpid(child, 0)[1] == 0
-    with pytest.raises(ValueError, match="wiped"):
-        writer.push(b"")
+    for use in (lambda: writer.push(b""), writer.__enter__):
+        with pytest.raises(ValueError, match="wiped"):
+            use()
 
 
 def test_wrong_arguments_are_named():

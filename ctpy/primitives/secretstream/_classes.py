@@ -47,6 +47,7 @@ class _End:
         self._state.wipe()
 
     def __enter__(self) -> Self:
+        self._state.__enter__()  # which refuses if it has been wiped
         return self
 
     def __exit__(self, *exception: object) -> None:
