@@ -4,7 +4,7 @@ A new pair of classes subclasses `PublicKey` and `PrivateKey`, and each declares
 
 - `__slots__`, and `_algorithm`: its row in `_algorithms`, with the OID, the sizes of the raw keys
   and the counterpart in `cryptography`. Key files and `isinstance` follow from that, once
-  `_key_files.classes` names the classes.
+  `_key_files.key_classes` names the classes.
 - Its constructors, each of which ends in `cls._of(data)`. That checks the length, and copies the
   raw key to `_bytes` (public) or `_secret` (private, a `Protected`).
 - `_prepare`, if a raw key has to be checked or expanded. `_of` calls it, and so do the loaders of

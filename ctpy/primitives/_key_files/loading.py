@@ -6,7 +6,7 @@ from typing import Any
 
 from ctpy import Protected
 from ctpy.primitives._buffers import SecretBuffer, secret_view
-from ctpy.primitives._key_files import classes, pem, reading
+from ctpy.primitives._key_files import key_classes, pem, reading
 from ctpy.primitives._key_files.der import malformed
 from ctpy.primitives._keys import PrivateKey, PublicKey
 
@@ -59,7 +59,7 @@ def _private_key(der: Protected, source: SecretBuffer, password: bytes | None) -
     parts = reading.private_key(der)
     if password is not None:
         raise TypeError("a `password` was given, but the key is not encrypted")
-    cls = classes.private_class(parts.algorithm)
+    cls = key_classes.private_class(parts.algorithm)
     key = cls._of(Protected.from_bytes(parts.raw, like=source))
     if parts.expanded is not None and not parts.expanded.equals(key._expanded):
         key.wipe()
@@ -78,4 +78,4 @@ def _encodings(key: PublicKey) -> list[bytes]:
 
 def _public_key(der: Protected) -> PublicKey:
     algorithm, raw = reading.public_key(der)
-    return classes.public_class(algorithm)._of(raw)
+    return key_classes.public_class(algorithm)._of(raw)
