@@ -13,7 +13,7 @@ from ctpy.abi.assembler import Assembler
 from ctpy.abi.convention import Convention
 from ctpy.abi.entry import Slot
 from ctpy.abi.status import Status
-from ctpy.abi.wrapper import ARGUMENT_REGISTERS, c_words, is_free
+from ctpy.abi.wrapper import ARGUMENT_REGISTERS, c_words
 
 _IN_REGISTERS = len(ARGUMENT_REGISTERS)
 
@@ -42,8 +42,8 @@ def emit_adapter(asm: Assembler, slots: Sequence[Slot], convention: Convention, 
         asm(f"{loads[parameter, 1]}; mov {length}, rax; mov {promised}, rax")
         loads[result, 1] = f"lea rax, {length}"
 
-    visible = [(k, slot) for k, slot in enumerate(slots) if slot.role != "scratch"]
-    for at, word in enumerate((k, n) for k, slot in visible for n in range(1 + is_free(slot))):
+    words = [(k, n) for k, slot in enumerate(slots) for n in range(c_words([slot]))]
+    for at, word in enumerate(words):
         place = (
             ARGUMENT_REGISTERS[at] if at < _IN_REGISTERS else f"[rsp+{8 * (at - _IN_REGISTERS)}]"
         )

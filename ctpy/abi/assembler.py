@@ -16,6 +16,8 @@ from typing import NamedTuple
 
 _LEGACY = ("ax", "cx", "dx", "bx", "sp", "bp", "si", "di")
 _CONDITIONS = "o no b ae e ne be a s ns p np l ge le g".split()
+# The REX prefix, and its bits: a 64-bit operand, and r8 to r15 in each of ModRM's two fields.
+_REX, _REX_W, _REX_R, _REX_B = 0x40, 8, 4, 1
 _ARITHMETIC = "add or adc sbb and sub xor cmp".split()
 _UNARY = {"not": 2, "neg": 3, "mul": 4, "div": 6, "idiv": 7}
 _SHIFTS = {"rol": 0, "shl": 4, "shr": 5, "sar": 7}
@@ -168,12 +170,13 @@ def _encode(statement: str) -> tuple[bytes, str, int]:
             return _form(b"\xff", 2, target, 4)
         case "push" | "pop", _Register(number, 8):
             opcode = (0x50 if name == "push" else 0x58) + number % 8
-            return b"\x41" * (number > 7) + bytes([opcode]), "", 0
+            prefix = bytes([_REX | _REX_B]) if number > 7 else b""
+            return prefix + bytes([opcode]), "", 0
         case "mov", _Register(number, 8), int(value) if not -(1 << 31) <= value < 1 << 31:
             head = bytes([0x48 + number // 8, 0xB8 + number % 8])
             return head + (value % (1 << 64)).to_bytes(8, "little"), "", 0
         case "pxor", _Register(a), _Register(b) as other if a == b:
-            return _form(b"\x0f\xef", a, other, 4, prefix=b"\x66" * rest.startswith("x"))
+            return _form(b"\x0f\xef", a, other, 4, prefix=b"\x66" if rest.startswith("x") else b"")
         case "vpxord", _Register(a), _Register(b), _Register(c) if a == b == c >= 16:
             head = bytes([0x62, 0xA1 if a < 24 else 0x01, (~a & 15) << 3 | 5, 0, 0xEF])
             return head + bytes([0xC0 + a % 8 * 9]), "", 0
@@ -206,9 +209,9 @@ def _immediate(name: str, place: _Register | _Memory, value: int) -> tuple[bytes
         return _form(b"\x83", _ARITHMETIC.index(name), place, width, _signed(value, 1))
     special = {"mov": (0xC6, 0), "test": (0xF6, 0)}
     opcode, extension = special.get(name) or (0x80, _ARITHMETIC.index(name))
-    return _form(
-        bytes([opcode + (width > 1)]), extension, place, width, _signed(value, min(width, 4))
-    )
+    if width > 1:
+        opcode += 1  # the next opcode after a byte's is that of the wider forms
+    return _form(bytes([opcode]), extension, place, width, _signed(value, min(width, 4)))
 
 
 def _binary(
@@ -245,20 +248,33 @@ def _form(
     """An instruction with a ModRM byte."""
     if width not in (1, 4, 8) and not (width == 2 and immediate):
         raise ValueError("an operand's width is missing or not supported")
-    rex = 8 * (width == 8) | 4 * (register > 7)
+    rex = 0
+    if width == 8:
+        rex |= _REX_W
+    if register > 7:
+        rex |= _REX_R
     field, label = register % 8 << 3, ""
     if isinstance(place, _Register):
-        rex |= (place.number > 7) | 0x40 * (place.width == 1 and place.number > 3)
+        if place.number > 7:
+            rex |= _REX_B
+        if place.width == 1 and place.number > 3:
+            rex |= _REX  # without one, these numbers mean ah, ch, dh and bh
         operand = bytes([0xC0 | field | place.number % 8])
     elif place.base is None:
         operand, label = bytes([field | 5]) + _signed(place.displacement, 4), place.label
     else:
-        rex |= place.base > 7
+        if place.base > 7:
+            rex |= _REX_B
         prefix = place.segment + prefix
         short = -128 <= place.displacement < 128
         operand = bytes([(0x40 if short else 0x80) | field | place.base % 8])
-        operand += b"\x24" * (place.base % 8 == 4) + _signed(place.displacement, 1 if short else 4)
-    prefix += b"\x66" * (width == 2) + bytes([0x40 | rex]) * (rex > 0)
+        if place.base % 8 == 4:
+            operand += b"\x24"  # rsp and r12 need a SIB byte
+        operand += _signed(place.displacement, 1 if short else 4)
+    if width == 2:
+        prefix += b"\x66"
+    if rex:
+        prefix += bytes([_REX | rex])
     return prefix + opcode + operand + immediate, label, len(immediate)
 
 
@@ -275,7 +291,7 @@ def _operand(text: str) -> _Operand:
         None if label else _REGISTERS[base].number,
         sum(int(term, 0) for term in terms),
         label,
-        b"\x64" * head.endswith("fs:"),
+        b"\x64" if head.endswith("fs:") else b"",
     )
 
 

@@ -22,7 +22,8 @@ class Convention:
     def words(self, index: int, slots: Sequence[Slot]) -> int:
         """How many arguments C passes for a slot in `order`."""
         free = not slots[index].scalar and slots[index].size is None and not slots[index].counted
-        return 1 + (free and not (self.same_length and self.same_length[1] == index))
+        borrows_length = self.same_length is not None and self.same_length[1] == index
+        return 2 if free and not borrows_length else 1
 
     def check(self, slots: Sequence[Slot]) -> None:
         """Raise ValueError, in the words of `CFunction`, unless it suits these slots."""

@@ -121,7 +121,8 @@ class Image:
         self._routines: list[_Routine] = []
         self._pointers = [(f"import{n}", name, _IMPORT) for n, name in enumerate(imports)]
         if stateful:
-            weak = [*process.imports(format), *forks.IMPORTS * relocks, *extra.imports]
+            for_forks = forks.IMPORTS if relocks else ()
+            weak = [*process.imports(format), *for_forks, *extra.imports]
             self._pointers += [(name, name, _WEAK_IMPORT) for name in weak]
             self._pointers.append(("state", process.STATE_SYMBOL, _UNIQUE_OBJECT))
         self._cells = [*(label for label, *_ in self._pointers), *extra.cells]
@@ -161,7 +162,9 @@ class Image:
             process.emit_init_start(asm, format)
             if format >= 2:
                 mxcsr.emit_detect(asm)
-            for emit in [*[forks.emit_register] * relocks, *on_load]:
+            if relocks:
+                forks.emit_register(asm)
+            for emit in on_load:
                 emit(asm)
             process.emit_init_end(asm)
 
@@ -209,7 +212,7 @@ class Image:
             (8, RELOCATION.size * len(self._pointers)),
             (9, RELOCATION.size),
             *((tag, labels[at]) for tag, at in ((_INIT, "init"), (_FINI, "fini")) if at in labels),
-            *_BIND_NOW * self._shipped,
+            *(_BIND_NOW if self._shipped else ()),
             (0, 0),
         ]
         self._table = self._dynamic + 16 * len(self._tags)

@@ -188,7 +188,9 @@ def _write(variants: tuple[Variant, ...], name: str | None, major: int | None) -
     shipped = name is not None and format >= 2
     pointers = {each: f"{'extern' if shipped else 'import'}{n}" for n, each in enumerate(foreign)}
     helpers = _helpers(variants, name, pointers)
-    libraries = [each.library for each in foreign] + [externs.LOADER] * (shipped and bool(foreign))
+    libraries = [each.library for each in foreign]
+    if shipped and foreign:
+        libraries.append(externs.LOADER)
     image = Image(
         [*functions, *helpers],
         [] if shipped else [each.symbol for each in foreign],

@@ -46,10 +46,13 @@ def emit_set(asm: Assembler, saved: str, fence: bool = False) -> None:
     An `lfence` must follow. With `fence` it is part of this, and only the CPUs that need it run it.
     """
     safe = f"[r15+{SAFE_MXCSR}]"
-    load = f"stmxcsr {saved}; ldmxcsr {safe}" + "; lfence" * fence
+    load = f"stmxcsr {saved}; ldmxcsr {safe}"
+    if fence:
+        load += "; lfence"
     asm(f"cmp dword {safe}, 0; je .done; {load}; .done:")
 
 
 def emit_restore(asm: Assembler, saved: str, fence: bool = False) -> None:
     """An `lfence` must come between the last multiply and this, or be part of it as above."""
-    asm(f"cmp dword [r15+{SAFE_MXCSR}], 0; je .done; {'lfence;' * fence} ldmxcsr {saved}; .done:")
+    load = f"lfence; ldmxcsr {saved}" if fence else f"ldmxcsr {saved}"
+    asm(f"cmp dword [r15+{SAFE_MXCSR}], 0; je .done; {load}; .done:")

@@ -73,7 +73,10 @@ _OSPKE = 1 << 4  # in ecx of leaf 7: the kernel has turned protection keys on
 
 def imports(format: int) -> list[str]:
     """What `init` reads through the loader's table. Each may be missing."""
-    return ["environ", "__rseq_offset", "__rseq_size", *["secure_getenv"] * (format >= 2)]
+    names = ["environ", "__rseq_offset", "__rseq_size"]
+    if format >= 2:
+        names.append("secure_getenv")
+    return names
 
 
 def feature_bits(names: Iterable[str]) -> int:

@@ -52,7 +52,7 @@ _POINTER, _BYTES, _LENGTH_POINTER, _COPY = range(0, 32, 8)
 
 def c_words(slots: Sequence[Slot]) -> int:
     """How many arguments the C function takes."""
-    return sum(1 + is_free(slot) for slot in slots if slot.role != "scratch")
+    return sum(2 if is_free(slot) else 1 for slot in slots if slot.role != "scratch")
 
 
 def is_free(slot: Slot) -> bool:
@@ -66,7 +66,9 @@ def is_written(slot: Slot) -> bool:
 
 def required_bits(entry: Entry) -> int:
     """The bits of `process.FEATURES` without which this entry must not run."""
-    return feature_bits([*entry.features, *["ssbd"] * (entry.store_bypass == "ssbd")])
+    if entry.store_bypass == "ssbd":
+        return feature_bits([*entry.features, "ssbd"])
+    return feature_bits(entry.features)
 
 
 def refusals(entry: Entry) -> set[Status]:
@@ -160,7 +162,7 @@ class _Wrapper:
             self.in_scratch.append(self.slots[self.shared])
         self.blocks_signals = concurrent or bool(entry.gates)
         self.watches_signals = self.protected and not self.blocks_signals
-        self.below = _spill_bytes(entry) + GATE_STACK * bool(entry.gates)
+        self.below = _spill_bytes(entry) + (GATE_STACK if entry.gates else 0)
         self.spare = _SLOTS + 32 * len(entry.slots)
         self.locals = self.spare + 8 * max([3, *(temporaries(s.capacity) for s in entry.slots)])
         self.secret_scalars: dict[int, str] = {}  # where each waits until there is a frame
