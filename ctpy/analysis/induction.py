@@ -202,13 +202,14 @@ def find_pace(loop: Loop, inside: Callable[[Value], bool]) -> Pace | None:
     """From a test that every round makes, of values that move steadily or not at all."""
     paces = []
     for test, leaves_when, late in _exit_tests(loop):
+        extra_rounds = 1 if late else 0
         if room := _room(test, leaves_when):
             course = _course(loop, room, inside) or _running_out(loop, room)
             if course and course[1].hi < 0:
                 step = -course[1].hi
-                paces.append(Pace(*course[0].shifted(step * late), step, test.secret))
+                paces.append(Pace(*course[0].shifted(step * extra_rounds), step, test.secret))
         if test.code is op.EQ and leaves_when and (period := _period(loop, test, inside)):
-            paces.append(Pace({}, period - 2 + late, 1, test.secret))
+            paces.append(Pace({}, period - 2 + extra_rounds, 1, test.secret))
     return min(paces, key=lambda pace: pace.secret, default=None)
 
 
@@ -218,7 +219,7 @@ def _period(loop: Loop, test: Value, inside: Callable[[Value], bool]) -> int | N
     n = residue.arguments[1].constant if residue.code in (op.AND, op.MOD) else None
     if n is None or wanted is None or n <= 0 or (residue.code is op.AND and n & n + 1):
         return None
-    modulus = n + (residue.code is op.AND)
+    modulus = n + 1 if residue.code is op.AND else n
     course = _course(loop, linear(residue.arguments[0]), inside)
     if not course or course[1].lo != course[1].hi or not 0 <= wanted < modulus:
         return None

@@ -127,4 +127,6 @@ class Path:
 def _without(fact: Fact, other: Fact) -> Fact:
     if other.lo != other.hi:
         return fact
-    return between(fact.lo + (fact.lo == other.lo), fact.hi - (fact.hi == other.lo))
+    lo = fact.lo + 1 if fact.lo == other.lo else fact.lo
+    hi = fact.hi - 1 if fact.hi == other.lo else fact.hi
+    return between(lo, hi)

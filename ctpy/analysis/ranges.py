@@ -321,7 +321,7 @@ class _Analysis:
         landmarks: list[int] = []
         # For each phi, since a change may take many rounds to get to it. Counters skip ahead.
         attempts = [
-            _THRESHOLDS * (split_constant(v)[0] is p)
+            _THRESHOLDS if split_constant(v)[0] is p else 0
             for p, v in zip(loop.phis, loop.nexts, strict=True)
         ]
         while after := self.round(loop, facts):
@@ -333,7 +333,9 @@ class _Analysis:
             if wider == facts:
                 joined = [start.join(new) for start, new in zip(starts, after, strict=True)]
                 return self.tightened(loop, facts, [facts[0], *joined[1:]])
-            attempts = [n + (a != b) for n, a, b in zip(attempts, facts, wider, strict=True)]
+            for k, (old, new) in enumerate(zip(facts, wider, strict=True)):
+                if old != new:
+                    attempts[k] += 1
             facts = wider
         return facts
 

@@ -135,7 +135,9 @@ class _Inference:
             elif each.code is op.MOVE and each.transfer.classified and not released:
                 sources.append(each)
             elif each.code is op.CALL:
-                sources += [*each.foreign.writes, *[each] * each.foreign.gate.secret_result]
+                sources += each.foreign.writes
+                if each.foreign.gate.secret_result:
+                    sources.append(each)
         return sources
 
     def _connect_call(self, each: Value, index: int) -> None:

@@ -253,11 +253,11 @@ def _function(prototype: Prototype, structs: _Structs, prefix: str) -> str:
     for k in convention.order:
         slot, name, (element, description) = slots[k], names[k], passed[k]
         read_only = slot.role == "parameter" and not slot.written
-        parameters.append(
-            f"{element} {name}" if slot.scalar else f"{'const ' * read_only}{element} *{name}"
-        )
+        pointer = f"const {element} *" if read_only else f"{element} *"
+        parameters.append(f"{element} {name}" if slot.scalar else f"{pointer}{name}")
         if convention.words(k, slots) == 2:
-            parameters.append(f"size_t {'*' * (slot.role == 'result')}{measures[k]}")
+            star = "*" if slot.role == "result" else ""
+            parameters.append(f"size_t {star}{measures[k]}")
         note = f"{name}: {description}"
         if convention.in_place and convention.in_place[1] == k:
             note += f"; it may be the same pointer as {names[convention.in_place[0]]}"
@@ -295,10 +295,13 @@ def _batch_slots(
             none = _none_index(prototype.layout, index)
             description = f"{_label(row, said)}, {count} bytes, out; {none} where a row is None"
         else:
-            each = row.size or row.item
-            size = f", {each} byte{'s' * (each != 1)} each" * (column.stride is None)
-            use = ", out" if row.role == "result" else ", written" * row.written
-            description = f"{_label(row, said)}, {count} rows of {spell(said.type)}{size}{use}"
+            description = f"{_label(row, said)}, {count} rows of {spell(said.type)}"
+            if column.stride is None:
+                description += f", {_in_bytes(row.size or row.item)} each"
+            if row.role == "result":
+                description += ", out"
+            elif row.written:
+                description += ", written"
         passed[column.slot] = _Passed(structs.element(said.type)[0], description)
         if column.most is not None:
             passed[column.most] = _Passed("size_t", f"the largest magnitude in {name}, or more")
@@ -308,7 +311,8 @@ def _batch_slots(
             if row.capacity is not None:
                 stride += f"; {_formula(row.capacity, slots, names)} bytes hold any row"
             passed[column.stride] = _Passed("size_t", stride)
-            lengths = f"public, {count} lengths{', out' * (row.role == 'result')}, in {unit}"
+            out = ", out" if row.role == "result" else ""
+            lengths = f"public, {count} lengths{out}, in {unit}"
             passed[column.lengths] = _Passed("size_t", lengths)
     return passed
 
@@ -330,6 +334,10 @@ def _errors(prototype: Prototype, convention: Convention, prefix: str) -> list[s
     return lines
 
 
+def _in_bytes(size: int) -> str:
+    return "1 byte" if size == 1 else f"{size} bytes"
+
+
 def _label(slot: Slot, said: Declared) -> str:
     return said.label or ("secret" if slot.secret else "public")
 
@@ -348,8 +356,9 @@ def _describe(
     parts = [label, spell(said.type)]
     unit = "bytes" if slot.item == 1 else f"items of {slot.item} bytes"
     if slot.size is not None and not slot.scalar:
-        limbs = isinstance(said.type, IntType) and slot.size > 8
-        parts.append(f"{slot.size} byte{'s' * (slot.size != 1)}{' in little-endian limbs' * limbs}")
+        parts.append(_in_bytes(slot.size))
+        if isinstance(said.type, IntType) and slot.size > 8:
+            parts[-1] += " in little-endian limbs"
     elif convention.same_length and convention.same_length[1] == k:
         parts.append(f"{measures[convention.same_length[0]]} {unit}")
     elif slot.capacity is not None:
@@ -400,7 +409,9 @@ def _local(name: str, taken: set[str]) -> str:
     """A parameter's or field's name. Capitals and a leading underscore belong to macros."""
     if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
         name = "v_" + re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
-    return _unique(name + "_" * (name in _RESERVED or name.endswith("_t")), taken)
+    if name in _RESERVED or name.endswith("_t"):
+        name += "_"
+    return _unique(name, taken)
 
 
 def _unique(name: str, taken: set[str]) -> str:
@@ -420,7 +431,7 @@ def _text(line: str) -> str:
     """A line that cannot end its comment, start another, or form a trigraph or a splice."""
     shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line.expandtabs(4).rstrip())
     shown = re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?[=/'()!<>-])", r"\g<0> ", shown)
-    return shown + " ." * shown.endswith("\\")
+    return shown + " ." if shown.endswith("\\") else shown
 
 
 def _comment(lines: Sequence[str]) -> str:

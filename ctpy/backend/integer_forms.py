@@ -43,7 +43,9 @@ def _swaps() -> dict[Code_, Code_]:
     codes = vars(Code)
     for name, code in codes.items():
         if (parts := re.fullmatch(r"(E?)VEX_([A-Z]+)(_.*)", name)) and parts[2] in _TWINS:
-            twin = f"{parts[1]}VEX_{_TWINS[parts[2]][bool(parts[1])]}{parts[3]}"
+            is_evex, mnemonic, operands = parts.groups()
+            for_vex, for_evex = _TWINS[mnemonic]
+            twin = f"EVEX_{for_evex}{operands}" if is_evex else f"VEX_{for_vex}{operands}"
             if twin in codes:
                 found[code] = codes[twin]
     return found

@@ -60,7 +60,9 @@ class Module:
         self._root = self.w.node('!{!"ctpy"}')
 
     def text(self) -> str:
-        w, features = self.w, sorted(self.target.features) + ["seses"] * self.fenced
+        w, features = self.w, sorted(self.target.features)
+        if self.fenced:
+            features.append("seses")  # LLVM then puts a fence before each access
         w.position = self.function.position
         w.do("%frame = call ptr @llvm.frameaddress.p0(i32 0)")
         w.assembly("void", "", "r", ("ptr", "%frame"), effect=True)  # keeps the prologue
@@ -336,8 +338,9 @@ class Module:
                 used = self._in_frame(slot_offset(each.buffer.slot, USED))
                 w.do(f"store i64 {scalars.get(each.arguments[0], 64)}, ptr {used}")
             case op.RANDOM:
-                text = "lfence; " * self.spectre + (
-                    f"movl $${_GETRANDOM}, %eax; leaq {each.buffer.base}(%rbp), %rdi; "
+                fence = "lfence; " if self.spectre else ""
+                text = (
+                    f"{fence}movl $${_GETRANDOM}, %eax; leaq {each.buffer.base}(%rbp), %rdi; "
                     f"movl $${each.buffer.size}, %esi; xorl %edx, %edx; syscall"
                 )
                 result = w.assembly(
@@ -347,7 +350,7 @@ class Module:
                 result = self._call(each)
             case op.EXIT:
                 status = ("i32", scalars.get(each.arguments[0], 32))
-                text = f"{'lfence; ' * self.spectre}jmp {EXIT_SYMBOL}"
+                text = f"lfence; jmp {EXIT_SYMBOL}" if self.spectre else f"jmp {EXIT_SYMBOL}"
                 w.assembly("void", text, "{eax},~{memory}", status, effect=True)
                 w.do("unreachable")
             case _ if each.vector:
@@ -364,8 +367,10 @@ class Module:
         for index, word in enumerate(call.arguments):
             pointer = self._in_frame(self.frame.gate_arguments + 8 * index)
             self.w.do(f"store i64 {self.scalars.get(word, 64)}, ptr {pointer}")
-        wide = self.target.name == "avx512"
-        vector = [f"xmm{i}" for i in range(32 if wide else 16)] + [f"k{i}" for i in range(8 * wide)]
+        if self.target.name == "avx512":
+            vector = [f"xmm{i}" for i in range(32)] + [f"k{i}" for i in range(8)]
+        else:
+            vector = [f"xmm{i}" for i in range(16)]
         text = f"call {GATE_SYMBOL.format(self.gates.index(gate))}"
         return self.w.assembly("i64", text, "={ax}," + _clobbers(_GENERAL + vector), effect=True)
 

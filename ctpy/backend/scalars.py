@@ -102,7 +102,8 @@ class Scalars:
             return "ne", f"i32 {self.get(condition, 32)}", "i32 0"
         test, bits = _test(inner)
         left, right = (f"i{bits} {self.get(each, bits)}" for each in inner.arguments)
-        return _CONDITION_CODES[test][negated], left, right
+        holds, fails = _CONDITION_CODES[test]
+        return fails if negated else holds, left, right
 
     def define(self, values: Sequence[Value]) -> None:
         """One operation, or as many of one kind as `TOGETHER` allows."""

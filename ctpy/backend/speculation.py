@@ -111,7 +111,8 @@ class Speculation:
             text = "; ".join(f"and ${2 * n}, ${k}; nopl {marker}(${k})" for k in range(n))
             inputs = [("i64", self._flag())]
         else:
-            text = "lfence; " * self.spectre + "; ".join(f"nopl {marker}(${k})" for k in range(n))
+            fence = "lfence; " if self.spectre else ""
+            text = fence + "; ".join(f"nopl {marker}(${k})" for k in range(n))
             inputs = []
         marked = self.w.updating("i64", text, words, inputs, effect=True)
         for value, word in zip(values, marked, strict=True):

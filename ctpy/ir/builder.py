@@ -51,8 +51,10 @@ def _operands(arguments: tuple[Operand, ...]) -> tuple[Value, ...]:
 
 @functools.lru_cache(maxsize=64)
 def integer_fact(size: int, signed: bool) -> Fact:
-    top = 1 << 8 * size - signed
-    return between(-top if signed else 0, top - 1)
+    if signed:
+        half = 1 << 8 * size - 1
+        return between(-half, half - 1)
+    return between(0, (1 << 8 * size) - 1)
 
 
 def _cost(code: Op, operands: tuple[Value, ...]) -> int:

@@ -28,7 +28,8 @@ def common_type(name: str, lane: Any, group: int, types: list[VecType | None]) -
         or (lane is not None and first.lane != lane.type)
         or first.length % group
     ):
-        spelled = f"Vec[{lane.__name__ if lane else 'T'}, {f'{group} * ' * (group > 1)}n]"
+        length = f"{group} * n" if group > 1 else "n"
+        spelled = f"Vec[{lane.__name__ if lane else 'T'}, {length}]"
         raise TypeError(f"ct.{name} needs operands of one type {spelled}")
     return first
 

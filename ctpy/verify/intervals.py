@@ -80,7 +80,8 @@ def _make(
 def constant(number: int, base: int = NUMBER) -> Value:
     """A number, or an address in the frame (whose origin is 48 mod 64) or in the library."""
     number = (number + (1 << 63)) % (1 << 64) - (1 << 63)
-    return _make(base, 0, number, number, number, BOUNDED, LINE, number + 48 * (base == FRAME), 0)
+    origin = 48 if base == FRAME else 0
+    return _make(base, 0, number, number, number, BOUNDED, LINE, number + origin, 0)
 
 
 def at_most(high: int, secret: bool, stride: int, step: int = 1) -> Value | None:

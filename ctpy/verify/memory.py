@@ -59,7 +59,7 @@ class Memory:
             bounded = not (place.drift or place.length)
             return bounded and covers(self.constants, place.low, place.high + size)
         # The constant part of an address may lie at the very end of its table.
-        return covers(self.constants, place.low, place.low + size * place.exact)
+        return covers(self.constants, place.low, place.low + size if place.exact else place.low)
 
     def allows_secret_address(self, place: Value | None, size: int) -> bool:
         """Whether the access stays in one unit of the stride, whatever the secret is."""

@@ -18,7 +18,8 @@ class UnknownInstructionError(Exception):
 
 def _registers() -> dict[int, tuple[int, int, int]]:
     table = {Register.AH + n: (n, 1, 1) for n in range(4)}
-    table |= {Register.AL + n + 4 * (n >= 4): (n, 1, 0) for n in range(16)}
+    table |= {Register.AL + n: (n, 1, 0) for n in range(4)}
+    table |= {Register.SPL + n - 4: (n, 1, 0) for n in range(4, 16)}
     for first, size in ((Register.AX, 2), (Register.EAX, 4), (Register.RAX, 8)):
         table |= {first + n: (n, size, 0) for n in range(16)}
     for first, size in ((Register.XMM0, 16), (Register.YMM0, 32), (Register.ZMM0, 64)):

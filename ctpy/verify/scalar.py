@@ -87,7 +87,7 @@ def model(
         sources = []
     elif name in ("and", "test", "or") and immediate is not None:
         absorbing = 0xFF if name == "or" else 0
-        matters = sum((immediate >> 8 * n & 0xFF != absorbing) << n for n in range(8))
+        matters = sum(1 << n for n in range(8) if immediate >> 8 * n & 0xFF != absorbing)
     elif name in ("shl", "shr", "sar") and immediate is not None:
         size = operands[0].size
         table = _shifted(name, size, immediate & (63 if size == 8 else 31))

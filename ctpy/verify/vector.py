@@ -165,7 +165,8 @@ def _route(form: _Form, a: list[int], b: list[int]) -> list[int]:
     if name.startswith("pmov"):
         old, new = _BYTES[name[-2]], _BYTES[name[-1]]
         items = [a[n : n + old] for n in range(0, len(a), old)]
-        return [x for item in items for x in item + [item[-1] * (name[4] == "s")] * (new - old)]
+        signed = name.startswith("pmovs")  # the new bytes then depend on the old top one
+        return [x for item in items for x in item + [item[-1] if signed else 0] * (new - old)]
     if "blend" in name:
         width = {"pblendw": 2, "blendpd": 8}.get(name, 4)
         return [(b if pick >> n // width % 8 & 1 else a)[n] for n in range(size)]

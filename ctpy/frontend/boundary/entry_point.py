@@ -193,7 +193,7 @@ def _parameter(t: Tracer, name: str, said: Declared) -> Object:
                 type.size,
                 size=type.size,
                 secret=secret,
-                public=public * secret,
+                public=public if secret else (),
             )
         )
         for field, part in parts:

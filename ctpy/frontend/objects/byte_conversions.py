@@ -125,7 +125,9 @@ def _fits(t: Tracer, value: Value, size: Value, signed: bool) -> Value:
         if size.constant == 0 and signed and _EMPTY_MINUS_ONE:
             return t.in_range(value, -1, 0)
         span = 1 << 8 * size.constant
-        return t.in_range(value, -(span // 2) if signed else 0, max(span // (1 + signed) - 1, 0))
+        if signed:
+            return t.in_range(value, -(span // 2), max(span // 2 - 1, 0))
+        return t.in_range(value, 0, span - 1)
     magnitude = t.select(t.lt(value, 0), t.apply(op.XOR, value, -1), value)
     bits = t.add(t.apply(op.BIT_LENGTH, t.apply(op.ABS, magnitude)), signed)
     return t.all(

@@ -96,7 +96,8 @@ def items_of(t: Tracer, x: Dict) -> dict[object, Object]:
 def _change(t: Tracer, x: Dict, items: dict[object, Object]) -> None:
     enforce("list length", len(items), t.position, "Use a list.")
     old = aliases.contents(t, x, Entries)
-    aliases.write(t, x, Entries(items, old.missing, old.removals + (len(items) < len(old.items))))
+    removals = old.removals + 1 if len(items) < len(old.items) else old.removals
+    aliases.write(t, x, Entries(items, old.missing, removals))
 
 
 @lifter(dict)

@@ -27,7 +27,6 @@ _BUILT_IN = tuple(
         if isinstance(x, type) and issubclass(x, BaseException)
     }
 )
-_ORDINARY = tuple(x for x in _BUILT_IN if not issubclass(x, BaseExceptionGroup | SyntaxError))
 
 
 class Error(Instance):

@@ -426,9 +426,9 @@ def _percent_field(t: Tracer, kind: type, field: re.Match[str], x: Object) -> Ob
             return HIDDEN
         sign = "+" if "+" in flags else " " if " " in flags else ""
         zero = "0" if precision or ("0" in flags and "-" not in flags) else ""
-        specification = (
-            "<" * ("-" in flags) + sign + "#" * ("#" in flags) + zero + (precision or width)
-        )
+        align = "<" if "-" in flags else ""
+        alternate = "#" if "#" in flags else ""
+        specification = align + sign + alternate + zero + (precision or width)
         shown = apply(t, value, specification + (letter if letter in "xXo" else "d"))
         return (
             dataclasses.replace(shown, kind=kind)
@@ -438,7 +438,7 @@ def _percent_field(t: Tracer, kind: type, field: re.Match[str], x: Object) -> Ob
     if (
         width
         or precision
-        or letter not in "srab" + "c" * is_number(x)
+        or letter not in ("srabc" if is_number(x) else "srab")
         or (letter == "b" and kind is str)
     ):
         t.decline(f"the format {field[0]} does not compile for {describe(x)}")
@@ -466,7 +466,7 @@ def _percent(t: Tracer, template: Object, given: Object, /) -> Object:
     whole = payload(given)
     values, parts, done = list(whole if isinstance(whole, tuple) else (given,)), list[Object](), 0
     for field in _PERCENT.finditer(source):
-        parts.append(source[done : field.start()] + "%" * (field[0] == "%%"))
+        parts.append(source[done : field.start()] + ("%" if field[0] == "%%" else ""))
         parts[-1] = parts[-1] if kind is str else text.codes(t, parts[-1])
         done = field.end()
         if field[0] != "%%":

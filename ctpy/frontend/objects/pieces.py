@@ -131,7 +131,7 @@ def item(t: Tracer, x: Pieces, i: Value) -> Object:
             (t.negate(mutable), Sequence(bytes, held)),
         )
         return t.possible(Choice(options))
-    made = Sequence(x.kind, held, _SHARED * (x.kind is bytearray))
+    made = Sequence(x.kind, held, _SHARED if x.kind is bytearray else "")
     sure = (each for at, each in enumerate(Charset) if sequences.get(t, x.charsets, at) is True)
     return text.within(t, made, next(sure))
 

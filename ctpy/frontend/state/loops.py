@@ -283,7 +283,9 @@ class _Tracing:
 
     def counter(self) -> Value:
         most = min(self.count.fact.hi, _MOST_ROUNDS) if self.count else _MOST_ROUNDS
-        return self.t.phi(between(0, max(most - bool(self.rounds), 0)))
+        if self.rounds:
+            most -= 1
+        return self.t.phi(between(0, max(most, 0)))
 
     def roll(self, trial: Trial | None) -> None:
         t, head = self.t, self.merge()

@@ -79,7 +79,8 @@ def _used_after(path: Path) -> Iterator[Value]:
         holder = block[index]
         if isinstance(holder, If):
             continue  # control does not fall out of it
-        for each in walk(block[index + (not isinstance(holder, Loop)) :]):
+        start = index if isinstance(holder, Loop) else index + 1  # a loop's own body runs again
+        for each in walk(block[start:]):
             if isinstance(each, Value):
                 yield from each.arguments
             elif isinstance(each, If):

@@ -103,8 +103,13 @@ class _Batcher:
                 + [after_write[buffer] for buffer in read(each)]
                 + [after_use[buffer] for buffer in writes]
             )
-            waves[wave][_is_lookup(each)].append(each)
-            ready[each] = wave + _is_lookup(each)
+            others, lookups = waves[wave]
+            if _is_lookup(each):
+                lookups.append(each)
+                ready[each] = wave + 1
+            else:
+                others.append(each)
+                ready[each] = wave
             for buffer in (*read(each), *writes):
                 after_use[buffer] = max(after_use[buffer], ready[each])
             after_write |= dict.fromkeys(writes, wave)

@@ -146,7 +146,7 @@ class _Prover:
 
     def search(self, goal: Linear, depth: int) -> bool:
         """Whether `goal` is not negative. Each step replaces its newest value by a bound on it."""
-        ends = [(v.fact.lo, v.fact.hi)[factor < 0] * factor for v, factor in goal.terms.items()]
+        ends = [_worst_end(v, factor) * factor for v, factor in goal.terms.items()]
         if sum(ends) + goal.offset >= 0:
             return True
         self.effort -= 1
@@ -165,7 +165,7 @@ class _Prover:
             ways = value.arguments[-2:]
             if all(self.case(value, way, rest.plus(linear(way), factor), depth) for way in ways):
                 return True
-        end = (value.fact.lo, value.fact.hi)[factor < 0]
+        end = _worst_end(value, factor)
         return type(end) is int and self.search(rest.shifted(end * factor), depth - 1)
 
     def case(self, value: Value, way: Value, goal: Linear, depth: int) -> bool:
@@ -184,6 +184,11 @@ class _Prover:
         )
         self.forget(mark)
         return holds
+
+
+def _worst_end(value: Value, factor: int) -> float:
+    """The end of its range at which `value * factor` is least."""
+    return value.fact.hi if factor < 0 else value.fact.lo
 
 
 def _definitions(value: Value) -> Iterator[Linear]:

@@ -57,7 +57,8 @@ def _unchanged_operand(each: Value) -> Value | None:
         case op.SELECT if a.lo == a.hi:
             return arguments[1 if a.lo else 2]
         case op.MIN | op.MAX if a.hi <= b.lo or b.hi <= a.lo:
-            return arguments[(a.hi <= b.lo) == (each.code is op.MAX)]
+            lesser, greater = arguments if a.hi <= b.lo else reversed(arguments)
+            return greater if each.code is op.MAX else lesser
         case op.AND:
             same = b.lo == b.hi and not a.mask & ~b.lo
         case op.MOD:

@@ -135,7 +135,8 @@ class _Web:
         self._survey(self.function.body, 1, weights, needed)
         saving = 0
         for value, sources in self.sources.items():
-            saving += weights[value] * self.is_product(value) * _SAVED_BY_A_PRODUCT
+            if self.is_product(value):
+                saving += weights[value] * _SAVED_BY_A_PRODUCT
             saving -= 0 if sources else weights[value] * _PRODUCT
         seen = set()
         while needed:
@@ -145,7 +146,8 @@ class _Web:
                 if value.code is op.MOD or value in self.results:
                     saving -= weights[value] * _CONVERSION_BACK
                 else:
-                    saving -= weights[value] * self.is_product(value) * _PRODUCT
+                    if self.is_product(value):
+                        saving -= weights[value] * _PRODUCT
                     needed += self.sources[value]
         return saving
 

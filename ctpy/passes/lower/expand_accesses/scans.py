@@ -221,7 +221,8 @@ def _pick(b: Builder, place: _Place, rows: list[Value], size: int) -> Value:
         rows = [
             b.pure(op.INSTRUCTION, x, picks, y, attribute=permute, vector=type) for x, y in pairs
         ]
-    for bit in range(_log(type.length) + by_pairs, _log(type.length * place.rows)):
+    permuted = 2 * type.length if by_pairs else type.length  # entries that one permute picks from
+    for bit in range(_log(permuted), _log(type.length * place.rows)):
         top = b.apply(op.SHL, place.word, b.splat(type, 31 - bit))
         odd, pairs = (
             b.apply(op.SHR, top, b.splat(type, 31)),

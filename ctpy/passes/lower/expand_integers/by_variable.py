@@ -67,7 +67,7 @@ class Divisions:
                     self._paths[each] = (*path, (block, each))
             elif isinstance(each, CONSTRUCTS):
                 if isinstance(each, Scope | Loop):
-                    depth = len(path) + isinstance(each, Loop)
+                    depth = len(path) + 1 if isinstance(each, Loop) else len(path)
                     self._depths.update(dict.fromkeys(each.phis, depth))
                 self._survey(each.body, (*path, (block, each)))
 

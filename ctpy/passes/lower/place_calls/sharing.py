@@ -60,12 +60,13 @@ class _Convention:
 
     def _slots(self, columns: Sequence[Sequence[Value]], labels: Sequence[bool]) -> list[_Slot]:
         """A buffer has one label, so public values and secret ones lie apart."""
-        buffers = self._buffer("", 0), self._buffer("", 0)
+        for_public, for_secret = self._buffer("", 0), self._buffer("", 0)
         slots = []
         for values, secret in zip(columns, labels, strict=False):
             fact, vector = functools.reduce(Fact.join, (x.fact for x in values)), values[0].vector
             size = vector.size if vector else _width(fact)
-            cell = buffers[secret].add_cell(size, not vector and fact.lo < 0)
+            buffer = for_secret if secret else for_public
+            cell = buffer.add_cell(size, not vector and fact.lo < 0)
             slots.append(_Slot(cell, fact, vector))
         return slots
 
