@@ -280,7 +280,7 @@ def _convention(wanted: CFunction, entry: Entry, layout: Layout) -> Convention |
     try:
         if wanted.returns and layout[0] not in ("int", "bool"):
             raise ValueError("`returns` needs one result, an integer of at most 64 bits")
-        passed = range(len(names) - wanted.returns)
+        passed = range(len(names) - 1 if wanted.returns else len(names))
         convention = Convention(
             tuple(passed if wanted.order is None else map(slot, wanted.order)),
             first_result if wanted.returns else None,
@@ -302,7 +302,8 @@ def _tells_of_error(convention: Convention, entry: Entry, layout: Layout) -> boo
     if convention.returned is None:
         return value != 0 and -(1 << 31) <= value < 1 << 31
     bits = 1 if layout[0] == "bool" else 8 * (entry.slots[convention.returned].size or 0)
-    return 0 <= value + (convention.signed << bits - 1) < 1 << bits
+    least = -(1 << bits - 1) if convention.signed else 0
+    return least <= value < least + (1 << bits)
 
 
 class _Link(NamedTuple):

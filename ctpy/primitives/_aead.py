@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, overload
+from collections.abc import Sized
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, overload
 
 import ctpy as ct
 from ctpy import u128
@@ -27,19 +28,19 @@ def is_forged(expected: u128, tag: u128) -> bool:
     return ct.declassify(expected != tag)  # the caller learns whether the message is accepted
 
 
-def length_before_tag(sealed: Any) -> int:
+def length_before_tag(sealed: Sized) -> int:
     """The length of the plaintext."""
     if len(sealed) < TAG:
         raise InvalidTag
     return len(sealed) - TAG
 
 
-def check_buffer(buf: Any, length: int) -> None:
+def check_buffer(buf: Sized, length: int) -> None:
     if len(buf) != length:
         raise ValueError(f"`buf` must have length {length}, not {len(buf)}")
 
 
-def checked_key(key: Any, lengths: tuple[int, ...]) -> Any:
+def checked_key(key: SecretBuffer, lengths: tuple[int, ...]) -> bytes | memoryview | ct.Protected:
     """The key, as something whose `len` counts bytes."""
     key = secret_view(key, "`key`")
     check_length(len(key), "`key`", *lengths)
@@ -112,7 +113,13 @@ class Aead(KeyObject):
         self._functions.decrypt_into(self._key, nonce, data, aad, plaintext)
         return plaintext
 
-    def encrypt_into(self, nonce: Any, data: Any, associated_data: Any, buf: Any) -> int:
+    def encrypt_into(
+        self,
+        nonce: SecretBuffer,
+        data: SecretBuffer,
+        associated_data: SecretBuffer | None,
+        buf: SecretBuffer,
+    ) -> int:
         """Encrypt into `buf`, 16 bytes longer than `data`, which may be a view of its start."""
         aad = b"" if associated_data is None else associated_data
         if not start_together(data, buf):
@@ -120,7 +127,13 @@ class Aead(KeyObject):
         check_buffer(byte_view(buf, "`buf`"), len(byte_view(data, "`data`")) + TAG)
         return self._functions.encrypt_in_place(self._key, nonce, aad, buf)
 
-    def decrypt_into(self, nonce: Any, data: Any, associated_data: Any, buf: Any) -> int:
+    def decrypt_into(
+        self,
+        nonce: SecretBuffer,
+        data: SecretBuffer,
+        associated_data: SecretBuffer | None,
+        buf: SecretBuffer,
+    ) -> int:
         """Decrypt into `buf`, 16 bytes shorter than `data`, of whose start it may be a view.
 
         After `InvalidTag`, `buf` is as it was.

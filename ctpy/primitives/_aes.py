@@ -140,7 +140,8 @@ def whitened(key: Key, counters: Counters, vectors: int) -> list[Blocks]:
         if 2 + (index + 1) * count > vectors * count:
             return added(index)
         bits = [(2 + i) ^ (2 + i + index * count) for i in range(count)]
-        return first ^ Vec[u8, width]([bits[i // 16] * (i % 16 == 15) for i in range(width)])
+        last_bytes = [bits[i // 16] if i % 16 == 15 else 0 for i in range(width)]
+        return first ^ Vec[u8, width](last_bytes)
 
     first = added(0)
     if counters.from_two:

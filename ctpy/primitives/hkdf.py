@@ -25,7 +25,8 @@ def _expand_into(hash: Hash, prk: Data, info: Data, out: bytearray) -> None:
     message[size : size + len(info)] = info
     for at in range(0, len(out), size):
         message[size + len(info)] = at // size + 1 & 0xFF
-        message[:size] = keyed.tag(message[0 if at else size :])
+        start = 0 if at else size  # the first block has none before it
+        message[:size] = keyed.tag(message[start:])
         taken = min(len(out) - at, size)
         memoryview(out)[at : at + taken] = message[:taken]
 

@@ -133,8 +133,9 @@ class General(Loaded):
             if slot.size is None:
                 arguments.words.append(base + 8 * cell)
 
+        request = base | OPEN_KEY if arguments.cells else base
         with opening(*arguments.cells):
-            status = self.function(*arguments.words, base | OPEN_KEY * bool(arguments.cells))
+            status = self.function(*arguments.words, request)
 
         if status == Status.OVERLAP:
             arguments.check_overlap()

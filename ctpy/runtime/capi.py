@@ -61,7 +61,7 @@ def builtin(name: str, address: int, kept: object, keywords: bool = False) -> Ca
         ffi.new("char[]", text.encode(errors="replace"))
         for text in (name, f"{name}(*args, **kwargs)\n--\n\n")
     ]
-    flags = _METH_FASTCALL | _METH_KEYWORDS * keywords
+    flags = _METH_FASTCALL | _METH_KEYWORDS if keywords else _METH_FASTCALL
     method = ffi.new("uint64_t[]", [address_of(texts[0]), address, flags, address_of(texts[1])])
     prototype = ctypes.PYFUNCTYPE(
         ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p

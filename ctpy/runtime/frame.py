@@ -67,6 +67,14 @@ class Frame:
             mov rcx, {self.constant(keywords) if keywords else 0}; {call("PyObject_Vectorcall")}
         """
 
+    def call_little_endian(self, callee: object, *arguments: str, signed: bool) -> str:
+        """As `call_object`, for `int.to_bytes` or `int.from_bytes`."""
+        order = str(self.constant("little"))
+        if not signed:
+            return self.call_object(callee, *arguments, order)
+        true = str(self.constant(True))
+        return self.call_object(callee, *arguments, order, true, keywords=("signed",))
+
 
 # Text that zeroes the `bytes` in rdi.
 WIPE_BYTES = f"mov rdx, [rdi+{LENGTH}]; add rdi, {DATA}; {wipe('rdi', 'rdx')}"

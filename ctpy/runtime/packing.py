@@ -51,8 +51,8 @@ def emit_limbs(frame: Frame, described: IntType) -> None:
                 mov rdi, {value}; mov rsi, {frame.constant(bound)}; mov edx, {relation}
                 {call("PyObject_RichCompareBool")}; cmp eax, 1; jne @general
             """)
-    constants = [str(frame.constant(x)) for x in (described.size, "little", *[True] * signed)]
-    to_bytes = frame.call_object(int.to_bytes, value, *constants, keywords=("signed",) * signed)
+    size = str(frame.constant(described.size))
+    to_bytes = frame.call_little_endian(int.to_bytes, value, size, signed=signed)
     frame.asm(f"{to_bytes}; test rax, rax; je @general")
 
 

@@ -29,7 +29,8 @@ def slots_in(layout: Layout) -> Iterator[tuple[str, int]]:
     if layout[0] not in ("none", "tuple", "list"):
         yield layout[0], layout[1]
     if layout[0] in ("tuple", "list", "choice"):
-        for part in layout[1 + (layout[0] == "choice") :]:
+        parts = layout[2:] if layout[0] == "choice" else layout[1:]  # a choice names its slot first
+        for part in parts:
             yield from slots_in(part)
 
 

@@ -113,7 +113,7 @@ class Stub:
         self.status = frame.reserve(1 + self.entry.details[1])  # then the details
         self.spare = frame.reserve(max([1, *(temporaries(s.capacity) for s in self.entry.slots)]))
         buffers = sum(not isinstance(said.type, IntType) for _, said in self.general.parameters)
-        most = self.sealed * (buffers + len(results.protected_slots(self.general.layout)))
+        most = buffers + len(results.protected_slots(self.general.layout)) if self.sealed else 0
         self.first_span = frame.reserve(most * cells.SPAN_BYTES // 8)
 
     def word(self, register: str) -> str:
@@ -201,8 +201,9 @@ class Stub:
             cold; .held:; lea rdi, [rsp+{view}]; {call("PyBuffer_Release")}; jmp .done
         """)
         codes = formats_of(array) if array else "B"
+        flags = _CONTIGUOUS_WITH_FORMAT | _WRITABLE if slot.written else _CONTIGUOUS_WITH_FORMAT
         asm(f"""
-            lea rsi, [rsp+{view}]; mov edx, {_CONTIGUOUS_WITH_FORMAT | _WRITABLE * slot.written}
+            lea rsi, [rsp+{view}]; mov edx, {flags}
             {call("PyObject_GetBuffer")}; test eax, eax; je .got
             mov qword {owner}, 0; jmp @general
           .got:

@@ -37,8 +37,7 @@ def emit_integer(frame: Frame, memory: str, size: int, signed: bool) -> None:
 
 def emit_wide_integer(frame: Frame, limbs: str, signed: bool) -> None:
     """From the `bytes` that the word `limbs` refers to."""
-    constants = [str(frame.constant(x)) for x in ("little", *[True] * signed)]
-    frame.asm(frame.call_object(int.from_bytes, limbs, *constants, keywords=("signed",) * signed))
+    frame.asm(frame.call_little_endian(int.from_bytes, limbs, signed=signed))
     frame.asm(OR_LEAVE)
 
 

@@ -79,11 +79,15 @@ def _values(described: Type | None, what: str) -> Any:
             return _lengths().flatmap(lambda length: _values(_sized(described, length), what))
         case BytesType(int(length)):
             runs = st.sampled_from([b"\x00", b"\xff"]).map(lambda byte: bytearray(byte * length))
-            drawn = [st.binary(min_size=length, max_size=length).map(bytearray)]
-            return st.one_of(*drawn * (length <= _DRAWN), runs, _seeded(described))
+            if length > _DRAWN:
+                return runs | _seeded(described)
+            drawn = st.binary(min_size=length, max_size=length).map(bytearray)
+            return drawn | runs | _seeded(described)
         case ArrayType(item, int(length)):
-            drawn = [st.lists(_values(item, what), min_size=length, max_size=length)]
-            return st.one_of(*drawn * ((described.size or 0) <= _DRAWN), _seeded(described))
+            items = _values(item, what)
+            if (described.size or 0) > _DRAWN:
+                return _seeded(described)
+            return st.lists(items, min_size=length, max_size=length) | _seeded(described)
         case StructType(python, fields):
             return st.builds(python, *(_values(field.type, what) for field in fields))
         case ConstType(python) if python is bool:

@@ -100,7 +100,8 @@ def _shuffles(before: int, after: int, lanes: int) -> tuple[tuple[int, ...], ...
 def _twiddles(distance: int, inverse: bool) -> _Factors:
     """The factor for each of a layer's 128 butterflies."""
     blocks = N // (2 * distance)
-    plain, twisted = _factors(list(_ZETAS[blocks : 2 * blocks][:: -1 if inverse else 1]))
+    zetas = _ZETAS[blocks : 2 * blocks]
+    plain, twisted = _factors(list(zetas[::-1] if inverse else zetas))
     plain, twisted = (
         b"".join([table[at : at + 2] * distance for at in range(0, len(table), 2)])
         for table in (plain, twisted)

@@ -54,8 +54,9 @@ def sample_matrix(
     """
     lanes = _lanes(k + len(messages) if messages else k * k)
     word, spare = Vec[u64, lanes], lanes - len(messages)
-    batches = max(k * bool(messages), (k * k + k * len(messages) + lanes - 1) // lanes)
-    matrix = ct.zeros(Array[i16, _CANDIDATES], k * (k + transposed))  # the transpose has room for t̂
+    batches = max(k if messages else 0, (k * k + k * len(messages) + lanes - 1) // lanes)
+    rows = k + 1 if transposed else k  # the transpose has room for t̂
+    matrix = ct.zeros(Array[i16, _CANDIDATES], rows * k)
     digests = [bytearray(32) for _ in messages]
     state = ct.zeros(u64, 25 * lanes)
     streams = ct.zeros(Bytes[512 + SLACK], k * k)
