@@ -141,7 +141,11 @@ class Vectors:
     def _mul_high(self, value: Value, type: VecType, a: Value, b: Value) -> str:
         bits = 8 * type.lane.size
         wide, extend = _type(type.length, 2 * bits), "sext" if type.lane.lo < 0 else "zext"
-        x, y = (self.w.value(f"{extend} {self.typed(each)} to {wide}") for each in (a, b))
+        # LLVM would leave a product that feeds another in wide lanes.
+        parts = (
+            self.opaque(type, self.get(v)) if v.code is op.MUL_HIGH else self.get(v) for v in (a, b)
+        )
+        x, y = (self.w.value(f"{extend} {vector_type(type)} {v} to {wide}") for v in parts)
         product = self.w.value(f"mul {wide} {x}, {y}")
         high = self.w.value(f"lshr {wide} {product}, splat (i{2 * bits} {bits})")
         return self.w.value(f"trunc {wide} {high} to {vector_type(type)}")
