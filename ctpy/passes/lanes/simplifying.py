@@ -9,19 +9,32 @@ from ctpy.ir import op
 from ctpy.ir.builder import Builder, rewrite
 from ctpy.ir.nodes import Function, Value, constant
 from ctpy.passes.lanes.numbers.folding import folds
+from ctpy.passes.lanes.short_division import divide_short, is_short_division
 from ctpy.passes.lower.expand_integers import by_selects, expand_divisions
 
 
-def simplify_for_lanes(function: Function, is_chosen: Callable[[Value], bool]) -> None:
+def simplify_for_lanes(
+    function: Function, is_chosen: Callable[[Value], bool], short_words: bool = False
+) -> None:
     """Only the operations that are chosen, and those that are made of them, can then be in lanes.
 
     A division that is chosen must be marked as secret, or it may get a divide instruction.
+    `short_words` says that a word of 64 bits costs more than one of 32.
     """
+
+    def divide(b: Builder, each: Value) -> Value:
+        if not is_short_division(each) or not is_chosen(each):
+            return each
+        if each.secret:
+            function.note_transform("division", each.position, "a multiplication")
+        return divide_short(b, each)
 
     def is_folded(each: Value) -> bool:
         return each.code is not op.DIV and folds(each.arguments[1].constant) and is_chosen(each)
 
     rewrite(function.body, _by_shifts, Builder([]))
+    if short_words:
+        rewrite(function.body, divide, Builder([]))
     expand_divisions(function, kept=is_folded)
     used = used_bits(function, by_range=False)
 

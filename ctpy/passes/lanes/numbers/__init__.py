@@ -23,11 +23,12 @@ from ctpy.ir.transfer import transfer
 from ctpy.passes.lanes.numbers.folding import Folding, folds
 from ctpy.passes.lanes.numbers.limbs import Limbs, Wide, bits_of
 from ctpy.passes.lanes.numbers.multiplier import EVERY_COLUMN, Multiplier, radix_for
-from ctpy.passes.lanes.numbers.words import Words
+from ctpy.passes.lanes.numbers.words import WORD_BITS, Words, word_bits
 
 Number: TypeAlias = Value | Wide
 
 _PRODUCTS = (op.MUL, op.SQUARE, op.UPPER_PRODUCT)
+_SHIFTABLE = 32  # the bits of the narrowest word that can be shifted by a count of its own
 
 
 class Shape(NamedTuple):
@@ -68,20 +69,24 @@ def choose_radix(function: Function, target: Target, needs: Needs) -> int:
     return radix_for(max(shorter, default=0), bool(products) and "avx512ifma" in target.extras)
 
 
+def is_short_product(value: Value) -> bool:
+    """Whether words of 16 bits can give its upper half."""
+    return value.code is op.MUL and all(x.fact.within(0, 0xFFFF) for x in value.arguments)
+
+
 class Numbers:
     """A scalar that has not been put in `held` is the same in every lane."""
 
     def __init__(self, b: Builder, shape: Shape, needs: Needs, radix: int) -> None:
         self.b, self.shape, self.needs = b, shape, needs
-        self._words = {bits: Words(b, bits, shape.lanes) for bits in (32, 64)}
+        self._words = {bits: Words(b, bits, shape.lanes) for bits in WORD_BITS}
         self.limbs = Limbs(self._words[64], radix)
         self.multiplier = Multiplier(self.limbs)
         self.held: dict[Value, Number] = {}
 
     def words(self, bits: int) -> Words:
         """The narrowest that hold so many bits."""
-        assert bits <= 64
-        return self._words[32 if max(bits, self.shape.bits) <= 32 else 64]
+        return self._words[word_bits(max(bits, self.shape.bits))]
 
     def _is_wide(self, value: Value) -> bool:
         return self.needs.bits(value) > 64
@@ -228,7 +233,7 @@ class Numbers:
     def _shl_word(self, each: Value, w: Words, a: Value, count: Value) -> Value:
         if count.constant is not None:
             return w.shl(self.word(a, w), max(count.constant, 0))
-        w = self.words(max(w.bits, count.fact.hi + 1))
+        w = self.words(max(w.bits, count.fact.hi + 1, _SHIFTABLE))
         return w.shl(self.word(a, w), self.word(count, w))
 
     def _signed(self, each: Value, w: Words, a: Value) -> Value:
@@ -243,10 +248,13 @@ class Numbers:
 
     def _shr(self, each: Value, a: Value, count: Value) -> Number:
         if count.constant is None:
-            w = self.words(max(a.fact.bits, count.fact.hi + 1))
+            w = self.words(max(a.fact.bits, count.fact.hi + 1, _SHIFTABLE))
             by: int | Value = self.word(count, w)
         else:
             by = max(count.constant, 0)
+            if by >= 16 >= self.shape.bits and is_short_product(a):
+                w = self.words(16)
+                return w.shr(w.mul_high(*(self.word(x, w) for x in a.arguments)), by - 16)
             bits = min(self._used(each) + by, a.fact.bits)
             if bits > 64:
                 return self.limbs.shr(self.wide(a), self._range(a), by)

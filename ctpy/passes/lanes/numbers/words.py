@@ -11,11 +11,17 @@ from ctpy.ir.builder import Builder
 from ctpy.ir.facts import between
 from ctpy.ir.nodes import Value, vector_constant
 from ctpy.ir.op import Op
-from ctpy.language.fixed import i32, i64, u8, u32, u64
+from ctpy.language.fixed import i8, i16, i32, i64, u8, u16, u32, u64
 from ctpy.language.types import VecType
 
-_UNSIGNED = {32: u32.type, 64: u64.type}
-_SIGNED = {32: i32.type, 64: i64.type}
+WORD_BITS = (8, 16, 32, 64)
+_UNSIGNED = {8: u8.type, 16: u16.type, 32: u32.type, 64: u64.type}
+_SIGNED = {8: i8.type, 16: i16.type, 32: i32.type, 64: i64.type}
+
+
+def word_bits(bits: int) -> int:
+    """Of the narrowest word that holds so many."""
+    return next(size for size in WORD_BITS if bits <= size)
 
 
 def known(word: Value) -> int | None:
@@ -31,7 +37,7 @@ def most(word: Value) -> int:
 
 
 class Words:
-    """Operations on unsigned words of 32 or 64 bits. They wrap."""
+    """Operations on unsigned words of 8, 16, 32 or 64 bits. They wrap."""
 
     def __init__(self, b: Builder, bits: int, lanes: int) -> None:
         self.b, self.bits, self.ones = b, bits, (1 << bits) - 1
@@ -80,14 +86,28 @@ class Words:
             return self.emit(op.MUL_LOW32, a, c, bound=bound)
         return self._apply(op.MUL, a, c, bound)
 
+    def mul_high(self, a: Value, c: Value) -> Value:
+        return self.emit(op.MUL_HIGH, a, c, bound=most(a) * most(c) >> self.bits)
+
     def bitwise(self, code: Op, a: Value, c: Value) -> Value:
         if code is not op.AND:
+            if rotation := self._rotation(a, c) or self._rotation(c, a):
+                return rotation
             bound = (1 << max(most(a), most(c)).bit_length()) - 1
             return self._apply(code, a, c, min(bound, most(a) + most(c)))
         for word, other in ((a, c), (c, a)):
             if (mask := known(other)) is not None and not mask & mask + 1 and most(word) <= mask:
                 return word
         return self._apply(code, a, c, min(most(a), most(c)))
+
+    def _rotation(self, left: Value, right: Value) -> Value | None:
+        """What two shifts make together, if they are the two parts of one word."""
+        if left.code is not op.SHL or right.code is not op.SHR or self.bits < 32:
+            return None
+        (word, up), (other, down) = left.arguments, right.arguments
+        if word is not other or (known(up) or 0) + (known(down) or 0) != self.bits:
+            return None
+        return self.b.pure(op.ROTL, word, up, attribute=self.bits, vector=self.type)
 
     def low(self, a: Value, bits: int) -> Value:
         return self.bitwise(op.AND, a, self.constant((1 << min(bits, self.bits)) - 1))
@@ -130,12 +150,12 @@ class Words:
         return self.sub(self.bitwise(op.XOR, self.low(a, bits), half), half)
 
     def convert(self, word: Value, signed: bool = False) -> Value:
-        """A word of either width, cut or extended to this one."""
+        """A word of any width, cut or extended to this one."""
         assert word.vector
         if word.vector == self.type:
             return word
-        narrower = Words(self.b, 32, self.type.length)
-        if signed and self.bits == 64:
+        if signed and word.vector.size < self.type.size:
+            narrower = Words(self.b, 8 * word.vector.lane.size, self.type.length)
             return self.b.pure(op.CONVERT, narrower.as_signed(word), vector=self.type)
         if (number := known(word)) is not None:
             return self.constant(number)
