@@ -42,6 +42,7 @@ from ctpy.passes.driver import (
     Unit,
     dumping,
 )
+from ctpy.passes.lanes.loops import run_loops_in_lanes
 from ctpy.passes.lower.expand_accesses import expand_accesses
 from ctpy.passes.lower.expand_integers import expand_integers
 from ctpy.passes.lower.lay_out_frame import lay_out_frame
@@ -54,6 +55,7 @@ from ctpy.passes.optimise.decide_inequalities import decide_inequalities
 from ctpy.passes.optimise.defer_fills import defer_fills
 from ctpy.passes.optimise.elide_copies import elide_copies
 from ctpy.passes.optimise.mark_streams import mark_streams
+from ctpy.passes.optimise.merge_copies import merge_copies
 from ctpy.passes.optimise.merge_exchanges import merge_exchanges
 from ctpy.passes.optimise.relax_reductions import has_wide_modulus, relax_reductions
 from ctpy.passes.optimise.remove_dead_code import remove_dead_code
@@ -110,7 +112,7 @@ FRONT = (
 )
 
 # Until no address is secret.
-_ACCESSES = (defer_fills, batch_lookups, expand_accesses)
+_ACCESSES = (merge_copies, defer_fills, batch_lookups, expand_accesses)
 
 # Until LLVM can be given it.
 _TO_MACHINE = (
@@ -125,10 +127,10 @@ _TO_MACHINE = (
     lay_out_frame,
 )
 
-BACK = (*_ACCESSES, *_TO_MACHINE)
+BACK = (*_ACCESSES, run_loops_in_lanes, *_TO_MACHINE)
 
 # The two ways to run a batch.
-ROW_BY_ROW = (*FRONT, *_ACCESSES, loop_over_rows, *_TO_MACHINE)
+ROW_BY_ROW = (*FRONT, *_ACCESSES, run_loops_in_lanes, loop_over_rows, *_TO_MACHINE)
 IN_LANES = (*FRONT, run_in_lanes, remove_dead_code, *_TO_MACHINE)
 
 

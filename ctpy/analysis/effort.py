@@ -22,8 +22,11 @@ _COSTS = {
 }  # fmt: skip
 
 
-def total(function: Function, cost: Callable[[Value], float]) -> float:
-    """Each operation's cost, times how often it may run."""
+def total(
+    function: Function, cost: Callable[[Value], float], by_loop: dict[Loop, float] | None = None
+) -> float:
+    """Each operation's cost, times how often it may run. `by_loop` gets that of each loop, once."""
+    of_loop = {} if by_loop is None else by_loop
     bodies: dict[Node | None, Block] = {
         subroutine_of(each): each.body
         for each in walk(function.body)
@@ -41,8 +44,11 @@ def total(function: Function, cost: Callable[[Value], float]) -> float:
         for each in block:
             if isinstance(each, Value):
                 work += of_call(each.call.routine) if each.code is op.ENTER else cost(each)
+            elif isinstance(each, Loop):
+                of_loop[each] = of_block(each.body) * likely_rounds(each)
+                work += of_loop[each]
             elif isinstance(each, CONSTRUCTS) and not subroutine_of(each):
-                work += of_block(each.body) * (_rounds(each) if isinstance(each, Loop) else 1)
+                work += of_block(each.body)
         return work
 
     return of_block(function.body)
@@ -60,6 +66,8 @@ def instructions(function: Function, target: Target) -> float:
     return total(function, cost)
 
 
-def _rounds(loop: Loop) -> int:
+def likely_rounds(loop: Loop) -> float:
+    if loop.likely is not None:
+        return loop.likely
     bounds = [loop.rounds, loop.count.fact.hi if loop.count else None]
     return min((each for each in bounds if each is not None and each <= _MODEST), default=_ROUNDS)

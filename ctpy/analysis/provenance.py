@@ -44,8 +44,12 @@ def explain(control: Control, carrier: Carrier) -> tuple[str, list[tuple[Positio
     return origin, notes
 
 
+def is_in_ctpy(position: Position) -> bool:
+    return position.file.startswith(_PACKAGE)
+
+
 def in_users_code(position: Position) -> Position:
     """The position itself or, if it is inside ctpy, the call that leads there."""
-    while position.caller and position.file.startswith(_PACKAGE):
+    while position.caller and is_in_ctpy(position):
         position = position.caller
     return position

@@ -30,6 +30,8 @@ def find_steering(function: Function) -> Steering:
             continue
         elif each.code in (op.UDIV, op.EXIT, op.USED, op.ADDRESS, op.RETURN):
             pending += each.arguments
+        elif each.code in (op.DIV, op.MOD) and not each.secret:  # which may become a `udiv`
+            pending += each.arguments if each.arguments[1].constant is None else ()
         elif each.code in (op.LOAD, op.PUBLIC_LOAD, op.STORE):
             pending.append(each.arguments[0])
             stored[each.buffer] += each.arguments[1:]

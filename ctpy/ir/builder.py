@@ -436,7 +436,7 @@ class Builder:
 
         counter = self.phi(between(0, min(count.fact.hi, MAX_BYTES) - 1))
         loop = Loop(self.position, [counter, *phis()], [constant(0), *state], count=count)
-        scope = Scope(phis=phis())
+        loop.is_implicit, scope = True, Scope(phis=phis())
         with self.inside(scope.body):
             self.leave_if(self.lt(count, 1), scope, state)
             with self.inside(loop.body):

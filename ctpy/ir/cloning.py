@@ -79,6 +79,7 @@ class Cloner:
         new = self.loops[old] = Loop(self.position(old.position), starts=starts)
         new.count, new.max_iterations = old.count and self.value(old.count), old.max_iterations
         new.derived, new.is_recursion = old.derived, old.is_recursion
+        new.is_implicit = old.is_implicit
         new.phis = [self.define(phi) for phi in old.phis]
         new.body = self.block(old.body)
         new.nexts = self.all(old.nexts)

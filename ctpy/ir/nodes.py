@@ -205,11 +205,13 @@ class Loop(Node):
     body: Block = field(default_factory=list)
     count: Value | None = None  # no more rounds than this, if positive
     max_iterations: int | Profiled | None = None
+    is_implicit: bool = False  # no loop in the source stands for it
     is_recursion: bool = False  # each round runs from one call or return to the next
     is_batch: bool = False  # each round runs the whole function, for some rows
     needs_bound: bool = False  # a secret decides whether it runs, or how long
     rounds: int | None = None  # a derived bound
     derived: int | None = None  # `rounds`, as an earlier analysis found it
+    likely: float | None = None  # the rounds that estimates take it to run, if not its bound
     limited: bool = False  # `rounds` is max_iterations, which a call may exceed
     pace: Pace | None = None
     steps: dict[Value, Fact] = field(default_factory=dict)  # what a round adds to some phis

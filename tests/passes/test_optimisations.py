@@ -93,6 +93,13 @@ def substituted(state: Bytes[16]):
     return bytes([TABLE[x] for x in state])
 
 
+@ct.jit
+def copied(items: ct.Array[u32, 100], at: ct.Public[Range[100]]):
+    items = list(items)
+    items[at] = 0
+    return items
+
+
 def zeroes_it_all_first(ir):
     fills = (each for each in operations(ir.body) if each.code is op.FILL)
     return next(fills).arguments[1].code is op.INPUT
@@ -121,6 +128,7 @@ CASES = {
     "use_montgomery_form": (squared_often, "split_limbs", count_in_loops(op.LIMB_LOW)),
     "merge_exchanges": (ladder, "split_limbs", count_in_loops(op.SELECT)),
     "schedule_products": (two_chains, "schedule_products", products_that_wait),
+    "merge_copies": (copied, "expand_accesses", count(op.STORE)),
     "defer_fills": (inverted, "defer_fills", zeroes_it_all_first),
     "batch_lookups": (substituted, "expand_accesses", count(op.LOAD)),
     "mark_streams": (inverted, "harden", lambda ir: not ir.slots[0].streamed),

@@ -11,6 +11,7 @@ from tests.random_programs.calls import calls
 from tests.random_programs.hazards import hazard
 from tests.random_programs.loops import ends_soon, risky_loop
 from tests.random_programs.programs import Program, program
+from tests.random_programs.rounds import in_lanes_at_any_cost, rounds
 from tests.random_programs.themes import THEMES, mixture, themed
 from tests.support.eager import eagerly
 from tests.support.inputs import arguments_for
@@ -44,5 +45,6 @@ GENERATORS = {
     "loops": Generator(risky_loop, _REFUSALS, ends_soon),
     **{name: Generator(functools.partial(themed, name), _REFUSALS) for name in THEMES},
     "calls": Generator(calls, _REFUSALS, compiling=eagerly),
+    "rounds": Generator(rounds, _REFUSALS, compiling=in_lanes_at_any_cost),
     "mixtures": Generator(mixture, _REFUSALS),
 }

@@ -26,15 +26,18 @@ class SharedControl(ABC):
         statements = block[:]
         block.clear()
         with self.b.inside(block):
-            for each in statements:
-                if isinstance(each, Value):
-                    self.b.position = each.position
-                    self.operation(each)
-                else:
-                    self.construct(each)
-                    block.append(each)
+            self.append(statements)
             if loop:
                 loop.nexts = loop.phis[:] if ends(block) else self.passed(phis, loop.nexts)
+
+    def append(self, statements: Block) -> None:
+        for each in statements:
+            if isinstance(each, Value):
+                self.b.position = each.position
+                self.operation(each)
+            else:
+                self.construct(each)
+                self.b.block.append(each)
 
     def construct(self, each: object) -> None:
         if isinstance(each, If):

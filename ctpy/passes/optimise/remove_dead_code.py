@@ -13,6 +13,7 @@ from ctpy.ir.buffers import Buffer, Storage
 from ctpy.ir.nodes import (
     CONSTRUCTS,
     Block,
+    Function,
     If,
     Jump,
     Loop,
@@ -28,7 +29,10 @@ from ctpy.passes.driver import Unit, step
 
 @step()
 def remove_dead_code(unit: Unit) -> None:
-    function = unit.function
+    remove_unobserved(unit.function)
+
+
+def remove_unobserved(function: Function) -> None:
     serves: dict[Value | Buffer, list[Value]] = defaultdict(list)  # live only if the key is
     pending: list[Value | Buffer] = []
     pending += function.adaptive[:1] if function.adaptive else ()

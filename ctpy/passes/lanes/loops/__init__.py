@@ -1,0 +1,134 @@
+"""Runs the rounds of a loop in lanes, where they do not depend on each other.
+
+Takes IR whose memory operations are plain loads and stores. A new loop goes before the program's
+own, and runs whole *groups* of ordinary rounds. The program's loop goes on from there, so it is the
+one to run the odd rounds, leave early and raise. Only public values decide how many groups run.
+
+    survey      rules out most loops at a glance
+    following   writes down one ordinary round, with `sums` and `memory`
+    states      what is carried between rounds, and how many are ordinary
+    streams     where they read and write, and whether that lets them run together
+    kernel      chooses the lanes
+    groups      writes the new loop, with `records`, if by `costs` it is faster
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctpy.abi.targets import Target
+from ctpy.analysis.effort import likely_rounds
+from ctpy.analysis.provenance import in_users_code, is_in_ctpy
+from ctpy.ir import op
+from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Loop, Value, ends
+from ctpy.passes.driver import Unit, step
+from ctpy.passes.lanes.loops.costs import Gain, scalar_work
+from ctpy.passes.lanes.loops.following import Round
+from ctpy.passes.lanes.loops.groups import Groups
+from ctpy.passes.lanes.loops.kernel import Kernel
+from ctpy.passes.lanes.loops.settings import short_settings
+from ctpy.passes.lanes.loops.states import States
+from ctpy.passes.lanes.loops.survey import Surroundings, Survey, Unsuited
+
+_HOT = 1000  # simple instructions. A loop that does less gets no explanation
+_HOT_SHARE = 0.2  # and nor does one that does less than this of the function's work
+_LONG = 1 << 16  # rounds, past which a loop's count is taken to follow a free length
+
+
+class _Site(NamedTuple):
+    """A loop of the program's. It ends its block."""
+
+    loop: Loop
+    block: Block
+    outer: tuple[Loop, ...]
+
+
+@step()
+def run_loops_in_lanes(unit: Unit) -> None:
+    function = unit.function
+    sites = list(_sites(function.body, ()))
+    planner = _Planner(function, unit.target, sites)
+    for site in sites:
+        planner.plan(site)
+    planner.explain()
+    for loop, block, _ in sites:
+        for groups in planner.plans.get(loop, ()):
+            block[-1:-1], loop.starts = groups.code, groups.starts
+            function.transforms += groups.kernel.function.transforms
+            if ends(groups.code):
+                block.pop()
+        if loop in planner.gains:
+            loop.likely = 0
+
+
+def _sites(block: Block, outer: tuple[Loop, ...]) -> Iterator[_Site]:
+    """Inner loops first. One that a pass has made still has its `round`, and is left out."""
+    for each in block:
+        if isinstance(each, CONSTRUCTS):
+            yield from _sites(each.body, (*outer, each) if isinstance(each, Loop) else outer)
+        if isinstance(each, Loop):
+            if not any(isinstance(x, Value) and x.code is op.ROUND for x in each.body[:1]):
+                yield _Site(each, block, outer)
+
+
+class _Planner:
+    def __init__(self, function: Function, target: Target, sites: list[_Site]) -> None:
+        self.function, self.target, self.sites = function, target, sites
+        self.around = Surroundings(function)
+        self.plans: dict[Loop, list[Groups]] = {}
+        self.gains: dict[Loop, Gain] = {}
+        self.reasons: dict[Loop, str] = {}
+
+    def plan(self, site: _Site) -> None:
+        loop = site.loop
+        try:
+            survey = Survey(loop, self.around)
+        except Unsuited as reason:
+            self.reasons[loop] = str(reason)
+            return
+        if groups := self._attempt(survey, {}):
+            self.gains[loop] = groups.gain
+            return
+        for inner, _, outer in self.sites:
+            if outer[-1:] == (loop,) and inner in self.gains:
+                for setting in short_settings(inner, self.gains[inner].lanes, site.outer):
+                    self._attempt(survey, setting)
+                return
+
+    def _attempt(self, survey: Survey, setting: dict[Value, int]) -> Groups | None:
+        loop = survey.loop
+        earlier = self.plans.get(loop)
+        try:
+            kernel = Kernel(States(Round(survey, setting, self.gains)))
+            groups = Groups(kernel, self.target, earlier[-1].starts if earlier else loop.starts)
+        except Unsuited as reason:
+            self.reasons.setdefault(loop, str(reason))
+            return None
+        self.plans.setdefault(loop, []).append(groups)
+        where = "".join(f", where `{value.name}` is {n}" for value, n in setting.items())
+        self._note(loop, f"{groups.shape.lanes} rounds run together{where}")
+        return groups
+
+    def explain(self) -> None:
+        """Say why a hot loop of the user's is not in lanes, unless one in it or around it is."""
+        served = {x for loop, _, outer in self.sites if loop in self.plans for x in (loop, *outer)}
+        left = [
+            site
+            for site in self.sites
+            if not is_in_ctpy(site.loop.position)
+            and site.loop not in served
+            and self.plans.keys().isdisjoint(site.outer)
+        ]
+        by_loop: dict[Loop, float] = {}
+        whole = scalar_work(self.function.body, by_loop) if left else 0
+        for loop, _, outer in left:
+            work = by_loop.get(loop, 0) * math.prod(map(likely_rounds, outer))
+            is_long = any(not x.count or x.count.fact.hi > _LONG for x in (loop, *outer))
+            if (work >= _HOT or is_long) and work >= _HOT_SHARE * whole:
+                self._note(loop, f"rounds run one after another: {self.reasons[loop]}")
+
+    def _note(self, loop: Loop, detail: str) -> None:
+        if not loop.is_implicit:
+            self.function.note_transform("lanes", in_users_code(loop.position), detail)
