@@ -58,6 +58,10 @@ class Fixed(int):
     def __init_subclass__(cls, bits: int, signed: bool) -> None:
         lo = -(1 << bits - 1) if signed else 0
         cls.bits, cls.signed, cls.type = bits, signed, IntType(lo, lo + (1 << bits) - 1, cls)
+        cls.__doc__ = (
+            f"{'A signed' if signed else 'An unsigned'} integer of {bits} bits, whose arithmetic "
+            f"wraps. `{cls.__name__}(x)` converts an integer, wrapping."
+        )
 
     def __new__(cls, value: SupportsIndex = 0) -> Self:
         lo, hi = cls.type.lo, cls.type.hi

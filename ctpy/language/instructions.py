@@ -51,7 +51,7 @@ def aes_encrypt_round(state: Any, key: Any, /) -> Any:
 
 
 def aes_encrypt_last(state: Any, key: Any, /) -> Any:
-    """The same without MixColumns."""
+    """`aes_encrypt_round` without MixColumns."""
     kind, size = operands("aes_encrypt_last", u8, 16, state, key)
     return bitcast(kind, _shift_rows(_sub_bytes(state, size), 1)) ^ key
 
@@ -63,7 +63,7 @@ def aes_decrypt_round(state: Any, key: Any, /) -> Any:
 
 
 def aes_decrypt_last(state: Any, key: Any, /) -> Any:
-    """The same without InvMixColumns."""
+    """`aes_decrypt_round` without InvMixColumns."""
     kind, size = operands("aes_decrypt_last", u8, 16, state, key)
     return bitcast(kind, _shift_rows(_unsub_bytes(state, size), -1)) ^ key
 
@@ -230,7 +230,7 @@ def mul52_low(total: Any, a: Any, b: Any, /) -> Any:
 
 
 def mul52_high(total: Any, a: Any, b: Any, /) -> Any:
-    """The same with bits 52 to 103."""
+    """`mul52_low`, with bits 52 to 103 of the product."""
     operands("mul52_high", u64, 1, total, a, b)
     a0, a1, b0, b1 = a & _MASK26, a >> 26 & _MASK26, b & _MASK26, b >> 26 & _MASK26
     middle = mul_low32(a0, b1) + mul_low32(a1, b0) + (mul_low32(a0, b0) >> 26)

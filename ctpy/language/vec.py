@@ -6,7 +6,7 @@ import builtins
 import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Any, ClassVar, Literal, Self, SupportsIndex, cast, get_args, get_origin
 
 from ctpy.language.fixed import Fixed
 from ctpy.language.types import VecType
@@ -16,9 +16,9 @@ def number(value: object, where: str) -> int:
     """An integer in a subscript, written plainly or as a `Literal`."""
     if get_origin(value) is Literal and len(get_args(value)) == 1:
         (value,) = get_args(value)
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
+    if isinstance(value, bool) or not hasattr(type(value), "__index__"):
         raise TypeError(f"{where} needs an integer, not {type(value).__name__}")
-    return operator.index(value)
+    return operator.index(cast(SupportsIndex, value))
 
 
 def _lanewise(operation: Callable[[Any, Any], int]) -> Any:
@@ -52,7 +52,11 @@ def _shift(operation: Callable[[int, int], int]) -> Any:
 
 
 class Vec:
-    """`Vec[T, n](x)` splats an integer, or converts n lanes, wrapping. Immutable."""
+    """`Vec[T, n]`: n lanes of the fixed type T, as in `Vec[u32, 8]`. It is immutable.
+
+    An operator works on every lane at once. `Vec[T, n](x)` puts an integer in every lane, or
+    converts n items, wrapping. `ct.load` and `ct.store` move one from and to a buffer.
+    """
 
     __slots__ = ("_lanes",)
     type: ClassVar[VecType]

@@ -90,6 +90,7 @@ class PublicKey(_Key):
         return cls._of(key.public_bytes_raw())  # type: ignore[attr-defined]
 
     def public_bytes_raw(self) -> bytes:
+        """The key in its algorithm's own encoding, as `from_public_bytes` takes it."""
         return self._bytes
 
     def public_bytes(self, encoding: object, format: object) -> bytes:
@@ -144,6 +145,7 @@ class PrivateKey(_Key, KeyObject):
         len(self._secret)  # which raises if it is
 
     def public_key(self) -> PublicKey:
+        """The public key that goes with this one."""
         raise NotImplementedError
 
     @overload

@@ -105,6 +105,7 @@ class Ed25519PrivateKey(PrivateKey):
 
     @classmethod
     def generate(cls) -> Self:
+        """A new key, which the kernel draws into protected memory."""
         return cls._of(ct.Protected.random(32))
 
     @classmethod
@@ -121,4 +122,5 @@ class Ed25519PrivateKey(PrivateKey):
         return self._public
 
     def sign(self, data: SecretBuffer) -> bytes:
+        """The 64-byte signature, the same each time."""
         return sign(self._expanded, secret_view(data, "`data`"))

@@ -82,6 +82,7 @@ class X25519PublicKey(PublicKey):
 
     @classmethod
     def from_public_bytes(cls, data: Buffer) -> Self:
+        """From any 32 bytes. A point of low order is refused only by `exchange`."""
         return cls._of(data)
 
 
@@ -93,6 +94,7 @@ class X25519PrivateKey(PrivateKey):
 
     @classmethod
     def generate(cls) -> Self:
+        """A new key, which the kernel draws into protected memory."""
         return cls._of(ct.Protected.random(32))
 
     @classmethod

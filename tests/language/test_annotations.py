@@ -140,3 +140,8 @@ def test_a_field_must_have_a_size_and_a_possible_value():
 
     with pytest.raises(TypeError, match="`n`"):
         Positive()
+
+
+def test_a_type_in_place_of_a_length_is_named_as_the_mistake():
+    with pytest.raises(TypeError, match=r"Array\[T, n\] needs an integer"):
+        Array[3, u8]

@@ -19,6 +19,7 @@ class _VerificationKey(PublicKey):
 
     @classmethod
     def from_public_bytes(cls, data: Buffer) -> Self:
+        """From the standard's encoding, `pk`."""
         return cls._of(data)
 
     def _prepare(self) -> None:
@@ -56,6 +57,7 @@ class _SigningKey(PrivateKey, Generic[_Public]):
 
     @classmethod
     def generate(cls) -> Self:
+        """A new key, which the kernel draws into protected memory."""
         return cls._of(ct.Protected.random(32))
 
     @classmethod

@@ -46,6 +46,7 @@ class _DecapsulationKey(PrivateKey, Generic[_Public]):
 
     @classmethod
     def generate(cls) -> Self:
+        """A new key, which the kernel draws into protected memory."""
         return cls._of(ct.Protected.random(64))
 
     @classmethod

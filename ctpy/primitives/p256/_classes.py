@@ -106,6 +106,7 @@ class P256PublicKey(PublicKey):
         return 256
 
     def public_numbers(self) -> ec.EllipticCurvePublicNumbers:
+        """The point's coordinates, in `cryptography`'s class."""
         x, y = int.from_bytes(self._bytes[1:33], "big"), int.from_bytes(self._bytes[33:], "big")
         return _ec().EllipticCurvePublicNumbers(x, y, self.curve)  # type: ignore[no-any-return]
 
