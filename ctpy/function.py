@@ -171,7 +171,7 @@ class Function(Called[_R, _P]):
         return self if instance is None else MethodType(self, instance)
 
     def __repr__(self) -> str:
-        return f"<ctpy function {self.__qualname__}>"
+        return f"<ctpy function {names.known_as(self._first_origin())}>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         found: object = sys.modules.get(self.__module__)

@@ -26,13 +26,14 @@ def early_exits(transforms: Sequence[Note]) -> list[Note]:
     found = []
     for file in dict.fromkeys(note.file for note in branches):
         spans = {(note.line, note.start, note.end) for note in branches if note.file == file}
-        for node in _secret_branches(file, spans):
-            for jump in _jumps([*node.body, *node.orelse], in_loop=False):
+        for paths in _secret_branches(file, spans):
+            for jump in _jumps(paths, in_loop=False):
                 found.append(Note("branch", file, jump.lineno, _DETAILS[type(jump)]))
     return list(dict.fromkeys(found))
 
 
-def _secret_branches(file: str, spans: set[_Span]) -> Iterator[ast.If | ast.While]:
+def _secret_branches(file: str, spans: set[_Span]) -> Iterator[Sequence[ast.AST]]:
+    """For each branch that tests one of the spans, the code that it chooses between."""
     try:
         with warnings.catch_warnings(action="ignore"):  # Python gave them when it loaded the file
             tree = ast.parse("".join(linecache.getlines(file)))
@@ -40,10 +41,15 @@ def _secret_branches(file: str, spans: set[_Span]) -> Iterator[ast.If | ast.Whil
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.If | ast.While) and spans.intersection(_tested(node.test)):
-            yield node
+            yield [*node.body, *node.orelse]
+        elif isinstance(node, ast.Match):
+            for index, case in enumerate(node.cases):
+                tests = [case.pattern, case.guard] if case.guard else [case.pattern]
+                if any(spans.intersection(_tested(test)) for test in tests):
+                    yield node.cases[index:]
 
 
-def _tested(test: ast.expr) -> Iterator[_Span]:
+def _tested(test: ast.expr | ast.pattern) -> Iterator[_Span]:
     """The parts of a condition that decide it. One inside a call may have been declassified."""
     end = test.end_col_offset if test.end_lineno == test.lineno else None
     yield test.lineno, test.col_offset, end or -1
@@ -52,6 +58,11 @@ def _tested(test: ast.expr) -> Iterator[_Span]:
             yield from _tested(part)
     elif isinstance(test, ast.UnaryOp):
         yield from _tested(test.operand)
+    elif isinstance(test, ast.MatchOr):
+        for pattern in test.patterns:
+            yield from _tested(pattern)
+    elif isinstance(test, ast.MatchAs) and test.pattern:
+        yield from _tested(test.pattern)
 
 
 def _jumps(nodes: Sequence[ast.AST], in_loop: bool) -> Iterator[ast.stmt]:

@@ -33,6 +33,7 @@ _TRANSFORMS = {
     "shift": "a wide integer is shifted by a secret count, in fixed steps",
     "sort": "a fixed network of comparisons, which gives Python's order if the order is total",
     "recursion": "a secret decides its depth, so it always goes to max_depth",
+    "call": "a large helper has one copy of its code, which these calls share",
     "lanes": "independent work that runs at once in the vector unit, or why it does not",
 }
 _LITERAL = re.compile(r"True|False|None|-?\d\w*|b?(['\"])[^'\"]*\1")

@@ -109,6 +109,25 @@ def test_an_early_exit_has_a_note_only_if_a_secret_decides_it():
     assert lines["return 0"][1] == lines["return n"][1] == []
 
 
+def test_an_early_exit_from_a_secret_case_has_a_note():
+    @ct.jit
+    def classify(kind: Public[u8], byte: u8) -> u8:
+        match kind:
+            case 0:
+                return 10
+            case 1 if byte > 9:
+                return 11
+        match byte:
+            case 1 | 2:
+                return 12
+            case _:
+                return 13
+
+    lines = lines_of(classify.report())
+    noted = [n for n in range(10, 14) if "not return early" in str(lines[f"return {n}"][1])]
+    assert noted == [11, 12, 13]
+
+
 def test_the_key_explains_each_kind_of_note():
     report = mixed.report()
     key = report.to_text().partition("\nkey\n")[2]
@@ -133,6 +152,7 @@ def test_a_function_made_by_another_has_the_name_that_users_know():
 
     assert inner.with_options(spectre=False).report().name == "inner"
     assert names.known_as(mlkem.MLKEM768.decaps) == "MLKEM768.decaps"
+    assert repr(mlkem.MLKEM768.decaps) == "<ctpy function MLKEM768.decaps>"
 
 
 PAGE = """<!doctype html><meta charset="utf-8">
