@@ -1,8 +1,9 @@
 """How a type checker sees a call to a ctpy function.
 
-It has the parameters of the user's own function. But ctpy takes any buffer, or a `Protected`, where
-that says `bytes`, and Python's types cannot rewrite a signature. So there is an overload for each
-place at which the last such argument may be, which checks the arguments after it, and their number.
+It has the parameters of the user's own function. But ctpy takes any buffer, a `Protected` or a key
+object where that says `bytes`, and Python's types cannot rewrite a signature. So there is an
+overload for each place at which the last such argument may be. It checks the arguments after that
+one, and their number.
 """
 
 import array
@@ -22,9 +23,14 @@ class _NumpyArray(Protocol):
     @property
     def __array_interface__(self) -> object: ...
 
-_OtherBuffer: TypeAlias = (
-    Protected | bytearray | memoryview | array.array[int] | mmap.mmap | _NumpyArray
-)
+class _SecretKey(Protocol):
+    def __protected__(self, length: int | None) -> Protected: ...
+
+class _PublicKey(Protocol):
+    def __public_bytes__(self) -> bytes: ...
+
+_Key: TypeAlias = Protected | _SecretKey | _PublicKey
+_OtherBuffer: TypeAlias = _Key | bytearray | memoryview | array.array[int] | mmap.mmap | _NumpyArray
 
 class Written(Protocol[_F]):
     """Matches a ctpy function by its signature, which mypy does not do for a `ParamSpec` alone."""

@@ -16,7 +16,7 @@ from typing import Literal
 
 import ctpy as ct
 from ctpy import Array, Bytes, Const, Protected, Public, Range, Secret, Vec, u8, u32, u64
-from ctpy.primitives import chacha20poly1305, mlkem, sha2
+from ctpy.primitives import P256PrivateKey, chacha20poly1305, hkdf, mlkem, p256, sha2
 
 @ct.struct
 class State:
@@ -62,6 +62,8 @@ first(0, key, mask=1) + first(0, array.array("B", [1])) + first.with_options(str
 equal.bind(n=4)(key, key)
 digest: str = sha2.sha256(key).hex() + sha2.sha256(bytearray(3)).hex()
 chacha20poly1305.encrypt(key, bytes(12), memoryview(b"text"), b"")
+signer = P256PrivateKey.generate()
+p256.verify(signer.public_key(), hkdf.sha256(signer, b"", b"", 32), bytes(64))
 """
 
 MISTAKES = """\
@@ -75,6 +77,7 @@ State(words=[1, 2, 3, 4]).add()
 chacha20poly1305.encrypt(key, bytes(12), b"text")
 sha2.sha256(b"").hexdigest()
 sha2.sha256("text")
+sha2.sha256(total)
 mlkem.MLKEM768.keygen(key, key)[2]
 wrong: str = spread(1, 2)[0]
 ct.jit(max_iteration=4)
