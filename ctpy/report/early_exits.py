@@ -13,6 +13,7 @@ from collections.abc import Iterator, Sequence
 from ctpy.build import Note
 
 _Span = tuple[int, int, int]  # a line, and columns as in `Position`
+_Test = ast.expr | ast.pattern
 
 _DETAILS: dict[type[ast.AST], str] = {
     ast.Return: "this does not return early; its result is kept, and the rest runs with no effect",
@@ -44,12 +45,12 @@ def _secret_branches(file: str, spans: set[_Span]) -> Iterator[Sequence[ast.AST]
             yield [*node.body, *node.orelse]
         elif isinstance(node, ast.Match):
             for index, case in enumerate(node.cases):
-                tests = [case.pattern, case.guard] if case.guard else [case.pattern]
+                tests: list[_Test] = [case.pattern, case.guard] if case.guard else [case.pattern]
                 if any(spans.intersection(_tested(test)) for test in tests):
                     yield node.cases[index:]
 
 
-def _tested(test: ast.expr | ast.pattern) -> Iterator[_Span]:
+def _tested(test: _Test) -> Iterator[_Span]:
     """The parts of a condition that decide it. One inside a call may have been declassified."""
     end = test.end_col_offset if test.end_lineno == test.lineno else None
     yield test.lineno, test.col_offset, end or -1
