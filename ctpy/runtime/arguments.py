@@ -6,7 +6,6 @@ Every message names the parameter, and none shows a value.
 from __future__ import annotations
 
 import array
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -75,14 +74,15 @@ class Arguments:
 
     def check_overlap(self) -> None:
         spans = sorted((s for s in self._spans if s[1]), key=lambda span: span[0])
-        for index, (start, size, first) in enumerate(spans):
-            for other, _, second in itertools.islice(spans, index + 1, None):
-                if other >= start + size:
-                    break
-                if first.written or second.written:
+        furthest: dict[bool, tuple[int, Slot]] = {}  # the last end so far, written and not
+        for start, size, second in spans:
+            for end, first in furthest.values():
+                if start < end and (first.written or second.written):
                     written, read = (first, second) if first.written else (second, first)
                     overlapped = "itself" if read is written else f"`{read.name}`"
                     raise ValueError(f"`{written.name}` is written, and overlaps {overlapped}")
+            if second.written not in furthest or furthest[second.written][0] < start + size:
+                furthest[second.written] = start + size, second
 
     def write_back(self) -> None:
         for write in self._write_backs:

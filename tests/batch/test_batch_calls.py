@@ -184,6 +184,53 @@ def test_a_row_that_is_given_twice_is_written_twice():
     assert list(block) == wanted
 
 
+@ct.jit
+def add_to(total: bytearray, more: Bytes[2]) -> None:
+    total[0] = total[0] + more[0] & 255
+
+
+def test_a_bytearray_in_several_rows_is_seen_in_order():
+    def rows(seed):
+        pool, pick = [bytearray([n, 1]) for n in range(9)], random.Random(seed).sample
+        totals, others = zip(*(pick(pool, 2) for _ in range(1 + seed // 2)))
+        return pool, totals, [memoryview(each) if seed % 2 else each for each in others]
+
+    batch = ct.batch(add_to)
+    for seed in range(30):
+        (got, *columns), (wanted, *same) = rows(seed), rows(seed)
+        assert batch(*columns) == batch.py_func(*same) and got == wanted
+
+
+def test_written_rows_keep_their_lengths_and_are_let_go():
+    totals = [bytearray(b"a" * length) for length in (1, 5, 0, 2)]
+    with pytest.raises(IndexError) as caught:
+        ct.batch(add_to)(totals, [bytearray(b"\1\1") for _ in totals])
+    assert totals == [b"b", b"baaaa", b"", b"aa"] and caught.tb
+    for each in totals:
+        each.append(0)  # a BufferError, if it were still held
+
+
+def test_wide_integers_and_results_with_parts():
+    @ct.jit
+    def parts(x: Range[-(2**70), 2**70], flag: bool):
+        return [x, (x < 0, None)], x if flag else None, ()
+
+    batch, numbers = ct.batch(parts, return_exceptions=True), [-(2**70), 2**70 - 1, 5]
+    wanted = list(map(parts.py_func, numbers, [True, False, True]))
+    assert batch(numbers, [True, False, True]) == wanted
+    assert kinds(batch([2**70, 5, 5], [True, True, 1])) == [ValueError, wanted[2], TypeError]
+    assert batch(numpy.array([[5, 0]]), [True]) == [wanted[2]]
+    with pytest.raises(ValueError, match=r"`x` must have the shape \(rows, 2\)"):
+        batch(numpy.array([5, 0]), [True])
+
+
+def test_a_wiped_column_is_named():
+    with Protected.zeros(4) as keys:
+        pass
+    with pytest.raises(ValueError, match="`key` has been wiped"):
+        mixes(keys, [1])
+
+
 def test_a_shared_struct_sees_each_row_in_turn():
     state, wanted = Counter(0, 1), Counter(0, 1)
     batch = ct.batch(count, shared=["state"])

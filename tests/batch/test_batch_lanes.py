@@ -65,7 +65,7 @@ def test_the_report_says_how_many(target, lanes):
 )
 def test_the_report_says_why_not(function, shared, reason):
     report = ct.batch(function.with_options(target="avx2"), shared).report()
-    (note,) = (each for each in report.transforms if "one after another" in each.detail)
+    (note,) = (each for each in report.transforms if each.detail.startswith("rows run"))
     assert report.lanes == 1 and reason in note.detail
 
 

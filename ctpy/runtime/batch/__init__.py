@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ctpy.abi import sizes
@@ -28,6 +29,7 @@ from ctpy.runtime.batch.columns import (
     count_rows,
     is_buffer,
     rows_in,
+    size_of,
 )
 from ctpy.runtime.batch.outputs import Outputs
 from ctpy.runtime.call import Loaded
@@ -39,6 +41,7 @@ from ctpy.runtime.slabs import opening
 _MOST_ROWS = 4096  # in a chunk
 _MOST_BYTES = 1 << 19  # of a chunk's copies, unless it has no more than a row for each lane
 _REFUSALS = (TypeError, ValueError, MemoryError)
+_OWN_THEIR_MEMORY = {bool, int, bytes, bytearray, Protected}
 
 
 class Delivery(NamedTuple):
@@ -128,7 +131,7 @@ class _Run:
             raise TypeError("the result is a Protected, so `out` must be one")
         if isinstance(said.type, IntType | ArrayType):
             check_rows(out, said.type, "`out`")
-        size = len(out if isinstance(out, Protected) else byte_view(out, "`out`"))
+        size = size_of(out, "`out`")
         if size != self.count * batch.joint_bytes:
             wanted = f"{self.count} rows of {batch.joint_bytes} bytes"
             raise ValueError(f"`out` must have {wanted}, and has {size} bytes")
@@ -177,10 +180,17 @@ class _Run:
                     return
             is_done = is_ready and chunk.call()
         if not is_done:
-            step = -(-len(rows) // max(2, -(-chunk.size // _MOST_BYTES)))
-            step -= step % self.batch.lanes if step > self.batch.lanes else 0
+            step = self._shorter(len(rows), chunk.size)
             for start in range(0, len(rows), step):
                 self._run(rows[start : start + step])
+
+    def _shorter(self, count: int, size: int) -> int:
+        """The rows for each part of a chunk: as many groups as fit, or else half of them."""
+        lanes = self.batch.lanes
+        if size > _MOST_BYTES and count > lanes:
+            return max(count * _MOST_BYTES // size // lanes, 1) * lanes
+        half = -(-count // 2)
+        return half // lanes * lanes or half
 
 
 def _picked(column: Sequence[Any], rows: Sequence[int]) -> list[Any]:
@@ -208,14 +218,16 @@ class _Chunk:
     def prepare(self) -> bool:
         """False if the copies would be too large."""
         run, batch, held, rows = self.run, self.batch, self.held, self.rows
+        lists = {index: _picked(column, rows) for index, column in run.lists.items()}
+        may_overlap = self._may_overlap(lists.values())
         for index, (column, said) in enumerate(batch.parameters):
             if column.shared:
                 first = len(held.words)
                 _, self.measures[column.slot] = held.add(run.shared[index], column.row, said)
                 self.words[column.slot] = held.words[first:]
-            elif index in run.lists:
-                given = _picked(run.lists[index], rows)
-                self.packed[index] = packed = Packed(given, column.row, said, held)
+            elif index in lists:
+                packed = Packed(lists[index], column.row, said, held, may_overlap=may_overlap)
+                self.packed[index] = packed
                 self._say(column.stride, packed.stride // column.row.item)
             if column.most is not None:
                 self._say(column.most, self._largest(index))
@@ -233,6 +245,18 @@ class _Chunk:
         for slot, memory in self.outputs.memory.items():
             self.places[slot] = _Place(held.hold(memory), room.get(slot, 8))
         return True
+
+    def _may_overlap(self, lists: Iterable[list[Any]]) -> bool:
+        """Whether a `bytearray` may share its memory with something else, where that matters."""
+        run = self.run
+        if not self.batch.writes and not run.delivery.into:
+            return False
+        given = [*run.shared.values(), *run.buffers.values(), *(run.delivery.into or ())]
+        given += itertools.chain.from_iterable(lists)
+        if not set(map(type, given)) <= _OWN_THEIR_MEMORY:
+            return True
+        arrays = [id(each) for each in given if type(each) is bytearray]
+        return len(set(arrays)) < len(arrays)
 
     def _say(self, slot: int | None, number: int) -> None:
         if slot is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import ctypes
 import dataclasses
+import itertools
 import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -33,6 +34,14 @@ def check_rows(given: Any, row: Type | None, what: str) -> None:
     is_plain = isinstance(given, bytes | bytearray | Protected)
     if isinstance(row, IntType | BytesType | ArrayType) and not is_plain:
         check_format(given, ArrayType(row, None), what)
+        if isinstance(row, IntType) and row.size > 8 and memoryview(given).ndim < 2:
+            shape = f"(rows, {row.size // 8})"  # or an array of numbers would pass for limbs
+            raise ValueError(f"{what} must have the shape {shape}: a row is several 64-bit limbs")
+
+
+def size_of(given: Any, what: str) -> int:
+    """Of a buffer, in bytes."""
+    return given._pin(what).size if isinstance(given, Protected) else len(byte_view(given, what))
 
 
 def count_rows(given: Any, said: Declared, what: str) -> int:
@@ -40,11 +49,9 @@ def count_rows(given: Any, said: Declared, what: str) -> int:
     row = said.type
     size = row.size if isinstance(row, IntType | BytesType | ArrayType | StructType) else None
     if not size:
-        raise TypeError(
-            f"{what} must be a list: a {spell(row)} has no fixed size to cut a buffer by"
-        )
+        raise TypeError(f"{what} must be a list: {spell(row)} has no fixed size to cut a buffer by")
     check_rows(given, row, what)
-    length = len(given if isinstance(given, Protected) else byte_view(given, what))
+    length = size_of(given, what)
     if length % size:
         raise ValueError(f"{what} has {length} bytes, and each row must have {size}")
     return length // size
@@ -89,20 +96,28 @@ class _Span(NamedTuple):
 
 
 class Packed:
-    """Some rows of a list, copied side by side. It is protected if any of them is."""
+    """Some rows of a list, copied side by side. It is protected if any of them is.
 
-    def __init__(self, rows: list[Any], slot: Slot, said: Declared, held: Arguments) -> None:
+    The usual rows, which are integers, `bytes` or `bytearray`s, need no Python call each.
+    """
+
+    def __init__(
+        self, rows: list[Any], slot: Slot, said: Declared, held: Arguments, *, may_overlap: bool
+    ) -> None:
         """Checks the rows, and holds them. Nothing is copied until `fill`."""
         self._rows, self._slot, self._held = rows, slot, held
         self._spans: list[_Span] = []
+        self._plain: list[Any] = []  # `bytes`, or views, which keep a `bytearray` at its length
         self._memory: bytearray | array.array[int] | Protected | None = None
         self.address, cells = 0, len(held.cells)
         if isinstance(said.type, IntType):
-            self._memory = flat_array(rows, ArrayType(said.type, None))
+            self._memory = _integers(rows, said.type)
+        elif isinstance(said.type, BytesType):
+            self._plain = _plain_rows(rows, slot, may_overlap)
         if self._memory is not None:
-            self.sizes = [slot.item] * len(rows)
-        elif self._is_plain(said):
-            self.sizes = list(map(len, rows))
+            self.sizes = [slot.size or slot.item] * len(rows)
+        elif self._plain:
+            self.sizes = list(map(len, self._plain))
         else:
             in_memory = dataclasses.replace(slot, scalar=False)
             self._spans = [_Span(*held.add(row, in_memory, said)) for row in rows]
@@ -111,32 +126,31 @@ class Packed:
         distinct = set(self.sizes)
         self.stride, self._is_even = max(distinct), len(distinct) == 1  # the stride is in bytes
 
-    def _is_plain(self, said: Declared) -> bool:
-        if not isinstance(said.type, BytesType) or self._slot.written:
-            return False
-        if set(map(type, self._rows)) != {bytes}:
-            return False
-        return self._slot.size is None or set(map(len, self._rows)) == {self._slot.size}
-
     def fill(self) -> None:
         size = self.stride * len(self._rows)
         if self._spans:
             self._memory = Protected.zeros(size) if self._is_protected else bytearray(size)
-        elif self._memory is None and self._is_even:
-            self._memory = bytearray().join(self._rows)
-        elif self._memory is None:
+        elif self._plain and self._is_even:
+            self._memory = bytearray().join(self._plain)
+        elif self._plain:
             self._memory = bytearray(size)
             with memoryview(self._memory) as view:
-                for at, row in zip(range(0, size, self.stride), self._rows, strict=True):
+                for at, row in zip(itertools.count(0, self.stride), self._plain):
                     view[at : at + len(row)] = row
         self.address = self._held.hold(self._memory)
         self._copy(back=False)
 
     def give_back(self) -> None:
-        if self._slot.written:
-            self._copy(back=True)
+        if not self._slot.written:
+            return
+        self._copy(back=True)
+        if isinstance(self._memory, bytearray):
+            with memoryview(self._memory) as view:
+                for at, row in zip(itertools.count(0, self.stride), self._plain):
+                    row[:] = view[at : at + len(row)]
 
     def wipe(self) -> None:
+        self._plain.clear()
         if self.address and not isinstance(self._memory, Protected):
             ctypes.memset(self.address, 0, self.stride * len(self._rows))
 
@@ -155,3 +169,27 @@ class Packed:
     def largest(self) -> int:
         """The largest magnitude among rows that are integers."""
         return max(abs(operator.index(row)) for row in self._rows)
+
+
+def _integers(rows: list[Any], row: IntType) -> bytearray | array.array[int] | None:
+    """None unless every row is plainly right."""
+    if row.python is bool:
+        return bytearray(rows) if set(map(type, rows)) == {bool} else None
+    if row.size <= 8:
+        return flat_array(rows, ArrayType(row, None))
+    if set(map(type, rows)) != {int} or min(rows) < row.lo or max(rows) > row.hi:
+        return None
+    size, signed = row.size, row.lo < 0
+    return bytearray().join([each.to_bytes(size, "little", signed=signed) for each in rows])
+
+
+def _plain_rows(rows: list[Any], slot: Slot, may_overlap: bool) -> list[Any]:
+    """Empty unless every row is plainly right."""
+    kinds = set(map(type, rows))
+    allowed: set[type] = set() if slot.written else {bytes}
+    if not may_overlap:
+        allowed.add(bytearray)
+    if not kinds <= allowed:
+        return []
+    plain = list(map(memoryview, rows)) if bytearray in kinds else rows[:]
+    return plain if slot.size is None or set(map(len, plain)) == {slot.size} else []
