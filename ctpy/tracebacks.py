@@ -5,6 +5,7 @@ A bare `raise` after either function adds no frame back. CTPY_TRACEBACK turns bo
 
 from __future__ import annotations
 
+import inspect
 import os
 from types import TracebackType
 
@@ -13,8 +14,9 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 GENERATED_FILE = "<ctpy>"  # what the code that ctpy writes at run time gives as its file
 
 # The files and folders that lie between a caller and a function.
-_PARTS = ("function.py", "debugging.py", "extern.py", "runtime", "language")
-_BOUNDARY = (GENERATED_FILE, *(_PACKAGE + part for part in _PARTS))
+_PARTS = ("function.py", "batching.py", "debugging.py", "extern.py", "runtime", "language")
+_BINDING = inspect.Signature.bind.__code__.co_filename  # which matches a batch's arguments
+_BOUNDARY = (GENERATED_FILE, _BINDING, *(_PACKAGE + part for part in _PARTS))
 
 
 def shorten(error: BaseException) -> None:

@@ -143,6 +143,17 @@ def test_a_wrong_call_shows_none_of_ctpys_frames(call, error, constants):
         assert {frame.filename for frame in traceback.extract_tb(caught.tb)} == {__file__}
 
 
+@pytest.mark.parametrize("columns", [([1], [2], [3]), (["one"], [2])], ids=["extra", "wrong"])
+def test_a_wrong_call_of_a_batch_shows_none_either(columns):
+    @ct.jit
+    def add(a: u8, b: u8) -> u8:
+        return a + b
+
+    with pytest.raises(TypeError) as caught:
+        ct.batch(add)(*columns)
+    assert {frame.filename for frame in traceback.extract_tb(caught.tb)} == {__file__}
+
+
 def test_the_frames_can_be_asked_for(monkeypatch):
     monkeypatch.setenv("CTPY_TRACEBACK", "1")
     with pytest.raises(ValueError) as caught:
