@@ -11,7 +11,11 @@ from tests.random_programs.themes.grammar import Theme, Writer
 _MODULE = """
     TABLE = [(k * k * 37 + 11) % 1009 for k in range(300)]
 
-    @ct.jit(secret_errors="defer")
+    def stirred(x):
+        x = u32(x & 0xFFFFFFFF)
+        return int(ct.rotl(x, 8) ^ x * 9 ^ ct.rotl(x, 13))
+
+    @ct.jit(secret_errors="defer"$option)
     def f(a: bytearray, b: bytes, c: $bytes, w: $words, p: Public[Range[40]], s: $scalar):
         alias, t, out, items = a, list(TABLE[:200]), bytearray(), []
         k, count, total, bits, last = p, s & 0xFFFFFFFF, 0, 0, 0
@@ -54,6 +58,7 @@ _THEME = Theme(
                 n //= 2
             """,
         ),
+        "option": ("", "", "", ", spectre=False"),
         "nudge": ("", "", "", " - 1"),
         "range": (
             "range($count)", "range($count)", "range($count)", "range($start, $count)",
@@ -90,6 +95,10 @@ _THEME = Theme(
             "out += struct.pack('<HI', $number & 0xFFFF, $number & 0xFFFFFFFF)",
             "items.append($narrow)",
             "total += $narrow",
+            "total -= $atom & 255",
+            "if $secret_test:\n    total += 1",
+            "if $secret_test:\n    raise ValueError",
+            "if i < len(a) // 4:\n    ct.store(a, 4 * i, u32($number & 0xFFFFFFFF))",
             "total = (total + $number) & 0xFFFFFFFF",
             "total = (total * 3 + $atom) & 0xFFFF",
             "bits |= $number & 0xFFFF",
@@ -129,6 +138,7 @@ _THEME = Theme(
         ),
         "public_test": ("i == p", "i > 50", "i < p", "p > 20", "i & 1", "i != 70", "k >= 90"),
         "secret_test": ("$atom < $atom", "$atom & 1", "$atom == $small", "$atom > 100"),
+        "fixed": ("u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64"),
         "small": ("1", "3", "7", "100", "255"),
         "modulus": ("3", "7", "251", "1009", "3329", "12289", "65521", "8380417"),
         "atom": (
@@ -141,7 +151,10 @@ _THEME = Theme(
             "($atom ^ $number)", "($atom & $atom | $atom)", "($number >> 3)", "($atom << 5)",
             "($atom >> ($atom & 7))", "($number // $modulus)", "min($atom, $atom)",
             "abs($atom - $atom)", "($atom if $secret_test else $number)", "(-$atom)",
-            "($atom & 0xFFFF).bit_count()",
+            "($atom & 0xFFFF).bit_count()", "($atom & 0xFFFF).bit_length()", "stirred($atom)",
+            "int($fixed($atom) * $atom >> 2)", "int(~$fixed($atom) + $atom)",
+            "int.from_bytes(($atom & 0xFFFFFFFF).to_bytes(4, 'big'), 'little')",
+            "(($atom & 7) << ($atom & 15))", "max($atom, $atom)", "($atom <= $atom)",
         ),
     }
 )  # fmt: skip

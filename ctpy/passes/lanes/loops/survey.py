@@ -104,7 +104,8 @@ class Survey:
     def _screen(self, each: Value) -> None:
         if reason := _BARRED.get(each.code):
             raise Unsuited(reason)
-        if each.vector and each.code not in (op.LOAD, op.COPY):
+        vector = each.variable.vector if each.code is op.ASSIGN else each.vector
+        if vector and each.code not in (op.LOAD, op.COPY):
             is_scan = self.around.scans_at(each)
             raise Unsuited(_BARRED[op.WITHIN] if is_scan else "it works on vectors already")
         if each.fact.bounded and each.fact.bits > _WIDEST:
