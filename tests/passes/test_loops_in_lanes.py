@@ -5,7 +5,7 @@ import random
 import pytest
 
 import ctpy as ct
-from ctpy import Array, Bytes, Public, Range, u8, u32, u64
+from ctpy import Array, Bytes, Public, Range, Vec, u8, u32, u64
 from ctpy.ir import op
 from ctpy.ir.builder import Builder
 from ctpy.ir.facts import between
@@ -79,6 +79,13 @@ def two_to_three(a: bytes):
 
 
 @ct.jit
+def key_in_blocks(a: bytearray, key: Bytes[16]):
+    for start in range(0, len(a) - 15, 16):
+        for i in range(16):
+            a[start + i] ^= key[i]
+
+
+@ct.jit
 def totals(a: bytes, start: Range[-9, 9]):
     total, wrapped, any_bit, all_bits = start, u32(7), 0, 255
     for x in a:
@@ -108,14 +115,17 @@ def words(a: Array[u64, 203]):
 
 IN_LANES = {
     xor: 32, secret_branch: 32, reads_ahead: 32, backwards: 32, every_other: 32, three_to_four: 32,
-    two_to_three: 32, totals: 16, secret_counter: 8, products: 16, words: 4,
+    two_to_three: 32, totals: 16, secret_counter: 8, products: 16, words: 4, key_in_blocks: 32,
 }  # fmt: skip
 
 
 @pytest.mark.parametrize("function", IN_LANES, ids=lambda function: function.__name__)
 def test_independent_rounds_are_in_lanes(function):
     assert f"{IN_LANES[function]} rounds run together" in notes(function)
-    assert_agrees(function, 40)
+    calls = [arguments_for(function, random.Random(seed)) for seed in range(30)]
+    if isinstance(calls[0][0], bytearray):  # enough for several groups of long records
+        calls += [(data(1100), *rest) for _, *rest in calls[:3]]
+    assert_agrees(function, calls)
 
 
 @ct.jit
@@ -194,6 +204,19 @@ ONE_BY_ONE = {
 def test_the_report_says_why_not(function):
     (note,) = notes(function)
     assert note.startswith("rounds run one after another") and ONE_BY_ONE[function] in note
+
+
+@ct.jit
+def by_hand(a: bytearray):
+    at = 0
+    for kind, size in (Vec[u8, 16], 16), (u32, 4), (u8, 1):
+        while at + size <= len(a):
+            ct.store(a, at, ~ct.load(kind, a, at))
+            at += size
+
+
+def test_the_tail_of_a_loop_on_vectors_is_left_alone():
+    assert not any("together" in note for note in notes(by_hand))
 
 
 @ct.jit

@@ -15,14 +15,14 @@ one to run the odd rounds, leave early and raise. Only public values decide how 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ctpy.abi.targets import Target
 from ctpy.analysis.effort import likely_rounds
 from ctpy.analysis.provenance import in_users_code, is_in_ctpy
 from ctpy.ir import op
-from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Loop, Value, ends
+from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Loop, Scope, Value, ends
 from ctpy.passes.driver import Unit, step
 from ctpy.passes.lanes.loops.costs import Gain, scalar_work
 from ctpy.passes.lanes.loops.following import Round
@@ -30,8 +30,9 @@ from ctpy.passes.lanes.loops.groups import Groups
 from ctpy.passes.lanes.loops.kernel import Kernel
 from ctpy.passes.lanes.loops.settings import short_settings
 from ctpy.passes.lanes.loops.states import States
-from ctpy.passes.lanes.loops.survey import Surroundings, Survey, Unsuited
+from ctpy.passes.lanes.loops.survey import ON_VECTORS, Surroundings, Survey, Unsuited
 
+_TAIL = "it finishes what a loop on vectors began"
 _HOT = 1000  # simple instructions. A loop that does less gets no explanation
 _HOT_SHARE = 0.2  # and nor does one that does less than this of the function's work
 _LONG = 1 << 16  # rounds, past which a loop's count is taken to follow a free length
@@ -43,17 +44,18 @@ class _Site(NamedTuple):
     loop: Loop
     block: Block
     outer: tuple[Loop, ...]
+    results: Sequence[Value]  # of the scope that it fills
 
 
 @step()
 def run_loops_in_lanes(unit: Unit) -> None:
     function = unit.function
-    sites = list(_sites(function.body, ()))
+    sites = list(_sites(function.body, (), ()))
     planner = _Planner(function, unit.target, sites)
     for site in sites:
         planner.plan(site)
     planner.explain()
-    for loop, block, _ in sites:
+    for loop, block, *_ in sites:
         for groups in planner.plans.get(loop, ()):
             block[-1:-1], loop.starts = groups.code, groups.starts
             function.transforms += groups.kernel.function.transforms
@@ -63,14 +65,15 @@ def run_loops_in_lanes(unit: Unit) -> None:
             loop.likely = 0
 
 
-def _sites(block: Block, outer: tuple[Loop, ...]) -> Iterator[_Site]:
+def _sites(block: Block, outer: tuple[Loop, ...], results: Sequence[Value]) -> Iterator[_Site]:
     """Inner loops first. One that a pass has made still has its `round`, and is left out."""
     for each in block:
         if isinstance(each, CONSTRUCTS):
-            yield from _sites(each.body, (*outer, each) if isinstance(each, Loop) else outer)
+            around = (*outer, each) if isinstance(each, Loop) else outer
+            yield from _sites(each.body, around, each.phis if isinstance(each, Scope) else ())
         if isinstance(each, Loop):
             if not any(isinstance(x, Value) and x.code is op.ROUND for x in each.body[:1]):
-                yield _Site(each, block, outer)
+                yield _Site(each, block, outer, results)
 
 
 class _Planner:
@@ -80,18 +83,23 @@ class _Planner:
         self.plans: dict[Loop, list[Groups]] = {}
         self.gains: dict[Loop, Gain] = {}
         self.reasons: dict[Loop, str] = {}
+        self.left_by_vectors: set[Value] = set()  # where loops on vectors, and their tails, end
 
     def plan(self, site: _Site) -> None:
         loop = site.loop
         try:
+            if any(start in self.left_by_vectors and not start.secret for start in loop.starts):
+                raise Unsuited(_TAIL)
             survey = Survey(loop, self.around)
         except Unsuited as reason:
             self.reasons[loop] = str(reason)
+            if str(reason) in (ON_VECTORS, _TAIL):
+                self.left_by_vectors.update(site.results)
             return
         if groups := self._attempt(survey, {}):
             self.gains[loop] = groups.gain
             return
-        for inner, _, outer in self.sites:
+        for inner, _, outer, _ in self.sites:
             if outer[-1:] == (loop,) and inner in self.gains:
                 for setting in short_settings(inner, self.gains[inner].lanes, site.outer):
                     self._attempt(survey, setting)
@@ -113,7 +121,9 @@ class _Planner:
 
     def explain(self) -> None:
         """Say why a hot loop of the user's is not in lanes, unless one in it or around it is."""
-        served = {x for loop, _, outer in self.sites if loop in self.plans for x in (loop, *outer)}
+        served = {
+            x for loop, _, outer, _ in self.sites if loop in self.plans for x in (loop, *outer)
+        }
         left = [
             site
             for site in self.sites
@@ -123,7 +133,7 @@ class _Planner:
         ]
         by_loop: dict[Loop, float] = {}
         whole = scalar_work(self.function.body, by_loop) if left else 0
-        for loop, _, outer in left:
+        for loop, _, outer, _ in left:
             work = by_loop.get(loop, 0) * math.prod(map(likely_rounds, outer))
             is_long = any(not x.count or x.count.fact.hi > _LONG for x in (loop, *outer))
             if (work >= _HOT or is_long) and work >= _HOT_SHARE * whole:

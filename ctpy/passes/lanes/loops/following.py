@@ -33,7 +33,7 @@ from ctpy.passes.lanes.loops.costs import Gain, scalar_work
 from ctpy.passes.lanes.loops.memory import Byte, RoundMemory, bytes_at
 from ctpy.passes.lanes.loops.settings import evaluate
 from ctpy.passes.lanes.loops.sums import Sums
-from ctpy.passes.lanes.loops.survey import Survey, Unsuited, named
+from ctpy.passes.lanes.loops.survey import ON_VECTORS, Survey, Unsuited, named
 
 _MOST_STEPS = 2500  # statements that are followed, with inner loops unrolled
 
@@ -86,7 +86,7 @@ class Round:
         if old in self._values:
             return self._values[old]
         if old.vector:
-            raise Unsuited("it works on vectors already")
+            raise Unsuited(ON_VECTORS)
         number = evaluate(old, self.setting) if self.setting else None
         return self.sums.earlier(old) if number is None else constant(number)
 
@@ -218,7 +218,7 @@ class Round:
         elif code.meaning or code is op.CLASSIFY:
             self._values[each] = self._narrowed(self._computed(each), each)
         elif code is not op.ROUND:
-            raise Unsuited("it works on vectors already")
+            raise Unsuited(ON_VECTORS)
 
     def _current(self, variable: Value) -> Value:
         if variable in self._values:

@@ -13,6 +13,7 @@ from ctpy.ir.buffers import Buffer
 from ctpy.ir.nodes import Function, Loop, Value, operations, read, written
 from ctpy.passes.lanes.varying import find_varying
 
+ON_VECTORS = "it works on vectors already"
 WIDE = "its numbers are wider than 64 bits"
 
 _ACCUMULATING = (op.COPY, op.ADD, op.SUB, op.AND, op.OR, op.XOR)
@@ -79,7 +80,7 @@ class Survey:
         self.loop, self.around = loop, around
         for phi, after in zip(loop.phis, loop.nexts, strict=True):
             if phi.vector:
-                raise Unsuited("it works on vectors already")
+                raise Unsuited(ON_VECTORS)
             if phi.secret and phi not in _parts(after):
                 raise carried(after, phi)
         code = list(operations(loop.body))
@@ -107,7 +108,7 @@ class Survey:
         vector = each.variable.vector if each.code is op.ASSIGN else each.vector
         if vector and each.code not in (op.LOAD, op.COPY):
             is_scan = self.around.scans_at(each)
-            raise Unsuited(_BARRED[op.WITHIN] if is_scan else "it works on vectors already")
+            raise Unsuited(_BARRED[op.WITHIN] if is_scan else ON_VECTORS)
         if each.fact.bounded and each.fact.bits > _WIDEST:
             raise Unsuited(WIDE)
 
