@@ -86,6 +86,9 @@ class Batch(_Base):
     def __repr__(self) -> str:
         return f"<ctpy batch of {self.__qualname__}>"
 
+    def _title(self) -> str:
+        return f"batch of {super()._title()}"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Batch, (self._row_function, self._shared, self._return_exceptions)
 

@@ -254,8 +254,11 @@ class Function(Called[_R, _P]):
             from ctpy import pipeline
 
             by_line = chosen.compiled(pipeline.costs)
-        title = names.known_as(self._first_origin())
-        return report_on(self.__wrapped__, title, chosen.build, chosen.adaptive_bound(), by_line)
+        bound = chosen.adaptive_bound()
+        return report_on(self.__wrapped__, self._title(), chosen.build, bound, by_line)
+
+    def _title(self) -> str:
+        return names.known_as(self._first_origin())
 
     def _first_origin(self) -> Function:
         """The function that `ct.jit` made, of which this may be a variant."""
