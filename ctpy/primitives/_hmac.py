@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import ctpy as ct
-from ctpy import Vec, u8
+from ctpy import u32
 from ctpy.primitives import _sha2
 from ctpy.primitives._buffers import Data
 
@@ -39,8 +39,9 @@ class Hmac:
 
     def _state_after(self, padded: bytearray, pad: int) -> bytearray:
         state, block = bytearray(self._hash.variant.initial), bytearray(len(padded))
-        for at in range(0, len(padded), 16):
-            ct.store(block, at, ct.load(Vec[u8, 16], padded, at) ^ pad)
+        piece, step = _sha2.widest(u32, 4)
+        for at in range(0, len(padded), step):
+            ct.store(block, at, ct.load(piece, padded, at) ^ pad * 0x01010101)
         _sha2.compress(self._hash.variant, state, block)
         return state
 

@@ -103,6 +103,27 @@ def _late_t2(variant: Variant, working: list[Word]) -> Word:
     return _majority(b, c, d) + _big_sigma(b, variant.rotations[0])
 
 
+def _compress_plainly(variant: Variant, state: State, blocks: Data) -> None:
+    """With no vectors, so that `ct.batch` can give each message a lane."""
+    word, size, _, constants, (_, _, early, late) = variant
+    block = 16 * size
+    w = ct.zeros(word, 16)  # the last 16 words of step 1
+    for at in range(0, len(blocks) - block + 1, block):
+        working = [ct.load(word, state, i * size) for i in range(8)]
+        working[0] -= _late_t2(variant, working)
+        for i in ct.unroll(range(16)):
+            w[i] = ct.load(word, blocks, at + i * size, "big")
+            working = _round(variant, working, w[i] + ct.load(word, constants, i * size))
+        for first in range(block, len(constants), block):
+            for i in ct.unroll(range(16)):
+                w[i] += _small_sigma(w[i - 15], early) + w[i - 7] + _small_sigma(w[i - 2], late)
+                constant = ct.load(word, constants, first + i * size)
+                working = _round(variant, working, w[i] + constant)
+        working[0] += _late_t2(variant, working)
+        for i in range(8):
+            ct.store(state, i * size, ct.load(word, state, i * size) + working[i])
+
+
 def _compress_in_words(variant: Variant, state: State, blocks: Data) -> None:
     """The rounds run in general registers, between the parts of step 1 that make four words."""
     word, size, _, constants, (_, _, early, late) = variant
@@ -163,16 +184,24 @@ def compress(variant: Variant, state: State, blocks: Data) -> None:
         _compress_in_vectors(state, blocks)
     elif variant.size == 8 and ct.vector_bytes() == 64:
         _sha512_pairs.compress(state, blocks, _CONSTANTS_LESS_ONE)
-    else:
+    elif ct.vector_bytes() > 16:
         _compress_in_words(variant, state, blocks)
+    else:
+        _compress_plainly(variant, state, blocks)
+
+
+def widest(word: type[int], size: int) -> tuple[type[Word], int]:
+    """What to move such words in, and its size. The plainest target's code is for batches too."""
+    return (Vec[word, 16 // size], 16) if ct.vector_bytes() > 16 else (word, size)
 
 
 def output(variant: Variant, state: bytearray) -> bytearray:
     """The state as big-endian words."""
     size = variant.size
     digest = bytearray(8 * size)
-    for at in range(0, 8 * size, 16):
-        ct.store(digest, at, ct.load(Vec[variant.word, 16 // size], state, at), "big")
+    piece, step = widest(variant.word, size)
+    for at in range(0, 8 * size, step):
+        ct.store(digest, at, ct.load(piece, state, at), "big")
     return digest
 
 
