@@ -27,7 +27,7 @@ from ctpy.ir.nodes import Function
 from ctpy.ir.printer import format_function
 from ctpy.language.types import Signature
 from ctpy.options import BatchOptions, Options
-from ctpy.passes.batch import NoLanes, loop_over_rows, run_in_lanes
+from ctpy.passes.batch import NoLanes, expect_lengths, loop_over_rows, run_in_lanes
 from ctpy.passes.check.confirm_lengths import confirm_lengths, has_secret_guess
 from ctpy.passes.check.note_secrets import note_secrets
 from ctpy.passes.check.prove_safety import prove_safety
@@ -130,8 +130,9 @@ _TO_MACHINE = (
 BACK = (*_ACCESSES, run_loops_in_lanes, *_TO_MACHINE)
 
 # The two ways to run a batch.
-ROW_BY_ROW = (*FRONT, *_ACCESSES, run_loops_in_lanes, loop_over_rows, *_TO_MACHINE)
-IN_LANES = (*FRONT, run_in_lanes, remove_dead_code, *_TO_MACHINE)
+ROW_BY_ROW = (*FRONT, expect_lengths, *_ACCESSES, run_loops_in_lanes, loop_over_rows, *_TO_MACHINE)
+IN_LANES = (*FRONT, expect_lengths, run_in_lanes, remove_dead_code, *_TO_MACHINE)
+_RAGGED_SHARE = 2 / 3  # of the lanes, that rows of free length are taken to fill
 
 
 def lower(request: Request, observer: Observer | None = None) -> Function:
@@ -145,7 +146,9 @@ def lower(request: Request, observer: Observer | None = None) -> Function:
         assert function.rows
         plain.features = function.features = plain.features | function.features
         lanes = function.rows.lanes
-        if instructions(function, target) >= lanes * instructions(plain, target):
+        is_ragged = any(each.stride is not None for each in function.rows.columns)
+        filled = lanes * (_RAGGED_SHARE if is_ragged else 1)
+        if instructions(function, target) >= filled * instructions(plain, target):
             raise NoLanes("lanes would be slower", function.position)
     except NoLanes as refusal:
         reason, position = refusal.reason, refusal.position

@@ -69,5 +69,10 @@ def instructions(function: Function, target: Target) -> float:
 def likely_rounds(loop: Loop) -> float:
     if loop.likely is not None:
         return loop.likely
+    bound = modest_bound(loop)
+    return _ROUNDS if bound is None else bound
+
+
+def modest_bound(loop: Loop) -> int | None:
     bounds = [loop.rounds, loop.count.fact.hi if loop.count else None]
-    return min((each for each in bounds if each is not None and each <= _MODEST), default=_ROUNDS)
+    return min((each for each in bounds if each is not None and each <= _MODEST), default=None)

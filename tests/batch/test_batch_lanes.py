@@ -1,15 +1,17 @@
 """When rows run in lanes, what the report says, and that rows stay apart."""
 
+import hashlib
 import random
 
 import pytest
 
 import ctpy as ct
-from ctpy import Bytes, Public, Range, Vec, u32
+from ctpy import Bytes, Public, Range, Vec, pipeline, u32
+from ctpy.primitives import poly1305
 from tests.batch.test_batch_calls import Counter, count, mix, stir
 from tests.plain import entries
-from tests.support import valgrind
-from tests.support.batches import IFMA, Forced, assert_rows_agree
+from tests.support import specialization, valgrind
+from tests.support.batches import AVX2, IFMA, Forced, assert_rows_agree
 
 TABLE = random.Random(0).randbytes(256)
 
@@ -49,6 +51,7 @@ def opened(secret: u32, spare: u32) -> Public[u32]:
 @pytest.mark.parametrize(("target", "lanes"), [("baseline", 1), ("avx2", 8), ("avx512", 16)])
 def test_the_report_says_how_many(target, lanes):
     report = ct.batch(mix.with_options(target=target)).report()
+    assert report.name == "batch of mix"
     assert report.lanes == lanes and report.constant_time and report.speculative
     assert not report.releases or {each.kind for each in report.releases} == {"argument check"}
 
@@ -67,6 +70,22 @@ def test_the_report_says_why_not(function, shared, reason):
     report = ct.batch(function.with_options(target="avx2"), shared).report()
     (note,) = (each for each in report.transforms if each.detail.startswith("rows run"))
     assert report.lanes == 1 and reason in note.detail
+
+
+def test_sha2_has_a_scalar_path():
+    @ct.jit
+    def digest(message: bytes) -> Bytes[64]:
+        return hashlib.sha512(message).digest()
+
+    source = random.Random(0)
+    rows = [(source.randbytes(n),) for n in [0, 111, 112, *[300] * 5]]
+    assert assert_rows_agree(digest, rows).lanes == 4
+
+
+def test_a_primitive_whose_own_vectors_are_quicker_keeps_them():
+    chosen = specialization(ct.batch(poly1305.tag))
+    chosen.target = AVX2
+    assert chosen.compiled(pipeline.lower).rows.lanes == 1
 
 
 def test_rows_one_after_another():

@@ -10,6 +10,7 @@ from __future__ import annotations
 from ctpy.ir.op import Phase
 from ctpy.passes.batch.interface import Interface
 from ctpy.passes.batch.leader import NoLanes, follow_leader, refuse_unsuited
+from ctpy.passes.batch.lengths import expect_lengths
 from ctpy.passes.batch.row_loop import RowLoop
 from ctpy.passes.batch.varying import choose_shape
 from ctpy.passes.batch.vectorising import Vectoriser
@@ -19,7 +20,7 @@ from ctpy.passes.lanes.simplifying import simplify_for_lanes
 from ctpy.passes.lanes.varying import find_varying
 from ctpy.passes.lower.expand_accesses import flatten
 
-__all__ = ["NoLanes", "loop_over_rows", "run_in_lanes"]
+__all__ = ["NoLanes", "expect_lengths", "loop_over_rows", "run_in_lanes"]
 
 
 @step()

@@ -191,5 +191,5 @@ def _plain_rows(rows: list[Any], slot: Slot, may_overlap: bool) -> list[Any]:
         allowed.add(bytearray)
     if not kinds <= allowed:
         return []
-    plain = list(map(memoryview, rows)) if bytearray in kinds else rows[:]
+    plain = [memoryview(row) for row in rows] if bytearray in kinds else rows[:]
     return plain if slot.size is None or set(map(len, plain)) == {slot.size} else []
