@@ -245,6 +245,14 @@ def test_a_column_of_structs():
     assert [(x.calls, x.total) for x in states] == [(x.calls, x.total) for x in wanted]
 
 
+def test_a_buffer_of_structs_has_items_of_their_size():
+    states = numpy.array([(1, 2)], numpy.dtype([("calls", "u1"), ("total", "u4")], align=True))
+    assert ct.batch(count)(states, [3]) == [count.py_func(Counter(1, 2), 3)]
+    assert states["calls"] == [2]
+    with pytest.raises(TypeError, match="`state` must be a buffer of bytes, or of items of 8"):
+        ct.batch(count)(numpy.zeros(2, "f4"), [3])
+
+
 def test_protected_rows_stay_protected():
     wanted, batch = [derive.py_func(key).reveal() for key in KEYS], ct.batch(derive)
     for keys in Protected.join(KEYS), [Protected.from_bytes(KEYS[0]), *KEYS[1:]]:

@@ -31,8 +31,11 @@ def is_buffer(given: object) -> bool:
 
 def check_rows(given: Any, row: Type | None, what: str) -> None:
     """A buffer that knows its type must have the row's. Plain bytes stand for any."""
-    is_plain = isinstance(given, bytes | bytearray | Protected)
-    if isinstance(row, IntType | BytesType | ArrayType) and not is_plain:
+    if isinstance(given, bytes | bytearray | Protected):
+        return
+    if isinstance(row, StructType) and memoryview(given).itemsize not in (1, row.size):
+        raise TypeError(f"{what} must be a buffer of bytes, or of items of {row.size} bytes")
+    if isinstance(row, IntType | BytesType | ArrayType):
         check_format(given, ArrayType(row, None), what)
         if isinstance(row, IntType) and row.size > 8 and memoryview(given).ndim < 2:
             shape = f"(rows, {row.size // 8})"  # or an array of numbers would pass for limbs
