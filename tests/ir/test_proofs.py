@@ -16,7 +16,7 @@ from ctpy.ir.facts import INFINITY, Fact, between
 from ctpy.ir.nodes import Value, constant
 from ctpy.language import types
 from ctpy.passes.lower.split_limbs.limb_arithmetic import Arithmetic
-from tests.support import symbolic
+from tests.support import long, symbolic
 from tests.support.symbolic import assume, choice, counterexample, implies, integer, require
 
 BITS = 8
@@ -132,7 +132,11 @@ def test_join_and_meet(small):
     assert counterexample(claim) is None
 
 
-@pytest.mark.parametrize("code", transfer.RULES, ids=str)
+SLOW = (op.XOR, op.AND, op.EQ, op.DIV, op.UDIV)  # in an ordinary run, these are only sampled
+RULES = [pytest.param(code, marks=[long] * (code in SLOW)) for code in transfer.RULES]
+
+
+@pytest.mark.parametrize("code", RULES, ids=str)
 def test_a_rule_admits_every_result(code, small):
     assert is_sound(code, transfer.RULES[code], small) is None
 

@@ -27,7 +27,8 @@ def run(block, values):
     """Evaluate straight-line scalar IR, checking each value against its fact."""
     for each in block:
         arguments = [values.get(x, x.attribute) for x in each.arguments]
-        values[each] = each.code.meaning(*arguments)
+        attribute = [] if each.attribute is None else [each.attribute]
+        values[each] = each.code.meaning(*attribute, *arguments)
         assert each.fact.lo <= values[each] <= each.fact.hi
     return values
 
@@ -150,8 +151,9 @@ def test_the_ir_can_be_dumped_after_each_pass(tmp_path, monkeypatch):
 def test_each_file_among_the_passes_is_a_step():
     steps = [*pipeline.FRONT, *pipeline.BACK]
     names = {each.name for group in steps for each in getattr(group, "passes", [group])}
-    folders = [each for each in Path(driver.__file__).parent.glob("[a-z]*") if each.is_dir()]
-    assert {each.stem for folder in folders for each in folder.glob("[a-z]*")} == names
+    folders = [Path(driver.__file__).with_name(x) for x in ("check", "optimise", "secure", "lower")]
+    files = {each.stem for folder in folders for each in folder.glob("[a-z]*")}
+    assert files == names - {"run_loops_in_lanes"}  # `lanes` and `batch` also hold what steps share
 
 
 def test_the_manual_states_each_limit():

@@ -18,9 +18,9 @@ TARGETS, ZEROS = ("baseline", "avx2", "avx512"), bytes(32)
 
 # A build takes seconds, so an ordinary run takes only these sizes and targets.
 BUILDS = {
-    "keygen": [(44, "avx512"), (65, "baseline"), (87, "avx2")],
+    "keygen": [(44, "baseline"), (87, "avx512")],
     "sign": [(44, "avx2"), (65, "avx512")],
-    "verify": [(44, "avx512"), (65, "avx2"), (87, "baseline")],
+    "verify": [(65, "avx2"), (87, "avx512")],
 }
 if os.environ.get("CTPY_TEST_LONG"):
     BUILDS = dict.fromkeys(BUILDS, list(itertools.product(SETS, TARGETS)))

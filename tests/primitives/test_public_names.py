@@ -2,15 +2,15 @@
 
 import ast
 import os
+from pathlib import Path
 
 import pytest
 
 import ctpy as ct
 from ctpy.function import Function
 from ctpy.runtime import cpu
-from tests.support import ROOT
 
-PRIMITIVES = ROOT / "ctpy" / "primitives"
+PRIMITIVES = Path(ct.primitives.__file__).parent
 # `_stand_ins` is how the compiler replaces hashlib and hmac, so it is part of the compiler.
 FILES = [path for path in PRIMITIVES.rglob("*.py") if "_stand_ins" not in path.parts]
 PUBLIC = {"ctpy", *(f"ctpy.{name}" for name in ct.__all__)}

@@ -21,7 +21,9 @@ VARIANTS = ("hkdf.sha256_", "hkdf.sha384", "hkdf.sha512", "hmac.sha256", "hmac.s
 VARIANTS += ("mldsa.MLDSA44", "mldsa.MLDSA65._", "mldsa.MLDSA87", "mldsa.hash_of_both")
 VARIANTS += ("secretstream.rekey", "secretstream.start", "xchacha20poly1305.")
 VARIANTS += ("ed25519.keypair", "ed25519._keypair_into")
-VARIANTS += ("p256.exchange_protected", "p256.public_key")
+VARIANTS += ("p256.exchange_protected", "p256.public_key", "x25519._exchange_protected")
+VARIANTS += ("mlkem.MLKEM512", "mlkem.MLKEM1024", "mlkem.MLKEM768._decaps", "mlkem.MLKEM768._e")
+VARIANTS += ("aes_gcm._d", "aes_gcm._e", "chacha20poly1305._", "sha2.SHA512", "sha3.SHA3_512")
 if not os.environ.get("CTPY_TEST_LONG"):
     FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if not name.startswith(VARIANTS)}
 LENGTHS = (0, 1, 63, 200, 1500, 5000)

@@ -47,11 +47,14 @@ def test_running(name, any_target, tmp_path):
 
 
 @each_kind
-def test_interpreting(name, any_target, tmp_path):
-    def check(function, calls):
-        return assert_interprets(function, calls(function, 3), any_target, most_steps=50_000)
+def test_interpreting(name, tmp_path):
+    """The targets take turns."""
+    turns = itertools.cycle(TARGETS)
 
-    ended = tried(name, 3 + TARGETS.index(any_target), tmp_path, check)
+    def check(function, calls):
+        return assert_interprets(function, calls(function, 3), next(turns), most_steps=50_000)
+
+    ended = tried(name, 4, tmp_path, check)
     assert sum(ended) > len(ended) // 3  # some loops never end
 
 

@@ -21,6 +21,9 @@ CPU_FEATURES = frozenset(
 TARGETS = tuple(REQUIRED)
 NATIVE_TARGETS = tuple(name for name in TARGETS if REQUIRED[name] <= CPU_FEATURES)
 
+IS_LONG = bool(os.environ.get("CTPY_TEST_LONG"))
+long = pytest.mark.skipif(not IS_LONG, reason="needs CTPY_TEST_LONG=1")
+
 
 def require(*needs):
     """Skip without these system packages, or fail under CI, which installs them.
