@@ -148,7 +148,7 @@ def test_each_row_has_its_own_exception():
     wanted[20], wanted[30] = TypeError, ValueError
     wanted[3] = wanted[4] = wanted[36] = ZeroDivisionError
     assert kinds(ct.batch(mix, return_exceptions=True)(KEYS, numbers, divisors)) == wanted
-    with pytest.raises(ZeroDivisionError):
+    with pytest.raises(ZeroDivisionError, match="in row 3 of"):
         mixes(KEYS, numbers, divisors)
 
 

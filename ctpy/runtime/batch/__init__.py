@@ -142,8 +142,10 @@ class _Run:
         for start in range(0, self.count, _MOST_ROWS):
             self._run(self._ordered(range(start, min(start + _MOST_ROWS, self.count))))
             if self.errors and not self.delivery.return_exceptions:
+                first = min(self.errors)
+                self.errors[first].add_note(f"in row {first} of the batch")
                 try:
-                    raise self.errors[min(self.errors)]
+                    raise self.errors[first]
                 finally:
                     self.errors.clear()  # or its traceback would keep the arguments alive
         if not self.delivery.return_exceptions:

@@ -22,7 +22,7 @@ from ctpy.abi.targets import Target
 from ctpy.analysis.effort import likely_rounds
 from ctpy.analysis.provenance import in_users_code, is_in_ctpy
 from ctpy.ir import op
-from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Loop, Scope, Value, ends
+from ctpy.ir.nodes import CONSTRUCTS, Block, Function, Loop, Scope, Value, ends, operations
 from ctpy.passes.driver import Unit, step
 from ctpy.passes.lanes.loops.costs import Gain, scalar_work
 from ctpy.passes.lanes.loops.following import Round
@@ -33,6 +33,7 @@ from ctpy.passes.lanes.loops.states import States
 from ctpy.passes.lanes.loops.survey import ON_VECTORS, Surroundings, Survey, Unsuited
 
 _TAIL = "it finishes what a loop on vectors began"
+_MOST_ADDED = 3500  # operations, past which no more loops are tried: they take time to compile
 _HOT = 1000  # simple instructions. A loop that does less gets no explanation
 _HOT_SHARE = 0.2  # and nor does one that does less than this of the function's work
 _LONG = 1 << 16  # rounds, past which a loop's count is taken to follow a free length
@@ -53,6 +54,8 @@ def run_loops_in_lanes(unit: Unit) -> None:
     sites = list(_sites(function.body, (), ()))
     planner = _Planner(function, unit.target, sites)
     for site in sites:
+        planner.survey(site)
+    for site in planner.busiest_first():
         planner.plan(site)
     planner.explain()
     for loop, block, *_ in sites:
@@ -80,21 +83,36 @@ class _Planner:
     def __init__(self, function: Function, target: Target, sites: list[_Site]) -> None:
         self.function, self.target, self.sites = function, target, sites
         self.around = Surroundings(function)
+        self.surveys: dict[Loop, Survey] = {}
+        self.added = 0  # operations
         self.plans: dict[Loop, list[Groups]] = {}
         self.gains: dict[Loop, Gain] = {}
         self.reasons: dict[Loop, str] = {}
         self.left_by_vectors: set[Value] = set()  # where loops on vectors, and their tails, end
 
-    def plan(self, site: _Site) -> None:
+    def survey(self, site: _Site) -> None:
         loop = site.loop
         try:
             if any(start in self.left_by_vectors and not start.secret for start in loop.starts):
                 raise Unsuited(_TAIL)
-            survey = Survey(loop, self.around)
+            self.surveys[loop] = Survey(loop, self.around)
         except Unsuited as reason:
             self.reasons[loop] = str(reason)
             if str(reason) in (ON_VECTORS, _TAIL):
                 self.left_by_vectors.update(site.results)
+
+    def busiest_first(self) -> list[_Site]:
+        """Those that may suit, by the work of the nest that they are in."""
+        sites = [site for site in self.sites if site.loop in self.surveys]
+        by_loop: dict[Loop, float] = {}
+        if len(sites) > 1:
+            scalar_work(self.function.body, by_loop)
+        return sorted(sites, key=lambda site: -by_loop.get((*site.outer, site.loop)[0], 0))
+
+    def plan(self, site: _Site) -> None:
+        loop, survey = site.loop, self.surveys[site.loop]
+        if self.added > _MOST_ADDED:
+            self.reasons[loop] = "busier loops have taken all the code that lanes may add"
             return
         if groups := self._attempt(survey, {}):
             self.gains[loop] = groups.gain
@@ -115,6 +133,7 @@ class _Planner:
             self.reasons.setdefault(loop, str(reason))
             return None
         self.plans.setdefault(loop, []).append(groups)
+        self.added += sum(1 for _ in operations(groups.code))
         where = "".join(f", where `{value.name}` is {n}" for value, n in setting.items())
         self._note(loop, f"{groups.shape.lanes} rounds run together{where}")
         return groups
