@@ -173,3 +173,11 @@ def test_montgomerys_form(modulus):
         each.code is op.MONTGOMERY for each in operations(transformed(orbit, steps=FRONT).body)
     )
     check(orbit, 200, modulus)
+
+
+def test_a_lane_keeps_its_range_under_a_wide_modulus():
+    @ct.jit
+    def residue(data: ct.Bytes[16]):
+        return int(ct.load(ct.Vec[ct.i64, 2], data, 0)[1]) % (2**255 - 19)
+
+    assert residue(b"\xff" * 16) == 2**255 - 20

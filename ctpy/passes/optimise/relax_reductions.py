@@ -12,6 +12,7 @@ from ctpy.ir.buffers import Buffer
 from ctpy.ir.builder import Builder, rewrite
 from ctpy.ir.facts import ANYTHING, container
 from ctpy.ir.nodes import Function, Loop, Value, operations, walk
+from ctpy.ir.transfer import RULES
 from ctpy.passes.driver import Analysis, Unit, step
 from ctpy.passes.lower.expand_integers.by_constant import loose_bound
 from ctpy.passes.lower.expand_integers.long_division import magnitude
@@ -57,7 +58,8 @@ def _forget_facts(function: Function, changed: list[Value | Buffer]) -> None:
             thing.contents = None
         elif thing.code is not op.CONST:
             thing.declared = ANYTHING if _is_relaxed(thing) else thing.declared
-            thing.fact = thing.declared if thing.code in (op.COPY, op.LOAD, op.INPUT) else ANYTHING
+            is_inferred = thing.code is not op.COPY and thing.code in RULES
+            thing.fact = ANYTHING if is_inferred else thing.declared
     for each in walk(function.body):
         if isinstance(each, Value):
             each.operand_facts = None
