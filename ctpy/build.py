@@ -45,6 +45,7 @@ class Column:
     stride: int | None = None  # for a free length: the items from one row to the next,
     lengths: int | None = None  # and the items in each
     most: int | None = None  # for a scalar that sizes memory: its largest magnitude
+    public: int | None = None  # for a struct that also has secrets: its public fields, end to end
 
 
 @frozen

@@ -303,6 +303,12 @@ def _batch_slots(
             elif row.written:
                 description += ", written"
         passed[column.slot] = _Passed(structs.element(said.type)[0], description)
+        if column.public is not None:
+            packed = sum(end - start for start, end in row.public)
+            fields = (
+                f"public, {count} rows of {packed} bytes: the public fields of {name}, unpadded"
+            )
+            passed[column.public] = _Passed("uint8_t", fields)
         if column.most is not None:
             passed[column.most] = _Passed("size_t", f"the largest magnitude in {name}, or more")
         if column.stride is not None and column.lengths is not None:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from iced_x86._iced_x86_py import Register as Register_
 
 # The kinds of release that make a value public. The others, such as a stride, need no marker.
-_OF_A_VALUE = ("declassify", "argument check", "deferred error", "adaptive bound", "public field")
+_OF_A_VALUE = ("declassify", "argument check", "deferred error", "adaptive bound")
 _LONGEST_LOAD = 10  # instructions
 
 

@@ -5,7 +5,7 @@ import pytest
 import ctpy as ct
 from ctpy.export import CFunction
 from ctpy.verify import verify_library
-from tests.batch.test_batch_calls import KEY, mix, tag
+from tests.batch.test_batch_calls import KEY, count, mix, stir, tag
 from tests.runtime.c_programs import build, run
 
 PROGRAM = r"""
@@ -79,3 +79,24 @@ def test_a_built_batch_needs_no_compiler(tmp_path, python):
     use = "import sys; sys.modules.update(llvmlite=None, z3=None, iced_x86=None); import rows; "
     done = python("-c", use + r"print(rows.squares([2, 3], [b'\1', b'\0\0']))")
     assert done.stdout == "[5, 81]\n", done.stderr
+
+
+STRUCTS = r"""
+#include <stdio.h>
+#include "librows.h"
+
+int main(void) {
+    rows_Counter states[3] = {{5, 1}, {99, 2}, {7, 3}};
+    uint8_t calls[3] = {5, 99, 7};
+    uint32_t x[3] = {0}, out[3];
+    int status[3];
+    rows_count(3, states, calls, x, out, status);
+    for (int row = 0; row < 3; row++) printf("%d %u ", states[row].calls, out[row]);
+}
+"""
+
+
+def test_public_fields_have_a_column_of_their_own(tmp_path):
+    ct.export([ct.batch(count)], tmp_path / "librows.so", ["avx2"])
+    printed = run(build(tmp_path, STRUCTS, "-lrows", "-Wall")).split()
+    assert list(map(int, printed)) == [6, stir(1), 99, 0, 8, stir(3)]

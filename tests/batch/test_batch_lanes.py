@@ -94,9 +94,9 @@ def test_rows_one_after_another():
     assert first != second and len(first) == 8
 
 
-def test_a_public_field_that_steers_is_listed():
+def test_a_public_field_that_steers_needs_no_release():
     kinds = {each.kind for each in ct.batch(count).report().releases}
-    assert kinds - {each.kind for each in count.report().releases} == {"public field"}
+    assert kinds - {each.kind for each in count.report().releases} == set()
     assert_rows_agree(count, [(Counter(95 + row % 5, row), row) for row in range(19)])
 
 

@@ -97,8 +97,15 @@ class Interface:
             most = self._add(_scalar(f"{slot.name}_most")) if is_measured else None
             return Column(slot, self._add_column(slot, slot.item), most=most)
         if slot.size is not None:
-            return Column(slot, self._add_column(slot, slot.size))
+            return Column(slot, self._add_column(slot, slot.size), public=self._public_column(slot))
         return self._free_column(slot, self._add(_scalar(f"{slot.name}_stride")))
+
+    def _public_column(self, struct: Slot) -> int | None:
+        """The verifier has one label for a column, so public fields cannot lie among secrets."""
+        if not struct.public:
+            return None
+        fields = Slot(f"{struct.name}_public", "parameter", False, 1, secret=False)
+        return self._add_column(fields, sum(end - start for start, end in struct.public))
 
     def _free_column(self, slot: Slot, stride: int) -> Column:
         rows = self._add_column(slot, combined("mul", ("slot", stride), slot.item))

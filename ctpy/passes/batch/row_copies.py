@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ctpy.build import Note
 from ctpy.ir import op
 from ctpy.ir.buffers import Access, Buffer
 from ctpy.ir.builder import Builder, Operand
@@ -33,15 +32,13 @@ class RowCopies:
         self.b, self.lanes, self.unit, self.copying = b, shape.lanes, shape.bits // 8, copying
         self._vector = Words(b, shape.bits, shape.lanes).type
 
-    def take(self, buffer: Buffer, span: Span, release: Note | None) -> None:
+    def take(self, buffer: Buffer, span: Span) -> None:
         """A lane that has no row gets the last one again."""
         b, vector = self.b, self._vector
         if self.lanes == 1:
-            self.copying.copy(
-                b, buffer, constant(0), span.column, span.start, span.size, None, release
-            )
+            self.copying.copy(b, buffer, constant(0), span.column, span.start, span.size)
             return
-        blocks = constant(0) if release else b.apply(op.DIV, span.size, vector.size)
+        blocks = b.apply(op.DIV, span.size, vector.size)
         starts = [self._start(span, lane) for lane in range(self.lanes)]
 
         def block(index: Value) -> None:
@@ -51,10 +48,7 @@ class RowCopies:
                 b.store(Access(buffer, vector.size), place, word)
 
         def piece(in_column: Value, in_lanes: Value, size: int) -> None:
-            value = b.load(Access(span.column, size), in_column)
-            if release:
-                value = b.emit(op.DISCLOSE, value, attribute=release, fact=value.fact)
-            b.store(Access(buffer, size), in_lanes, value)
+            b.store(Access(buffer, size), in_lanes, b.load(Access(span.column, size), in_column))
 
         b.repeat(blocks, block)
         self._rest(span, blocks, constant(self.lanes), piece)

@@ -10,13 +10,12 @@ from ctpy.abi.entry import FIRST_FAILURE, MAX_BYTES, Size, Slot
 from ctpy.abi.sizes import combined
 from ctpy.abi.status import Status
 from ctpy.abi.targets import Target
-from ctpy.analysis.steering import find_steering
-from ctpy.build import Column, Note, Rows
+from ctpy.build import Column, Rows
 from ctpy.ir import op
 from ctpy.ir.buffers import Access, Buffer, Storage
 from ctpy.ir.builder import Builder, Operand, rewrite
 from ctpy.ir.facts import between
-from ctpy.ir.nodes import Block, Jump, Loop, Scope, Value, constant, note, operations
+from ctpy.ir.nodes import Block, Jump, Loop, Scope, Value, constant
 from ctpy.passes.batch.interface import COUNT, Interface, Part
 from ctpy.passes.batch.row_copies import RowCopies, Span
 from ctpy.passes.lanes.numbers import Shape
@@ -38,7 +37,6 @@ class RowLoop:
         self._callers: dict[int, Buffer] = {}  # by slot
         self._sizes: dict[int, Value] = {}  # of the group's rows of free length, by old slot
         self._used = {x: b.phi(_SIZE) for x in interface.capacities if x.kind is Storage.RESULT}
-        self._public_fields: list[Note] = []
         self._row = b.phi(_SIZE)  # the group's first
 
     def wrap(self) -> None:
@@ -62,7 +60,6 @@ class RowLoop:
         with b.inside(function.body):
             b.emit(op.EXIT, done.phis[0])
         function.rows = Rows(tuple(self.interface.columns), self.shape.lanes)
-        self._list_public_fields()
 
     def _scalar(self, slot: int) -> Value:
         """The wrapper has refused any that is larger, unless there is nothing that it measures."""
@@ -114,6 +111,14 @@ class RowLoop:
         start = b.add(b.narrow(b.mul(self._row, stride), _SIZE), column.offset + part.offset)
         return Span(self._caller(column.slot), start, stride, b.add(size, 0), rows)
 
+    def _public_span(self, column: Column, field: Part, rows: Value) -> Span:
+        assert column.public is not None and field.size is not None
+        b, spans = self.b, column.row.public
+        stride = sum(end - start for start, end in spans)
+        before = sum(end - start for start, end in spans if end <= field.offset)
+        first = b.add(b.narrow(b.mul(self._row, stride), _SIZE), before)
+        return Span(self._caller(column.public), first, stride, constant(field.size), rows)
+
     # Before the body
 
     def _run(self, body: Block, rows: Value) -> Value:
@@ -155,20 +160,18 @@ class RowLoop:
 
     def _take(self, index: int, column: Column, part: Part, rows: Value) -> None:
         """A result starts as zeros, so that what a row does not write has nothing of another's."""
-        b, buffer, release = self.b, part.buffer, None
+        b, buffer = self.b, part.buffer
         if buffer.kind is Storage.LOCAL:
             b.emit(op.ALLOCATE, buffer.size or 0, attribute=buffer)
         if buffer in self._used:
             b.emit(op.ASSIGN, 0, attribute=self._used[buffer])
         if column.row.role == "result":
             self._copying.fill(b, buffer, constant(0), b.extent(buffer))
+        elif column.public is not None and buffer.label == "public":
+            self._copies.take(buffer, self._public_span(column, part, rows))
         else:
-            if column.row.secret and buffer.label == "public":
-                detail = f"`{buffer.name}` is declared public, in a column that also has secrets"
-                release = note("public field", buffer.position, detail)
-                self._public_fields.append(release)
             size = self._sizes[index] if part.size is None else part.size
-            self._copies.take(buffer, self._span(column, part, size, rows), release)
+            self._copies.take(buffer, self._span(column, part, size, rows))
         buffer.label = None
 
     def _within_row(self, b: Builder, each: Value) -> Value | None:
@@ -243,11 +246,3 @@ class RowLoop:
         function.details = function.details or Buffer("details", Storage.LOCAL, label="public")
         b.store(*function.details.add_cell(8, signed=False), self._row)
         b.block.append(Jump(done, [status]))
-
-    def _list_public_fields(self) -> None:
-        """The verifier has one label for a column, so a field that steers has to be released."""
-        if self._public_fields:
-            steering = find_steering(self.function).values
-            marks = (each for each in operations(self.function.body) if each.code is op.DISCLOSE)
-            steer = {each.attribute for each in marks if each in steering}
-            self.function.releases += [each for each in self._public_fields if each in steer]

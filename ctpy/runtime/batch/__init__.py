@@ -16,7 +16,7 @@ from ctpy.abi import sizes
 from ctpy.abi.entry import MAX_BYTES, Slot
 from ctpy.abi.status import Status
 from ctpy.abi.wrapper import OPEN_KEY
-from ctpy.build import Build
+from ctpy.build import Build, Column
 from ctpy.language.arrays import byte_view
 from ctpy.language.types import ArrayType, ConstType, Declared, IntType, Signature
 from ctpy.runtime import results
@@ -292,6 +292,20 @@ class _Chunk:
             self.places[column.slot] = _Place(packed.address, packed.stride)
             if column.lengths is not None:
                 self.places[column.lengths] = _Place(self.held.hold(packed.lengths()), 8)
+        for column, _ in self.batch.parameters:
+            if column.public is not None:
+                self.places[column.public] = self._public_fields(column)
+
+    def _public_fields(self, column: Column) -> _Place:
+        """A copy of those of each struct, end to end."""
+        structs, spans = self.places[column.slot], column.row.public
+        size = sum(end - start for start, end in spans)
+        first = at = self.held.hold(bytearray(size * len(self.rows)))
+        with opening(*self.held.cells, *self.run.held.cells):
+            for row, (start, end) in itertools.product(range(len(self.rows)), spans):
+                routines().copy(at, structs.address + row * structs.row_bytes + start, end - start)
+                at += end - start
+        return _Place(first, size)
 
     def call(self) -> bool:
         """The code stops at a row that fails, and is then called for those after it.
