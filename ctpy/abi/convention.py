@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ctpy.abi.entry import Slot
+from ctpy.abi.wrapper import is_free
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,8 @@ class Convention:
 
     def words(self, index: int, slots: Sequence[Slot]) -> int:
         """How many arguments C passes for a slot in `order`."""
-        free = not slots[index].scalar and slots[index].size is None and not slots[index].counted
         borrows_length = self.same_length is not None and self.same_length[1] == index
-        return 2 if free and not borrows_length else 1
+        return 2 if is_free(slots[index]) and not borrows_length else 1
 
     def check(self, slots: Sequence[Slot]) -> None:
         """Raise ValueError, in the words of `CFunction`, unless it suits these slots."""
