@@ -23,7 +23,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM, ChaCha20Poly1305
 from ctpy import Protected
 from ctpy.primitives import load_pem_private_key
 from tests.primitives import mldsa_oracle, mlkem_oracle
-from tests.support import ROOT
+from tests.support import ROOT, long
 from tests.support.memory import found_in
 
 EXAMPLES = ROOT / "examples" / "protocols"
@@ -35,8 +35,7 @@ IDENTITIES = {
     "ML-DSA": MLDSA65PrivateKey.from_seed_bytes(SOURCE.randbytes(32)),
 }
 PLAINTEXT = SOURCE.randbytes(100)
-LONG = pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="needs CTPY_TEST_LONG=1")
-SIGNERS = ["ML-DSA", pytest.param("Ed25519", marks=LONG)]
+SIGNERS = ["ML-DSA", pytest.param("Ed25519", marks=long)]
 
 
 @pytest.fixture
@@ -224,7 +223,7 @@ dump("memory after a slip")
 """
 
 
-@LONG
+@long
 @pytest.mark.parametrize("mpk", ["1", "0"], ids=["protection keys if any", "none"])
 def test_p256_and_aes_gcm_leave_no_secret_either(mpk, tmp_path, python):
     scalar, order = random.Random(256).getrandbits(255), ec.SECP256R1().group_order

@@ -4,7 +4,6 @@ A new entry in one of the tracer's tables needs a line in `cases`. An ordinary r
 once, and a seeded sample of their variants. `CTPY_TEST_LONG=1` tries every variant.
 """
 
-import os
 import random
 
 import pytest
@@ -13,8 +12,8 @@ from ctpy.frontend.model import rules
 from tests.frontend.cases import CASES, REFUSED
 from tests.frontend.tables import Watcher
 from tests.frontend.variants import compiles, plain_variants, variants
+from tests.support import IS_LONG
 
-LONG = bool(os.environ.get("CTPY_TEST_LONG"))
 GROUPS = CASES | {"refused": REFUSED}
 SHARE_SAMPLED = 0.3  # of the cases, each in one variant
 
@@ -58,7 +57,7 @@ def test_a_wrong_rule_and_an_internal_error_are_noticed(run, error, monkeypatch,
 @pytest.mark.parametrize("group", GROUPS)
 def test_variants_agree_or_are_refused(group, tmp_path):
     cases, source = GROUPS[group], random.Random(group)
-    if LONG:
+    if IS_LONG:
         chosen = [variant for case in cases for variant in variants(case)]
     else:
         sample = source.sample(cases, int(len(cases) * SHARE_SAMPLED))

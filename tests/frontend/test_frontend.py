@@ -14,6 +14,7 @@ from ctpy import Bytes, Public, Range, u8
 from ctpy.ir.nodes import operations
 from tests.frontend import cpython
 from tests.frontend.operands import Box
+from tests.support import long
 from tests.support.interpret import assert_interprets, transformed
 
 Byte = Range[256]
@@ -404,6 +405,6 @@ def test_cpythons_tests_of_the_core():
     assert _run_cpythons_tests(cpython.CORE) >= 300
 
 
-@pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="needs CTPY_TEST_LONG=1")
+@long
 def test_cpythons_other_tests():
     assert _run_cpythons_tests(cpython.OTHERS) >= 300

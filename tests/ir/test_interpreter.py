@@ -1,6 +1,5 @@
 """After every pass, the IR of ordinary programs keeps each inferred fact and CPython's answer."""
 
-import os
 import random
 
 import pytest
@@ -14,11 +13,10 @@ from ctpy.ir.nodes import Loop, operations, walk
 from ctpy.passes.driver import step
 from tests.passes.test_corners import CASES
 from tests.plain.entries import ENTRIES
-from tests.support import TARGETS, interpret
+from tests.support import IS_LONG, TARGETS, interpret
 from tests.support.interpret import assert_interprets
 
 # Otherwise these run only so far: a fact is asserted wherever they get, but no answer is compared.
-TO_THE_END = bool(os.environ.get("CTPY_TEST_LONG"))
 LONG = """
     blowfish_encrypt_block ed25519_public_key long_loop_of_constants ntt_noise_in_ntt_domain
     p256_scalar_mult product_too_large_to_unroll rsa_decrypt_crt rsa_square_and_multiply
@@ -27,7 +25,7 @@ LONG = """
 
 
 def interprets(name, function, calls, target):
-    cut_short = name in LONG and not TO_THE_END
+    cut_short = name in LONG and not IS_LONG
     assert assert_interprets(function, calls, target, 20_000 if cut_short else 10**9) or cut_short
 
 
@@ -38,7 +36,7 @@ def test_corner(function):
 
 @pytest.mark.parametrize("name", ENTRIES)
 def test_plain_program(name):
-    if name == "kem_decapsulate" and not TO_THE_END:
+    if name == "kem_decapsulate" and not IS_LONG:
         pytest.skip("takes a minute; set CTPY_TEST_LONG=1")
     interprets(name, ENTRIES[name], 1, random.Random(name).choice(TARGETS))
 

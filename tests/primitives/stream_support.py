@@ -1,14 +1,9 @@
 """Lengths and checks that the tests of the stream ciphers and Poly1305 share."""
 
-import os
 import random
-
-import pytest
 
 from tests.support import NATIVE_TARGETS
 from tests.support.run import run_on
-
-long = pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="needs CTPY_TEST_LONG=1")
 
 EVERY_LENGTH = range(2201)
 # Around each multiple of 32 that a path may change at, through three of the widest batches.

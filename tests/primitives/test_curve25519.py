@@ -1,7 +1,6 @@
 """The tuned arithmetic of edwards25519 against the plain formulas."""
 
 import hashlib
-import os
 import random
 
 import pytest
@@ -14,12 +13,11 @@ from ctpy.primitives._curve25519.edwards import BASE, NEUTRAL, ORDER, D, P, Poin
 from ctpy.primitives._curve25519.elements import Elements, product_size
 from ctpy.primitives._curve25519.points import LanePoint, negated
 from tests.primitives.edwards_oracle import SMALL_ORDER, encoded, times
-from tests.support import TARGETS
+from tests.support import IS_LONG, TARGETS, long
 from tests.support.run import run_on
 
-LONG = bool(os.environ.get("CTPY_TEST_LONG"))
 # With IFMA and without. The last has eight lanes, and no IFMA.
-LIMB_TARGETS = [*TARGETS, Target("avx512")] if LONG else ["avx512", "avx2"]
+LIMB_TARGETS = [*TARGETS, Target("avx512")] if IS_LONG else ["avx512", "avx2"]
 # Each signed digit in every place but the last, which is 0 or 1, and the ends of the range.
 SCALARS = [digit * int("1" * 63, 16) % 2**252 for digit in range(-8, 8)] + [1, 2**252, ORDER - 1]
 
@@ -42,7 +40,7 @@ def base_multiple(scalar: ct.Range[2**256]):
     return tuple(fixed_base.multiple(scalar))
 
 
-@pytest.mark.skipif(not LONG, reason="set CTPY_TEST_LONG=1")
+@long
 @pytest.mark.parametrize("target", LIMB_TARGETS, ids=str)
 def test_every_entry_of_the_table(target):
     scalars = [*SCALARS, ORDER, ORDER + 1, 2**256 - 1]

@@ -1,7 +1,6 @@
 """Ed25519 against its designers' vectors, `cryptography` and libsodium, and on malformed input."""
 
 import hashlib
-import os
 import random
 
 import pytest
@@ -15,10 +14,9 @@ from ctpy.abi.targets import Target
 from ctpy.primitives import Ed25519PrivateKey, Ed25519PublicKey, ed25519
 from ctpy.primitives._curve25519.edwards import BASE, NEUTRAL, ORDER, P, decode
 from tests.primitives.edwards_oracle import SMALL_ORDER, encoded, times
-from tests.support import TARGETS
+from tests.support import IS_LONG, TARGETS, long
 from tests.support.run import run_on
 
-LONG = bool(os.environ.get("CTPY_TEST_LONG"))
 SEED, MESSAGE = bytes(range(32)), b"attack at dawn"
 THEIR_KEY = theirs.Ed25519PrivateKey.from_private_bytes(SEED)
 PUBLIC, SIGNATURE = THEIR_KEY.public_key().public_bytes_raw(), THEIR_KEY.sign(MESSAGE)
@@ -57,7 +55,7 @@ def test_vectors(vectors):
 
 def test_messages_of_every_length_agree_with_cryptography_and_libsodium():
     source = random.Random(0)
-    for length in [*range(20_000 if LONG else 400), 17 << 20]:
+    for length in [*range(20_000 if IS_LONG else 400), 17 << 20]:
         seed, message = source.randbytes(32), source.randbytes(length)
         key = theirs.Ed25519PrivateKey.from_private_bytes(seed)
         public, secret = ed25519.keypair(seed)
@@ -68,7 +66,7 @@ def test_messages_of_every_length_agree_with_cryptography_and_libsodium():
         assert ed25519.verify(public, message, key.sign(message))
 
 
-@pytest.mark.skipif(not LONG, reason="set CTPY_TEST_LONG=1")
+@long
 @pytest.mark.parametrize("target", [*TARGETS, Target("avx512")], ids=str)
 def test_vectors_on_every_target(target, vectors):
     cases = vectors("ed25519")[:20]
@@ -90,7 +88,7 @@ def test_python_gives_the_same_answer():
     assert ed25519.sign.py_func(SEED + PUBLIC, MESSAGE) == SIGNATURE
 
 
-@pytest.mark.skipif(not LONG, reason="set CTPY_TEST_LONG=1")
+@long
 def test_python_verifies_too():
     assert ed25519.verify.py_func(PUBLIC, MESSAGE, SIGNATURE) is True
 

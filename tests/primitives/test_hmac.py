@@ -8,7 +8,8 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF, HKDFExpand
 
 import ctpy as ct
 from ctpy.primitives import hkdf, hmac
-from tests.primitives.stream_support import assert_results, long, randbytes
+from tests.primitives.stream_support import assert_results, randbytes
+from tests.support import long
 
 NAMES = ["sha256", "sha384", "sha512"]
 compiled_hash = pytest.mark.parametrize(

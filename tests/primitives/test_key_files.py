@@ -2,7 +2,6 @@
 
 import base64
 import functools
-import os
 import random
 import subprocess
 
@@ -27,9 +26,8 @@ from ctpy.primitives import (
 )
 from ctpy.primitives._key_files import der, pem
 from tests.primitives import mlkem_oracle
-from tests.support import NATIVE_TARGETS, require
+from tests.support import NATIVE_TARGETS, long, require
 
-LONG = pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="needs CTPY_TEST_LONG=1")
 SEED = random.Random(1).randbytes(64)
 RAW = SEED[:32]
 KEYS = {
@@ -75,7 +73,7 @@ OTHER_PEM = private(x25519.X25519PrivateKey.from_private_bytes(bytes(32)))
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[LONG] * (name in SLOW)) for name in KEYS]
+    "name", [pytest.param(name, marks=[long] * (name in SLOW)) for name in KEYS]
 )
 def test_a_private_key_is_read_and_written_as_cryptography_does(name):
     theirs = KEYS[name]
@@ -92,7 +90,7 @@ def test_a_private_key_is_read_and_written_as_cryptography_does(name):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[LONG] * (name == "MLKEM1024")) for name in KEYS]
+    "name", [pytest.param(name, marks=[long] * (name == "MLKEM1024")) for name in KEYS]
 )
 def test_a_public_key_is_read_and_written_as_cryptography_does(name):
     theirs = KEYS[name].public_key()

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import os
 import random
 
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 from ctpy.primitives import mldsa
 from tests.primitives import mldsa_oracle as oracle
 from tests.primitives.mldsa_oracle import SETS, Q
+from tests.support import IS_LONG, long
 from tests.support.run import run_on
 
 TARGETS, ZEROS = ("baseline", "avx2", "avx512"), bytes(32)
@@ -22,7 +22,7 @@ BUILDS = {
     "sign": [(44, "avx2"), (65, "avx512")],
     "verify": [(65, "avx2"), (87, "avx512")],
 }
-if os.environ.get("CTPY_TEST_LONG"):
+if IS_LONG:
     BUILDS = dict.fromkeys(BUILDS, list(itertools.product(SETS, TARGETS)))
 
 KEYGEN, SIGN, VERIFY = (pytest.mark.parametrize(("size", "target"), b) for b in BUILDS.values())
@@ -237,7 +237,7 @@ def test_verify_refuses_any_change(size, target):
     check(size, "verify", target, cases)
 
 
-@pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="set CTPY_TEST_LONG=1")
+@long
 def test_python_gives_the_same_answers():
     dsa, (pk, sk) = mldsa.MLDSA44, key_pair(44)
     assert dsa.keygen.py_func(ZEROS) == (pk, sk)

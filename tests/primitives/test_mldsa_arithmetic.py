@@ -1,6 +1,5 @@
 """ML-DSA's vector routines against slow ones: at their steps, and at the limits of their bounds."""
 
-import os
 import random
 
 import numpy as np
@@ -13,6 +12,7 @@ from ctpy.primitives.mldsa import _ring, _rounding
 from ctpy.primitives.mldsa._parameters import Parameters
 from tests.primitives import mldsa_oracle as oracle
 from tests.primitives.mldsa_oracle import SETS, Q
+from tests.support import IS_LONG
 
 PART = 1 << 16
 
@@ -31,7 +31,7 @@ def test_rounding_wherever_it_steps(size):
     p, out = SETS[size], np.zeros((4, PART), np.int32)
     near_steps = np.add.outer(range(0, Q, p.gamma2), range(-180, 180))
     parts = [np.resize(near_steps, PART), np.arange(PART) * (Q // PART)]
-    if os.environ.get("CTPY_TEST_LONG"):
+    if IS_LONG:
         parts += [np.arange(first, first + PART) for first in range(0, Q, PART)]
     for part in parts:
         r = np.int32(part % Q)

@@ -1,7 +1,6 @@
 """ML-DSA's classes against `cryptography`'s."""
 
 import hashlib
-import os
 
 import pytest
 from cryptography.exceptions import InvalidSignature
@@ -9,11 +8,12 @@ from cryptography.hazmat.primitives.asymmetric import mldsa as theirs
 
 import ctpy as ct
 from ctpy import primitives
+from tests.support import IS_LONG
 
 SEED = bytes(range(32))
 
 
-@pytest.fixture(params=(44, 65, 87) if os.environ.get("CTPY_TEST_LONG") else (65,))
+@pytest.fixture(params=(44, 65, 87) if IS_LONG else (65,))
 def size(request):
     return request.param
 

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import os
 import random
 
 import pytest
@@ -15,10 +14,9 @@ from ctpy.primitives.p256._curve import GX, GY, N, P
 from ctpy.primitives.p256._functions import _nonces
 from ctpy.primitives.p256._multiply import GENERATOR_WIDTH
 from tests.primitives.p256_oracle import G, encoded, negated, plus, points_at, times
-from tests.support import TARGETS
+from tests.support import IS_LONG, TARGETS, long
 from tests.support.run import run_on
 
-LONG = bool(os.environ.get("CTPY_TEST_LONG"))
 CURVE = ec.SECP256R1()
 ECDSA = ec.ECDSA(utils.Prehashed(hashes.SHA256()), deterministic_signing=True)
 KEY = 0xC9AFA9D845BA75166B5C215767B1D6934E50C3DB36E89B127B8A622B120F6721  # RFC 6979, A.2.5
@@ -66,13 +64,13 @@ def test_vectors(vectors):
 def test_public_keys():
     ones = sum(1 << at for at in range(0, 252, GENERATOR_WIDTH))
     every_entry = [ones * bits | 1 | bits % 15 << 252 for bits in range(1 << GENERATOR_WIDTH)]
-    for scalar in scalars(300, 20_000 if LONG else 200) + every_entry:
+    for scalar in scalars(300, 20_000 if IS_LONG else 200) + every_entry:
         assert p256.public_key(scalar.to_bytes(32)) == encoded(their_point(scalar))
 
 
 def test_exchanges():
     point = their_point(KEY)
-    for scalar in scalars(100, 20_000 if LONG else 200):
+    for scalar in scalars(100, 20_000 if IS_LONG else 200):
         assert p256.exchange(scalar.to_bytes(32), encoded(point)) == their_secret(scalar, point)
         point = their_point(scalar)
 
@@ -94,7 +92,7 @@ def test_signatures():
     source = random.Random(1)
     extremes = [each.to_bytes(32) for each in (0, 1, N - 1, N, N + 1, 2**256 - 1)]
     jobs = [(scalar, digest) for scalar in (1, KEY, N - 1) for digest in extremes]
-    jobs += [(scalar, source.randbytes(32)) for scalar in scalars(10, 20_000 if LONG else 200)]
+    jobs += [(scalar, source.randbytes(32)) for scalar in scalars(10, 20_000 if IS_LONG else 200)]
     for scalar, digest in jobs:
         signature = p256.sign(scalar.to_bytes(32), digest)
         assert signature == their_signature(scalar, digest)
@@ -171,7 +169,7 @@ def verdicts():
     return [*cases, ((point, N.to_bytes(32), signature), True)]
 
 
-@pytest.mark.parametrize("target", TARGETS if LONG else ["avx512", "avx2"])
+@pytest.mark.parametrize("target", TARGETS if IS_LONG else ["avx512", "avx2"])
 def test_verification_at_the_exceptional_cases(target):
     calls, expected = zip(*verdicts())
     assert tuple(each.result for each in run_on(target, p256.verify, calls)) == expected
@@ -192,7 +190,7 @@ def test_any_change_spoils_a_signature():
             assert p256.verify(*good[:at], changed, *good[at + 1 :]) is False
 
 
-@pytest.mark.skipif(not LONG, reason="set CTPY_TEST_LONG=1")
+@long
 def test_on_every_target(any_target):
     def results(function, *rest):
         calls = [(scalar.to_bytes(32), *rest) for scalar in numbers]

@@ -4,11 +4,10 @@ import ast
 import os
 from pathlib import Path
 
-import pytest
-
 import ctpy as ct
 from ctpy.function import Function
 from ctpy.runtime import cpu
+from tests.support import long
 
 PRIMITIVES = Path(ct.primitives.__file__).parent
 # `_stand_ins` is how the compiler replaces hashlib and hmac, so it is part of the compiler.
@@ -111,7 +110,7 @@ def test_a_build_matches_with_cryptography_and_without(python):
     assert beside == alone != ""
 
 
-@pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="needs CTPY_TEST_LONG=1")
+@long
 def test_a_build_made_beside_cryptography_runs_without_it(python, tmp_path):
     (tmp_path / "app.py").write_text(APPLICATION)
     run = python("-m", "ctpy", "build", "app.py", "--target", cpu.host_target().name)

@@ -19,7 +19,8 @@ from ctpy.primitives.secretstream import (
     decrypt_file,
     encrypt_file,
 )
-from tests.primitives.stream_support import EVERY_LENGTH, flipped, lengths, long, randbytes
+from tests.primitives.stream_support import EVERY_LENGTH, flipped, lengths, randbytes
+from tests.support import long
 from tests.support.run import run_on
 
 KEY = randbytes(32)

@@ -2,7 +2,6 @@
 
 import base64
 import functools
-import os
 import random
 
 import pytest
@@ -12,7 +11,7 @@ from ctpy.language.types import IntType
 from ctpy.primitives import aes_gcm, chacha20poly1305, secretbox, xchacha20poly1305
 from ctpy.primitives.secretstream import _chunks
 from tests.primitives import mldsa_oracle, mlkem_oracle, p256_oracle
-from tests.support import valgrind
+from tests.support import IS_LONG, valgrind
 from tests.support.identities import primitives
 
 FUNCTIONS = {label(function): function for function in primitives()}
@@ -24,7 +23,7 @@ VARIANTS += ("ed25519.keypair", "ed25519._keypair_into")
 VARIANTS += ("p256.exchange_protected", "p256.public_key", "x25519._exchange_protected")
 VARIANTS += ("mlkem.MLKEM512", "mlkem.MLKEM1024", "mlkem.MLKEM768._decaps", "mlkem.MLKEM768._e")
 VARIANTS += ("aes_gcm._d", "aes_gcm._e", "chacha20poly1305._", "sha2.SHA512", "sha3.SHA3_512")
-if not os.environ.get("CTPY_TEST_LONG"):
+if not IS_LONG:
     FUNCTIONS = {name: each for name, each in FUNCTIONS.items() if not name.startswith(VARIANTS)}
 LENGTHS = (0, 1, 63, 200, 1500, 5000)
 SEALS = {

@@ -1,6 +1,5 @@
 """A ctpy function may give a primitive a `memoryview`, which unlike `bytes` has no `+`."""
 
-import os
 import random
 
 import pytest
@@ -23,8 +22,8 @@ from ctpy.primitives import (
 )
 from ctpy.primitives.mldsa import MLDSA44
 from ctpy.primitives.mlkem import MLKEM512
+from tests.support import long
 
-LONG = pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="needs CTPY_TEST_LONG=1")
 DATA = random.Random(1).randbytes(70)
 KEY = DATA[:32]
 
@@ -44,26 +43,26 @@ def test_ed25519():
     assert call(ed25519.verify, public, DATA, call(ed25519.sign, secret, DATA))
 
 
-@LONG
+@long
 def test_x25519():
     assert call(x25519.exchange, KEY, (9).to_bytes(32, "little")) == call(x25519.public_key, KEY)
 
 
-@LONG
+@long
 def test_p256():
     point = call(p256.public_key, KEY)
     assert call(p256.verify, point, KEY, call(p256.sign, KEY, KEY))
     assert call(p256.exchange, (1).to_bytes(32), point) == point[1:33]
 
 
-@LONG
+@long
 def test_ml_kem():
     ek, dk = call(MLKEM512.keygen, KEY, KEY)
     shared, ciphertext = call(MLKEM512.encaps, ek, KEY)
     assert call(MLKEM512.decaps, dk, ciphertext) == shared
 
 
-@LONG
+@long
 def test_ml_dsa():
     pk, sk = call(MLDSA44.keygen, KEY)
     assert call(MLDSA44.verify, pk, DATA, call(MLDSA44.sign, sk, DATA, KEY))

@@ -1,7 +1,6 @@
 """X25519 against RFC 7748 and `cryptography`."""
 
 import copy
-import os
 import pickle
 import random
 
@@ -13,13 +12,12 @@ import ctpy as ct
 from ctpy.abi.targets import Target
 from ctpy.primitives import X25519PrivateKey, X25519PublicKey, x25519
 from ctpy.runtime.cpu import host_target
-from tests.support import TARGETS
+from tests.support import IS_LONG, TARGETS, long
 from tests.support.run import run_on
 
-LONG = bool(os.environ.get("CTPY_TEST_LONG"))
 # "host" shares its build with the other tests. The last has eight lanes, and no IFMA.
 EVERY_TARGET = ["host" if name == host_target().name else name for name in TARGETS]
-EVERY_TARGET += [Target("avx512")] if LONG else []
+EVERY_TARGET += [Target("avx512")] if IS_LONG else []
 P = 2**255 - 19
 ORDER_EIGHT = (
     325606250916557431795983626356110631294008115727848805560023387167927233504,
@@ -74,7 +72,7 @@ def test_public_keys(target):
     assert [each.result for each in outcomes] == [expected(each, encoded(9)) for each in scalars]
 
 
-@pytest.mark.skipif(not LONG, reason="set CTPY_TEST_LONG=1")
+@long
 def test_python_gives_the_same_answer():
     scalar, point = bytes(range(32)), b"\xff" * 32
     assert x25519.exchange.py_func(scalar, point) == expected(scalar, point)

@@ -6,7 +6,8 @@ from nacl.bindings import crypto_aead_xchacha20poly1305_ietf_encrypt
 import ctpy as ct
 from ctpy.primitives import InvalidTag, XChaCha20Poly1305
 from ctpy.primitives.xchacha20poly1305 import decrypt, encrypt
-from tests.primitives.stream_support import EVERY_LENGTH, assert_results, flipped, long, randbytes
+from tests.primitives.stream_support import EVERY_LENGTH, assert_results, flipped, randbytes
+from tests.support import long
 
 
 def case(length):

@@ -1,19 +1,17 @@
 """Each entry compiles, verifies and agrees with CPython, or is refused for its stated reason."""
 
-import os
 import re
 
 import pytest
 
 import ctpy as ct
 from tests.published.entries import ENTRIES
-
-LONG = pytest.mark.skipif(not os.environ.get("CTPY_TEST_LONG"), reason="needs CTPY_TEST_LONG=1")
+from tests.support import long
 
 
 def cases(refused):
     return [
-        pytest.param(entry, id=name, marks=[LONG] if entry.long else [])
+        pytest.param(entry, id=name, marks=[long] if entry.long else [])
         for name, entry in ENTRIES.items()
         if bool(entry.refusal) == refused
     ]
